@@ -1,0 +1,81 @@
+"""Synchronous guards. Their methods are native, so a chunk costs one call."""
+
+import os
+from typing import Literal, Self
+
+from . import _core
+from ._limits import Limits
+from ._policy import Policy
+
+Unit = Literal["answer", "record", "sentence", "prefix", "immediate"]
+
+_DEFAULT_LIMITS = Limits()
+
+
+class TextGuard(_core.TextGuard):
+    """Guards one response that arrives as `str` deltas.
+
+    `push` returns the text that is now approved and `finish` the rest. Both raise `Withheld`
+    once the response has failed.
+    """
+
+    __slots__ = ()
+
+    def __new__(
+        cls,
+        policy: Policy,
+        *,
+        unit: Unit = "prefix",
+        limits: Limits = _DEFAULT_LIMITS,
+        accept_disclosure: bool = False,
+        release_truncated: bool = False,
+        sentence_boundary: str | None = None,
+        max_sentence_chars: int = 480,
+    ) -> Self:
+        options = _core.Options(
+            policy._compiled,
+            unit=unit,
+            limits=limits,
+            accept_disclosure=accept_disclosure,
+            release_truncated=release_truncated,
+            sentence_boundary=sentence_boundary,
+            max_sentence_chars=max_sentence_chars,
+        )
+        return super().__new__(cls, options)
+
+
+class WireGuard(_core.WireGuard):
+    """Guards one response in a provider's wire format, streamed or whole.
+
+    `push` and `finish` return approved bytes in the same format and never raise for what upstream
+    sends: a failure ends in the format's error event and sets `reason`. With `body=True`, for a
+    client that did not ask for a stream, that error is a JSON document.
+    """
+
+    __slots__ = ()
+
+    def __new__(
+        cls,
+        policy: Policy,
+        format: str,
+        *,
+        unit: Unit = "prefix",
+        limits: Limits = _DEFAULT_LIMITS,
+        body: bool = False,
+        accept_disclosure: bool = False,
+        release_truncated: bool = False,
+        allow_non_text: bool = False,
+        sentence_boundary: str | None = None,
+        max_sentence_chars: int = 480,
+    ) -> Self:
+        options = _core.Options(
+            policy._compiled,
+            unit=unit,
+            limits=limits,
+            accept_disclosure=accept_disclosure,
+            release_truncated=release_truncated,
+            allow_non_text=allow_non_text,
+            sentence_boundary=sentence_boundary,
+            max_sentence_chars=max_sentence_chars,
+        )
+        return super().__new__(cls, options, format, body, os.urandom(16).hex())
