@@ -1,0 +1,65 @@
+"""What the commands share: the `--policy` option, exit statuses and the reading of files."""
+
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import click
+
+from .._errors import PolicyError
+from .._policy import Policy
+
+EXIT_WITHHELD = 1
+"""The exit status when a response was withheld or something was found."""
+
+
+class InputError(click.ClickException):
+    """A mistake in a policy or an input file: one message, no traceback, exit status 2."""
+
+    exit_code = 2
+
+
+@contextmanager
+def reading(name: object) -> Iterator[None]:
+    """Turns a failure to read or decode the named file into an `InputError`."""
+    try:
+        yield
+    except PolicyError as error:
+        raise InputError(str(error)) from None
+    except UnicodeDecodeError:
+        raise InputError(f"{name}: this is not UTF-8 text; save it as UTF-8") from None
+    except BrokenPipeError:
+        raise  # the reader of our output has left, and click ends quietly
+    except OSError as error:
+        raise InputError(f"{error.filename or name}: {error.strerror or error}") from None
+
+
+def load_policy(path: str | None) -> Policy:
+    """The policy in a file, or without one the default policy."""
+    with reading(path):
+        return Policy.default() if path is None else Policy.load(path)
+
+
+policy_option = click.option(
+    "--policy",
+    type=click.Path(dir_okay=False),
+    callback=lambda _context, _parameter, path: load_policy(path),
+    help="A policy in TOML.  [default: the built-in policy]",
+)
+"""Gives a command the argument `policy: Policy`."""
+
+
+def json_lines(path: str) -> Iterator[tuple[int, Any]]:
+    """The number and the value of each line that is not blank. `-` is standard input."""
+    with reading(path), click.open_file(path, encoding="utf-8-sig") as file:
+        for number, line in enumerate(file, 1):
+            if not line.strip():
+                continue
+            try:
+                value = json.loads(line)
+            except (ValueError, RecursionError):
+                raise InputError(
+                    f"{path}:{number}: this line is not JSON; write one JSON value on each line"
+                ) from None
+            yield number, value
