@@ -1,0 +1,122 @@
+"""Reads policy files, built-in packs and term files."""
+
+import functools
+import os
+import tomllib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from ._errors import PolicyError
+from ._rule import RULE_KEYS, Rule, check_keys, one_of
+
+PACKS = ("secrets", "pii", "national_ids")
+MAX_FILE_CHARS = 64 * 1024 * 1024
+
+_FILE_KEYS = ("version", "packs", "engine", "cache_bytes", "override", "rule")
+_PACK_FOLDER = os.path.join(os.path.dirname(__file__), "packs")
+
+
+@contextmanager
+def located(place: str) -> Iterator[None]:
+    """Puts `place` before the message of a `PolicyError`."""
+    try:
+        yield
+    except PolicyError as error:
+        raise PolicyError(f"{place}: {error}") from None
+
+
+def read_text(path: str) -> str:
+    try:
+        with open(path, encoding="utf-8-sig") as file:
+            content = file.read(MAX_FILE_CHARS + 1)
+    except OSError as error:
+        raise PolicyError(f"cannot be read ({error.strerror}); check the path") from None
+    except UnicodeDecodeError:
+        raise PolicyError("is not UTF-8 text; save it as UTF-8") from None
+    if "\0" in content:
+        raise PolicyError("is not UTF-8 text (it holds NUL bytes); save it as UTF-8")
+    if len(content) > MAX_FILE_CHARS:
+        raise PolicyError(f"is longer than {MAX_FILE_CHARS:,} characters; split it")
+    return content
+
+
+def read_toml(path: str) -> dict[str, Any]:
+    try:
+        return tomllib.loads(read_text(path))
+    except tomllib.TOMLDecodeError as error:
+        advice = "correct that line"
+        if "\\" in str(error) or "hex value" in str(error):
+            advice = "write patterns and paths in 'single quotes', where a backslash is plain"
+        raise PolicyError(f"is not valid TOML: {error}; {advice}") from None
+    except RecursionError:
+        raise PolicyError("is nested too deeply; flatten it") from None
+
+
+def tables(document: dict[str, Any], key: str) -> list[dict[str, Any]]:
+    found = document.get(key, [])
+    if not isinstance(found, list) or not all(isinstance(table, dict) for table in found):
+        raise PolicyError(f"{key} must be a list of tables; start each with [[{key}]]")
+    return found
+
+
+def read_policy(path: str) -> dict[str, Any]:
+    """The arguments of `Policy` that a file stands for."""
+    document = read_toml(path)
+    check_keys(document, _FILE_KEYS)
+    if not document:
+        raise PolicyError("is empty and would let everything through; add a [[rule]] or packs")
+    folder = os.path.dirname(os.path.abspath(path))
+    arguments = {key: document[key] for key in document.keys() - {"rule", "override"}}
+    arguments["overrides"] = tables(document, "override")
+    arguments["rules"] = [
+        _rule(table, number, folder) for number, table in enumerate(tables(document, "rule"), 1)
+    ]
+    return arguments
+
+
+def _rule(table: dict[str, Any], number: int, folder: str) -> Rule:
+    name = table.get("id")
+    named = isinstance(name, str) and name.strip()
+    with located(f"rule {name!r}" if named else f"rule number {number}"):
+        for key in table.keys() & {"version", "packs", "cache_bytes"}:
+            raise PolicyError(f"{key} belongs to the policy; move it to the top of the file")
+        check_keys(table, RULE_KEYS)
+        if not named:
+            raise PolicyError('it needs an id; add one, such as id = "case-id"')
+    if isinstance(table.get("terms_file"), str):
+        table["terms_file"] = os.path.join(folder, table["terms_file"])
+    return Rule(**table)
+
+
+@functools.cache
+def read_pack(name: str) -> tuple[str, tuple[Rule, ...]]:
+    """A built-in pack's version and rules."""
+    one_of(*PACKS)("pack", name)
+    arguments = read_policy(os.path.join(_PACK_FOLDER, f"{name}.toml"))
+    return arguments["version"], tuple(arguments["rules"])
+
+
+def read_terms(path: str) -> list[str]:
+    """One term a line, as an editor or a spreadsheet with one column saves them."""
+    with located(f"terms_file {path}"):
+        terms = []
+        is_table = path.lower().endswith((".csv", ".tsv"))
+        for number, line in enumerate(read_text(path).splitlines(), 1):
+            # A mark in mid-file is left by joining files; separators by a sheet's empty columns.
+            term = line.lstrip("\ufeff").strip().strip(",;\t ")
+            if not term or term == "#" or term.startswith("# "):
+                continue
+            inner = term[1:-1]
+            if len(term) > 1 and term[0] == term[-1] == '"' and '"' not in inner.replace('""', ""):
+                term = inner.replace('""', '"')
+            elif "\t" in term or (is_table and ("," in term or ";" in term)):
+                raise PolicyError(
+                    f"line {number} has several columns; keep one term a line, "
+                    'in "double quotes" if the separator is part of it'
+                )
+            if term := " ".join(term.split()):
+                terms.append(term)
+        if not terms:
+            raise PolicyError("holds no terms; write one term a line")
+        return terms

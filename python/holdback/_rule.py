@@ -1,0 +1,194 @@
+"""Rules and findings, and the checks on one rule that need no matcher."""
+
+import math
+import os
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass, fields
+from typing import Any, Literal, NamedTuple
+
+from ._errors import PolicyError
+
+Action = Literal["block", "redact", "flag"]
+Channel = Literal["text", "reasoning", "tool", "other"]
+Engine = Literal["native", "regex"]
+
+ACTIONS = ("block", "redact", "flag")
+CHANNELS: tuple[Channel, ...] = ("text", "reasoning", "tool", "other")
+
+
+class Finding(NamedTuple):
+    """Where a rule matched, as `str` offsets into the original text. Never the value."""
+
+    rule: str
+    start: int
+    end: int
+    action: Action
+
+
+@dataclass(frozen=True, repr=False, slots=True)
+class Rule:
+    """One thing to look for, and what to do about it. The keywords are a policy file's keys.
+
+    Give one of `pattern`, `terms` (or `terms_file`, or both), `allowed_hosts` and `together`.
+    Raises `PolicyError`.
+    """
+
+    id: str
+    _: KW_ONLY
+    pattern: str | None = None
+    terms: Sequence[str] | None = None
+    terms_file: str | os.PathLike[str] | None = None
+    allowed_hosts: Sequence[str] | None = None
+    together: Sequence[str] | None = None
+    action: Action = "block"
+    replacement: str | None = None
+    channels: Sequence[Channel] = CHANNELS
+    enabled: bool = True
+    allow: Sequence[str] = ()
+    allow_match: Sequence[str] = ()
+    min_entropy: float | None = None
+    validate: str | None = None
+    engine: Engine = "native"
+    timeout: float | None = None
+    description: str = ""
+    must_match: Sequence[str] = ()
+    must_not_match: Sequence[str] = ()
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.id, str) or not self.id.strip() or not self.id.isprintable():
+            raise PolicyError('a rule\'s id must be one line of text, such as id = "case-id"')
+        try:
+            for key, check in _CHECKS.items():
+                value = getattr(self, key)
+                if value is not None or key not in _OPTIONAL:
+                    object.__setattr__(self, key, check(key, value))
+            self._check_combination()
+        except PolicyError as error:
+            raise PolicyError(f"rule {self.id!r}: {error}") from None
+
+    def __repr__(self) -> str:
+        # Terms and patterns are often the very secrets that the policy protects.
+        return f"Rule({self.id!r}, action={self.action!r})"
+
+    def _check_combination(self) -> None:
+        kinds = [key for key in _KINDS if getattr(self, key) is not None]
+        if not kinds:
+            raise PolicyError(f"it has nothing to look for; give it one of {', '.join(_KINDS)}")
+        if len(kinds) > 1 and kinds != ["terms", "terms_file"]:
+            raise PolicyError(f"it has both {kinds[0]} and {kinds[-1]}; make them two rules")
+        if self.terms == () and self.terms_file is None:
+            raise PolicyError("terms is empty; list at least one term, or remove the rule")
+        if self.engine == "regex" and self.pattern is None:
+            raise PolicyError('engine = "regex" is for a pattern; remove it')
+        if self.timeout is not None and self.engine != "regex":
+            raise PolicyError('timeout is for engine = "regex"; remove it')
+        if self.timeout == 0:
+            raise PolicyError("timeout must be above 0 seconds")
+        if self.validate is not None and self.pattern is None:
+            raise PolicyError("validate is for a pattern; remove it")
+        if self.together is None:
+            return
+        if len(set(self.together)) < max(2, len(self.together)):
+            raise PolicyError("together needs the ids of two or more different rules")
+        if self.action == "redact":
+            raise PolicyError("a together rule blocks or flags; redact its members instead")
+        for key in ("allow", "allow_match", "min_entropy", "replacement"):
+            if getattr(self, key):
+                raise PolicyError(f"a together rule takes no {key}; set it on its members")
+
+
+def suggestion(word: object, known: Collection[str]) -> str:
+    """The way out of a misspelt name."""
+    from difflib import get_close_matches
+
+    close = get_close_matches(str(word).strip().lower(), known, n=1, cutoff=0.7)
+    if close:
+        return f"did you mean {close[0]!r}?"
+    return f"use one of {', '.join(known)}" if 0 < len(known) <= 24 else "check its spelling"
+
+
+def check_keys(table: Mapping[str, object], known: Collection[str]) -> None:
+    for key in table:
+        if key not in known:
+            raise PolicyError(f"unknown key {key!r}; {suggestion(key, known)}")
+
+
+def text(key: str, value: object) -> str:
+    if not isinstance(value, str):
+        raise PolicyError(f"{key} must be a string, not {type(value).__name__}; put it in quotes")
+    return value
+
+
+def texts(key: str, value: object) -> tuple[str, ...]:
+    if isinstance(value, str | bytes | Mapping) or not isinstance(value, Iterable):
+        raise PolicyError(f'{key} must be a list of strings; write {key} = ["..."]')
+    items = tuple(value)
+    for number, item in enumerate(items, 1):
+        if not isinstance(item, str):
+            raise PolicyError(f"item {number} of {key} must be a string; put it in quotes")
+        if not item.strip():
+            raise PolicyError(f"item {number} of {key} is blank; remove it")
+    return items
+
+
+def one_of(*known: str) -> Callable[[str, object], str]:
+    def check(key: str, value: object) -> str:
+        if text(key, value) not in known:
+            raise PolicyError(f"unknown {key} {value!r}; {suggestion(value, known)}")
+        return str(value)
+
+    return check
+
+
+def _channels(key: str, value: object) -> tuple[str, ...]:
+    names = tuple(one_of(*CHANNELS)("channel", name) for name in texts(key, value))
+    if not names:
+        raise PolicyError("channels is empty; to turn a rule off, set enabled = false")
+    return names
+
+
+def _literal(key: str, value: object) -> str:
+    if not text(key, value):
+        raise PolicyError(f"{key} is empty, which would join the text around it; give some text")
+    return str(value)
+
+
+def _boolean(key: str, value: object) -> bool:
+    if not isinstance(value, bool):
+        raise PolicyError(f"{key} must be true or false, without quotes")
+    return value
+
+
+def _number(key: str, value: object) -> float:
+    if isinstance(value, bool) or not isinstance(value, int | float) or not 0 <= value < math.inf:
+        raise PolicyError(f"{key} must be a number that is not negative, without quotes")
+    return float(value)
+
+
+def _path(key: str, value: object) -> str:
+    return text(key, os.fspath(value) if isinstance(value, os.PathLike) else value)
+
+
+_KINDS = ("pattern", "terms", "terms_file", "allowed_hosts", "together")
+_OPTIONAL = frozenset(field.name for field in fields(Rule) if field.default is None)
+_CHECKS: dict[str, Callable[[str, Any], object]] = {
+    "pattern": text,
+    "terms": texts,
+    "terms_file": _path,
+    "allowed_hosts": texts,
+    "together": texts,
+    "action": one_of(*ACTIONS),
+    "replacement": _literal,
+    "channels": _channels,
+    "enabled": _boolean,
+    "allow": texts,
+    "allow_match": texts,
+    "min_entropy": _number,
+    "validate": text,
+    "engine": one_of("native", "regex"),
+    "timeout": _number,
+    "description": text,
+    "must_match": texts,
+    "must_not_match": texts,
+}
+RULE_KEYS = ("id", *_CHECKS)
