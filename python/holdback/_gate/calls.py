@@ -1,0 +1,114 @@
+"""Calls to users' code under a deadline that does not depend on that code."""
+
+import asyncio
+import inspect
+import logging
+from collections.abc import Callable, Coroutine
+from enum import Enum
+from time import monotonic
+from typing import Any
+
+from .workers import Workers
+
+log = logging.getLogger("holdback")
+
+# How long a cancelled task may take to unwind before the attempt leaves without it.
+_UNWIND_SECONDS = 0.1
+
+
+class NoAnswer(Enum):
+    TIMEOUT = "timeout"
+    FAILED = "failed"
+    OVERLOADED = "overloaded"
+    ABANDONED = "abandoned"
+
+
+def log_failure(what: str, attempt_id: str, error: BaseException) -> None:
+    """Names only the type: a message or a traceback may quote candidate text."""
+    log.warning("%s raised %s in attempt %s", what, type(error).__name__, attempt_id)
+
+
+class Runner:
+    """What all the calls of a gate share."""
+
+    def __init__(self, max_workers: int, max_strays: int) -> None:
+        self.workers = Workers(max_workers)
+        self.max_strays = max_strays
+        # Tasks that were cancelled and have not ended. Like hung threads, they must not pile up.
+        self.strays: set[asyncio.Task[None]] = set()
+
+
+class Calls:
+    """The calls and helper tasks of one attempt."""
+
+    __slots__ = ("_answers", "_attempt_id", "_runner", "_tasks", "_timeout")
+
+    def __init__(self, runner: Runner, timeout: float, attempt_id: str) -> None:
+        self._runner = runner
+        self._timeout = timeout
+        self._attempt_id = attempt_id
+        self._answers: set[asyncio.Future[Any]] = set()
+        self._tasks: set[asyncio.Task[None]] = set()
+
+    def start(
+        self, what: str, function: Callable[[Any], Any], argument: Any
+    ) -> asyncio.Future[Any]:
+        """Resolves by the deadline, to the function's result or to a `NoAnswer`."""
+        loop = asyncio.get_running_loop()
+        answer: asyncio.Future[Any] = loop.create_future()
+        strays = self._runner.strays
+        if len(strays) >= self._runner.max_strays:
+            answer.set_result(NoAnswer.OVERLOADED)
+            return answer
+        deadline = monotonic() + self._timeout
+
+        def resolve(result: Any) -> None:
+            if not answer.done():
+                # A function that blocked the loop can return late and still beat the timer.
+                answer.set_result(result if monotonic() <= deadline else NoAnswer.TIMEOUT)
+
+        async def run() -> None:
+            try:
+                resolve(await self._invoke(function, argument))
+            except BaseException as error:  # even SystemExit must only fail this call
+                if not answer.done():
+                    log_failure(what, self._attempt_id, error)
+                    resolve(NoAnswer.FAILED)
+
+        def tidy(_: object) -> None:
+            timer.cancel()
+            self._answers.discard(answer)
+            if task.cancel():
+                strays.add(task)
+                task.add_done_callback(strays.discard)
+
+        timer = loop.call_later(self._timeout, resolve, NoAnswer.TIMEOUT)
+        task = self.spawn(run())
+        self._answers.add(answer)
+        answer.add_done_callback(tidy)
+        return answer
+
+    async def _invoke(self, function: Callable[[Any], Any], argument: Any) -> Any:
+        if any(map(inspect.iscoroutinefunction, (function, type(function).__call__))):
+            return await function(argument)
+        result = await self._runner.workers.run(function, argument)
+        return await result if inspect.isawaitable(result) else result
+
+    def spawn(self, coroutine: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
+        task = asyncio.create_task(coroutine)
+        self._tasks.add(task)
+        task.add_done_callback(self._tasks.discard)
+        return task
+
+    def abandon(self) -> None:
+        """Wakes whoever waits for an answer and cancels the calls."""
+        for answer in self._answers:
+            if not answer.done():
+                answer.set_result(NoAnswer.ABANDONED)
+
+    async def drain(self) -> None:
+        """Waits for the open calls, then briefly for tasks to unwind. Never suspends if idle."""
+        if self._answers:
+            await asyncio.wait(self._answers)
+        if self._tasks:
+            await asyncio.wait(self._tasks, timeout=_UNWIND_SECONDS)

@@ -1,0 +1,212 @@
+"""Handing an attempt's output to its consumer: the hot loop, keep-alives and events."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from typing import Any, AnyStr
+
+from .flow import CHUNK_COST, Flow
+from .lifecycle import Phase
+from .settings import Request, Settings, check_keep_alive
+from .values import Event, Source, Status
+
+
+class LiveAttempt(Flow[AnyStr]):
+    __slots__ = ("_chunk_type", "_iterated", "_max_buffered", "_pump")
+
+    def __init__(self, settings: Settings, request: Request, source: Source[Any]) -> None:
+        super().__init__(settings, request, source)
+        self._chunk_type = str if request.format is None else bytes
+        self._max_buffered = settings.limits.max_buffered_bytes
+        self._pump: asyncio.Task[None] | None = None
+        self._iterated = False
+
+    async def __anext__(self) -> AnyStr:
+        if self._attended:
+            raise self._misuse()
+        self._attended = True
+        try:
+            while True:
+                # `_step` and `_hand_over`, cut down to what a routine chunk needs.
+                while self._routine:
+                    chunk = await self._upstream.read()
+                    if (
+                        type(chunk) is not self._chunk_type
+                        or (credit := self._credit - len(chunk) - CHUNK_COST) < 0
+                    ):
+                        self._routine = False
+                        await self._take(chunk)
+                        break
+                    self._credit = credit
+                    session = self._session
+                    output: AnyStr = session.push(chunk)
+                    if growth := session.held_bytes - self._charged:
+                        self._charged += growth
+                        budget = self._budget
+                        budget.buffered_bytes += growth
+                        if growth > 0 and budget.buffered_bytes > self._max_buffered:
+                            self._charged -= growth
+                            budget.buffered_bytes -= growth
+                            self._absorb(output)
+                            break
+                    if session.reason is not None:
+                        self._absorb(output)
+                    elif output:
+                        return output
+                output = await self._next_piece()
+                if output:
+                    return output
+        except BaseException as error:
+            self._leave(error)
+            raise
+        finally:
+            self._attended = False
+
+    async def _next_piece(self) -> Any:
+        """Output, or nothing if a step made none."""
+        if self._phase is Phase.NEW:
+            raise RuntimeError("enter the attempt first: async with gate.text(...) as attempt")
+        if self._itemized:
+            raise RuntimeError("this attempt is being read through events()")
+        self._iterated = True
+        request, ledger = self._request, self._ledger
+        if not await self._advance(request.keep_alive, read_first=True):
+            return b"" if self._job else self._session.keep_alive()
+        piece = self._hand_over()
+        if piece is None and self._outcome is not None:
+            if request.wire or self._outcome.released:
+                raise StopAsyncIteration
+            raise self._withheld()
+        self._routine = (
+            self._phase is Phase.READING
+            and not (self._outbox or self._review or request.keep_alive or ledger.wants_input)
+            and not ledger.wants_output
+        )
+        return piece
+
+    async def _advance(self, patience: float | None, *, read_first: bool) -> bool:
+        """Takes a step, or with `patience` as many as give output. False if patience ran out."""
+        if self._pump is None and not self._outbox:
+            # A read that gives output at once needs no task: its silence was upstream's own.
+            if patience is None or (read_first and self._phase is not Phase.REVIEWING):
+                await self._step()
+            if patience is not None and not self._outbox and self._outcome is None:
+                self._pump = self._calls.spawn(self._fill())
+        if self._pump is not None:
+            if not self._pump.done():
+                await asyncio.wait([self._pump], timeout=patience)
+            if not self._pump.done():
+                return False
+            pump, self._pump = self._pump, None
+            pump.result()
+        if self._outcome is not None:
+            if self._outbox and self._ledger.wants_output:
+                self._note_last_output()
+            await self._wrap_up()
+        return True
+
+    async def _fill(self) -> None:
+        status = self._status()
+        while not self._outbox and self._outcome is None:
+            await self._step()
+            if self._itemized and self._status() != status:
+                break
+
+    def _note_last_output(self) -> None:
+        """What precedes a failure is handed over after the audit record is written."""
+        for piece in self._outbox:
+            self._note(piece)
+        self._ledger.wants_output = False
+
+    def _hand_over(self) -> Any:
+        if not self._outbox:
+            return None
+        piece = self._outbox.popleft()
+        if self._ledger.wants_output:
+            self._note(piece)
+            if self._outcome is None:
+                self._charge()
+        return piece
+
+    def _note(self, piece: Any) -> None:
+        if self._itemized:
+            kind, _, text = piece
+            piece = "" if kind == "tool_call" else text
+        self._ledger.sent(piece, self._session.text_sent)
+
+    def _status(self) -> Status:
+        scanning = self._phase is Phase.REVIEWING and self._settings.scanners
+        return "checking" if scanning else "generating"
+
+    def _leave(self, error: BaseException) -> None:
+        """A read that was cut short cannot be resumed, so it ends the attempt."""
+        self._attended = False
+        if self._phase is not Phase.NEW and not isinstance(error, StopAsyncIteration):
+            self._stop("cancelled")
+            self._wrap_up_soon()
+
+    def _misuse(self) -> BaseException:
+        if self._wrapping is None:
+            return RuntimeError("an attempt has one reader at a time")
+        # It has been left, or is being left.
+        if self._request.wire or self._outcome is None or self._outcome.released:
+            return StopAsyncIteration()
+        return self._withheld()
+
+    def events(self, *, keep_alive: float | None = None) -> AsyncIterator[Event]:
+        check_keep_alive(keep_alive)
+        if self._request.wire:
+            raise TypeError("events() is for gate.text; gate.text(chunks, format) takes wire bytes")
+        if self._phase is Phase.NEW or self._iterated:
+            raise RuntimeError("call events() once, inside `async with`, instead of iterating")
+        self._iterated = self._itemized = True
+        self._session.collect_items()
+        return _Events(self, keep_alive)
+
+
+class _Events:
+    """A class, because a generator that is dropped half-way costs the loop a task to close."""
+
+    def __init__(self, attempt: LiveAttempt[Any], keep_alive: float | None) -> None:
+        self._attempt = attempt
+        self._keep_alive = keep_alive
+        self._status: Status | None = None
+        self._closing: list[Event] | None = None
+
+    def __aiter__(self) -> "_Events":
+        return self
+
+    async def __anext__(self) -> Event:
+        if self._closing is None and (event := await self._next_open()):
+            return event
+        if not self._closing:
+            raise StopAsyncIteration
+        return self._closing.pop()
+
+    async def aclose(self) -> None:
+        self._closing = []
+
+    async def _next_open(self) -> Event | None:
+        attempt = self._attempt
+        if attempt._attended and attempt._wrapping is None:
+            raise attempt._misuse()
+        attempt._attended = True
+        try:
+            while True:
+                going = attempt._phase in (Phase.READING, Phase.REVIEWING) and not attempt._outbox
+                if going and attempt._status() != self._status:
+                    self._status = attempt._status()
+                    return Event("status", status=self._status)
+                if not await attempt._advance(self._keep_alive, read_first=False):
+                    return Event("status", status=self._status)
+                if item := attempt._hand_over():
+                    return Event(item[0], name=item[1], text=item[2])
+                if outcome := attempt.outcome:
+                    self._closing = [Event("end", reason=outcome.reason, retract=outcome.retract)]
+                    if outcome.retract:
+                        self._closing.append(Event("retract", reason=outcome.reason, retract=True))
+                    return None
+        except BaseException as error:
+            attempt._leave(error)
+            raise
+        finally:
+            attempt._attended = False

@@ -1,0 +1,254 @@
+"""Scanners and the authorizer: who must approve a unit before it is committed."""
+
+import asyncio
+from collections import Counter
+from collections.abc import Callable
+from time import monotonic
+
+from .. import _core
+from . import spans
+from .calls import Calls, NoAnswer, log
+from .ledger import Ledger
+from .scanner import Candidate, Scanner, Verdict, recordable_label
+from .settings import Settings
+from .spans import Span
+from .values import Scope, utf8
+
+
+class _Channel:
+    """The outgoing text of one channel so far."""
+
+    __slots__ = ("kind", "text")
+
+    def __init__(self, kind: str) -> None:
+        self.kind = kind
+        self.text = bytearray()
+
+
+class _Follower:
+    """How far one parallel scanner has come, in units and sentences of the channels it reads."""
+
+    def __init__(self, scanner: Scanner) -> None:
+        self.scanner = scanner
+        self.changed: dict[_Channel, None] = {}  # since its last scan began, in order
+        self.units = self.units_wanted = self.units_approved = 0
+        self.sentences = self.sentences_approved = 0
+        self.open_chars = 0  # since the last sentence ended
+        self.running = False
+
+
+class Review:
+    """A refusal is not raised: it goes to `stop`, which ends the attempt and calls `abandon`."""
+
+    def __init__(
+        self,
+        settings: Settings,
+        scope: Scope,
+        calls: Calls,
+        ledger: Ledger,
+        stop: Callable[[str, bool], None],
+    ) -> None:
+        self._settings = settings
+        self._scope = scope
+        self._calls = calls
+        self._ledger = ledger
+        self._stop = stop
+        # In `answer` a unit is a whole channel and every scanner sees it at once.
+        self._whole = settings.unit == "answer"
+        trailing = () if self._whole else settings.scanners
+        self._followers = [_Follower(s) for s in trailing if s.when == "parallel"]
+        self._finals = [s for s in trailing if s.when == "final"]
+        self._channels: dict[int, _Channel] = {}
+        self._progress = asyncio.Event()
+        self._release_begun = self._end_approved = self._abandoned = False
+        self.retained = 0
+        self.redactions: Counter[str] = Counter()
+
+    @property
+    def owes_verdict(self) -> bool:
+        """Whether text may have left that a scanner has yet to approve."""
+        behind = any(f.units_approved < f.units for f in self._followers)
+        return not self._end_approved and (behind or bool(self._finals))
+
+    def abandon(self) -> None:
+        self._abandoned = True
+        self._channels.clear()
+        for follower in self._followers:
+            follower.changed.clear()
+        self._progress.set()
+
+    def needed_for(self, unit: _core.Pending) -> bool:
+        return bool(self._settings.scanners) or self._needs_authorization(unit)
+
+    def _needs_authorization(self, unit: _core.Pending) -> bool:
+        if self._whole:
+            return unit.kind == "end"
+        return unit.kind != "prose" or not self._release_begun
+
+    async def authorize(self) -> None:
+        if self._settings.authorize is None or self._abandoned:
+            return
+        answer = await self._calls.start("the authorizer", self._settings.authorize, self._scope)
+        if answer is NoAnswer.TIMEOUT or answer is NoAnswer.OVERLOADED:
+            self._refuse(answer.value, retract=False)
+        elif answer is not True:
+            self._refuse("unauthorized", retract=False)
+
+    async def approve(self, unit: _core.Pending) -> list[Span]:
+        """The redactions to commit with. The authorizer is asked last, just before release."""
+        redactions = []
+        if unit.kind == "end":
+            await self._scan_end()
+        elif self._settings.scanners and (text := unit.text):
+            redactions = await self._scan_unit(unit, text)
+        if self._needs_authorization(unit):
+            await self.authorize()
+        self._release_begun = True
+        return redactions
+
+    async def _scan_unit(self, unit: _core.Pending, original: str) -> list[Span]:
+        channel = self._channels.setdefault(unit.channel_id, _Channel(unit.channel))
+        scanners = [s for s in self._settings.scanners if channel.kind in s.channels]
+        redactions: list[Span] = []
+        text = original
+        for scanner in scanners:
+            if scanner.when == "blocking" and (
+                found := await self._scan(scanner, self._candidate(text, channel, channel.text))
+            ):
+                redactions = spans.compose(redactions, found)
+                text = spans.apply(original, redactions)
+        if self._whole:
+            candidate = self._candidate(text, channel)
+            await self._scan_together([(s, candidate) for s in scanners if s.when != "blocking"])
+        elif scanners and not self._abandoned:
+            data = utf8(text)
+            channel.text += data
+            self.retained += len(data)
+            await self._keep_pace(unit, channel, len(text))
+        return redactions
+
+    async def _keep_pace(self, unit: _core.Pending, channel: _Channel, chars: int) -> None:
+        """Waits until no parallel scanner would be too far behind with this unit sent."""
+        waits = []
+        for follower in self._followers:
+            if channel.kind not in follower.scanner.channels:
+                continue
+            # Text without punctuation must not outrun the scanner either.
+            follower.open_chars += chars
+            ended = max(unit.sentences, follower.open_chars // self._settings.max_sentence_chars)
+            reach = follower.sentences + max(ended, 1)
+            follower.changed[channel] = None
+            follower.units += 1
+            follower.sentences += ended
+            if ended:
+                follower.open_chars = 0
+                self._catch_up(follower)
+            # A tool call that has run cannot be retracted, so it waits for its verdict.
+            lag = 0 if unit.kind == "tool_call" else follower.scanner.max_lag
+            if not lag:
+                self._catch_up(follower)
+            waits.append((follower, reach - lag if lag else float("inf")))
+        for follower, sentences in waits:
+            await self._wait_for(follower, sentences)
+
+    async def _wait_for(self, follower: _Follower, sentences: float) -> None:
+        """Until it has approved that many sentences, or all there is."""
+        while (
+            not self._abandoned
+            and follower.units_approved < follower.units
+            and follower.sentences_approved < sentences
+        ):
+            self._progress.clear()
+            await self._progress.wait()
+
+    def _catch_up(self, follower: _Follower) -> None:
+        follower.units_wanted = follower.units
+        if not follower.running and follower.units_approved < follower.units:
+            follower.running = True
+            self._calls.spawn(self._follow(follower))
+
+    async def _follow(self, follower: _Follower) -> None:
+        while not self._abandoned and follower.units_approved < follower.units_wanted:
+            reached = follower.units, follower.sentences
+            candidates = [self._whole_channel(channel) for channel in follower.changed]
+            follower.changed.clear()
+            for candidate in candidates:
+                await self._scan(follower.scanner, candidate)
+            if not self._abandoned:
+                follower.units_approved, follower.sentences_approved = reached
+                self._progress.set()
+        follower.running = False
+
+    async def _scan_end(self) -> None:
+        for follower in self._followers:
+            self._catch_up(follower)
+        for channel in list(self._channels.values()):
+            finals = [s for s in self._finals if channel.kind in s.channels]
+            if finals:
+                candidate = self._whole_channel(channel)
+                await self._scan_together([(scanner, candidate) for scanner in finals])
+        for follower in self._followers:
+            await self._wait_for(follower, float("inf"))
+        self._end_approved = not self._abandoned
+
+    def _candidate(
+        self, text: str, channel: _Channel, earlier: bytes | bytearray = b""
+    ) -> Candidate:
+        return Candidate(text, channel=channel.kind, scope=self._scope, earlier=earlier)
+
+    def _whole_channel(self, channel: _Channel) -> Candidate:
+        return self._candidate(channel.text.decode("utf-8", "surrogatepass"), channel)
+
+    async def _scan_together(self, scans: list[tuple[Scanner, Candidate]]) -> None:
+        async def scan(scanner: Scanner, candidate: Candidate) -> None:
+            await self._scan(scanner, candidate)
+
+        await asyncio.gather(*(self._calls.spawn(scan(*pair)) for pair in scans))
+
+    async def _scan(self, scanner: Scanner, candidate: Candidate) -> list[Span]:
+        if self._abandoned:
+            return []
+        started = monotonic()
+        verdict = await self._calls.start(f"scanner {scanner.name!r}", scanner.fn, candidate)
+        if self._abandoned:
+            return []
+        failure = _failure(scanner, candidate, verdict)
+        self._measure(scanner, monotonic() - started, failure)
+        if failure:
+            self._refuse(failure, retract=True)
+        elif verdict.action == "deny":
+            self._ledger.denial = scanner.name, recordable_label(scanner, verdict.label, candidate)
+            self._refuse("blocked", retract=True)
+        elif verdict.spans:
+            self.redactions[f"scanner:{scanner.name}"] += len(verdict.spans)
+            label = f"[REDACTED:{scanner.name}]"
+            return [(start, end, text or label) for start, end, text in verdict.spans]
+        return []
+
+    def _refuse(self, reason: str, *, retract: bool) -> None:
+        if not self._abandoned:
+            self._stop(reason, retract)
+
+    def _measure(self, scanner: Scanner, seconds: float, failure: str | None) -> None:
+        self._ledger.scan_seconds += seconds
+        if metrics := self._settings.metrics:
+            labels = {"scanner": scanner.name, "when": scanner.when}
+            metrics.scanner_duration.record(seconds, labels)
+            if failure:
+                metrics.scanner_failures.add(1, {**labels, "reason": failure})
+
+
+def _failure(scanner: Scanner, candidate: Candidate, answer: object) -> str | None:
+    """The reason code, unless `answer` is a verdict that this scanner may give."""
+    if isinstance(answer, NoAnswer):
+        return "scanner_failed" if answer is NoAnswer.FAILED else answer.value
+    if not isinstance(answer, Verdict) or answer.action not in ("allow", "deny", "redact"):
+        problem = "returned something other than a Verdict"
+    elif answer.spans and scanner.when != "blocking":
+        problem = "tried to redact, which only a blocking scanner can"
+    elif any(end > len(candidate.text) for _, end, _ in answer.spans):
+        problem = "returned a span beyond the end of the text"
+    else:
+        return None
+    log.warning("scanner %r %s", scanner.name, problem)
+    return "scanner_failed"

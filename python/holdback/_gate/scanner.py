@@ -1,0 +1,135 @@
+"""What a user's scanner receives and returns."""
+
+import re
+from collections.abc import Awaitable, Callable, Collection, Iterable
+from dataclasses import KW_ONLY, dataclass, field
+from typing import Literal, Self
+
+from .values import Scope
+
+CHANNELS = ("text", "reasoning", "tool", "other")
+
+_LABEL = re.compile(r"[A-Za-z0-9_.,:/ -]{1,64}")
+_LABEL_WORD = re.compile(r"[a-z0-9]{3,}")
+
+
+class Candidate:
+    """Text that waits for a verdict, exactly as it would leave.
+
+    `text` is the unit for a blocking scanner and the whole channel for the others.
+    `text_so_far` is the channel up to the end of `text`.
+    """
+
+    __slots__ = ("_channel", "_earlier", "_earlier_size", "_scope", "_text")
+
+    def __init__(
+        self,
+        text: str,
+        *,
+        channel: str = "text",
+        scope: Scope | None = None,
+        earlier: bytes | bytearray = b"",
+    ) -> None:
+        """`earlier` is the channel before `text`, in UTF-8. It may grow afterwards."""
+        self._text = text
+        self._channel = channel
+        self._scope = scope or Scope(attempt_id="")
+        self._earlier = earlier
+        self._earlier_size = len(earlier)
+
+    @property
+    def text(self) -> str:
+        return self._text
+
+    @property
+    def text_so_far(self) -> str:
+        # Built on demand: a copy for every sentence would make a long answer quadratic.
+        return self._earlier[: self._earlier_size].decode("utf-8", "surrogatepass") + self._text
+
+    @property
+    def channel(self) -> str:
+        return self._channel
+
+    @property
+    def scope(self) -> Scope:
+        return self._scope
+
+    def __repr__(self) -> str:
+        return f"<Candidate of {len(self._text)} characters in {self._channel}>"
+
+
+@dataclass(frozen=True, slots=True)
+class Verdict:
+    """A scanner's answer. Make one with `allow`, `deny` or `redact`."""
+
+    action: Literal["allow", "deny", "redact"]
+    label: str = field(default="", repr=False)
+    spans: tuple[tuple[int, int, str | None], ...] = field(default=(), repr=False)
+
+    @classmethod
+    def allow(cls) -> Self:
+        return cls("allow")
+
+    @classmethod
+    def deny(cls, label: str = "denied") -> Self:
+        """Ends the response as `blocked`. The label is for the audit record only."""
+        if not isinstance(label, str):
+            raise TypeError("a label must be a str")
+        return cls("deny", label)
+
+    @classmethod
+    def redact(cls, spans: Iterable[tuple[int, int] | tuple[int, int, str]]) -> Self:
+        """Replaces `(start, end)` or `(start, end, replacement)` spans of `candidate.text`."""
+        checked = []
+        for start, end, *rest in spans:
+            if not (isinstance(start, int) and isinstance(end, int) and 0 <= start < end):
+                raise ValueError("a span needs whole numbers with 0 <= start < end")
+            if rest and not (len(rest) == 1 and isinstance(rest[0], str) and rest[0]):
+                raise ValueError("a span's replacement must be one non-empty str")
+            checked.append((start, end, rest[0] if rest else None))
+        return cls("redact", spans=tuple(checked))
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Scanner:
+    """A check of your own: `fn(candidate) -> Verdict`, plain or async.
+
+    A `blocking` scanner approves each unit before it leaves. A `parallel` one follows the growing
+    text, at most `max_lag` sentences behind. A `final` one sees the whole text before the ending
+    leaves. `name` and `version` go to audit records, and so do the `labels` listed here.
+    """
+
+    fn: Callable[[Candidate], Verdict | Awaitable[Verdict]] = field(repr=False)
+    _: KW_ONLY
+    when: Literal["blocking", "parallel", "final"] = "blocking"
+    max_lag: int = 2
+    channels: Collection[str] = CHANNELS
+    name: str = ""
+    version: str = ""
+    labels: Collection[str] = field(default=(), repr=False)
+
+    def __post_init__(self) -> None:
+        if not callable(self.fn):
+            raise TypeError("Scanner takes a function from a Candidate to a Verdict")
+        if self.when not in ("blocking", "parallel", "final"):
+            raise ValueError("when must be 'blocking', 'parallel' or 'final'")
+        if type(self.max_lag) is not int or self.max_lag < 0:
+            raise ValueError("max_lag must be a whole number of sentences, 0 or more")
+        channels = tuple(self.channels)
+        if not channels or not set(channels) <= set(CHANNELS):
+            raise ValueError(f"channels must be a list of some of: {', '.join(CHANNELS)}")
+        name = self.name or getattr(self.fn, "__name__", type(self.fn).__name__).strip("<>")
+        object.__setattr__(self, "channels", channels)
+        object.__setattr__(self, "labels", frozenset(self.labels))
+        object.__setattr__(self, "name", name)
+
+
+def recordable_label(scanner: Scanner, label: str, candidate: Candidate) -> str:
+    """The label of a denial, unless it may quote the text."""
+    if label in scanner.labels:
+        return label
+    if not _LABEL.fullmatch(label):
+        return "denied"
+    text = candidate.text_so_far.lower()
+    words = [label.lower(), *_LABEL_WORD.findall(label.lower())]
+    return "denied" if any(word in text for word in words) else label

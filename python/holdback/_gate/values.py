@@ -1,0 +1,81 @@
+"""Small immutable values that cross the gate's public surface."""
+
+from collections.abc import AsyncIterable, Callable
+from contextlib import AbstractAsyncContextManager
+from dataclasses import dataclass, field
+from typing import Any, Literal, TypeAlias, TypeVar
+
+T = TypeVar("T")
+Source: TypeAlias = (
+    AsyncIterable[T]
+    | Callable[[], AbstractAsyncContextManager[AsyncIterable[T]] | AsyncIterable[T]]
+)
+Status = Literal["generating", "checking"]
+
+
+@dataclass(frozen=True, slots=True)
+class Done:
+    """The completion signal of a source of `str` deltas. `Done("length")` is truncation."""
+
+    reason: str = "stop"
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.reason, str):
+            raise TypeError("Done takes the provider's finish reason as a str, such as 'stop'")
+
+
+@dataclass(frozen=True, kw_only=True, slots=True)
+class Scope:
+    """Whom an attempt is for. Authorizers and scanners see it; it never changes."""
+
+    attempt_id: str
+    recipient: str | None = None
+    destination: str | None = None
+    context: Any = field(default=None, repr=False)
+
+    def __post_init__(self) -> None:
+        for name in ("attempt_id", "recipient", "destination"):
+            if not isinstance(getattr(self, name), str | None):
+                raise TypeError(f"{name} must be a str; other objects belong in context=")
+
+
+@dataclass(frozen=True, kw_only=True, slots=True)
+class Outcome:
+    """How an attempt ended; with `shadow`, how it would have."""
+
+    reason: str
+    retract: bool = False
+    shadow: bool = False
+    finish_reason: str | None = None
+    bytes_inspected: int = 0
+    bytes_released: int = 0
+    findings: dict[str, int] = field(default_factory=dict)
+
+    @property
+    def released(self) -> bool:
+        return self.reason == "released"
+
+
+@dataclass(frozen=True, slots=True)
+class Event:
+    """One step of `Attempt.events()`.
+
+    `text`, `record` and `tool_call` carry `text`, and a tool call its `name`. `status` carries
+    `status`. `retract` and `end` carry `reason` and `retract`.
+    """
+
+    kind: Literal["status", "text", "record", "tool_call", "retract", "end"]
+    text: str = field(default="", repr=False, kw_only=True)
+    name: str = field(default="", repr=False, kw_only=True)
+    status: Status | None = field(default=None, kw_only=True)
+    reason: str | None = field(default=None, kw_only=True)
+    retract: bool = field(default=False, kw_only=True)
+
+
+def utf8(data: str | bytes | bytearray | memoryview) -> bytes:
+    """Bytes as they are; text encoded, with half a surrogate pair at a cut allowed."""
+    return data.encode("utf-8", "surrogatepass") if isinstance(data, str) else bytes(data)
+
+
+def utf8_size(data: str | bytes) -> int:
+    return len(utf8(data)) if isinstance(data, str) and not data.isascii() else len(data)
