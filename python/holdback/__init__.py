@@ -2,20 +2,30 @@
 
 from ._core import SSEDecoder, SSEEvent, __version__
 from ._errors import PolicyError, Withheld
+from ._gate import Attempt, Candidate, Done, Event, Gate, Outcome, Scanner, Scope, Verdict
 from ._guards import TextGuard, WireGuard
 from ._limits import Limits
 from ._policy import Policy
 from ._rule import Finding, Rule
 
 __all__ = [
+    "Attempt",
+    "Candidate",
+    "Done",
+    "Event",
     "Finding",
+    "Gate",
     "Limits",
+    "Outcome",
     "Policy",
     "PolicyError",
     "Rule",
     "SSEDecoder",
     "SSEEvent",
+    "Scanner",
+    "Scope",
     "TextGuard",
+    "Verdict",
     "WireGuard",
     "Withheld",
     "__version__",
