@@ -1,0 +1,159 @@
+"""`holdback bench`: a policy's throughput and hold-back on this machine."""
+
+import json
+import random
+import sys
+from collections.abc import Iterable, Iterator
+from time import perf_counter
+from typing import Any
+
+import click
+
+from .._errors import Withheld
+from .._guards import TextGuard, WireGuard
+from .._policy import Policy
+from . import _workload
+from ._common import InputError, json_lines, policy_option, reading
+
+_MAX_CORPUS_CHARS = 8_000_000
+_PIECE_CHARS = 2_000  # a typical answer
+
+
+@click.command()
+@policy_option
+@click.option(
+    "--corpus",
+    type=click.Path(dir_okay=False),
+    help='Answers to measure on: a .jsonl or .ndjson file with a "text" on each line, or any other '
+    f"file as UTF-8 text. The first {_MAX_CORPUS_CHARS:,} characters are used.  "
+    "[default: made-up text]",
+)
+@click.option("--json", "as_json", is_flag=True, help="Print the figures as JSON.")
+def bench(policy: Policy, corpus: str | None, as_json: bool) -> None:
+    """Measure a policy's throughput and hold-back on this machine.
+
+    One half of the corpus warms the policy up and gives the cold figure. The other half is timed.
+    """
+    texts = _workload.sample_answers() if corpus is None else _read_corpus(corpus)
+    try:
+        report = _measure(policy, texts)
+    except Withheld as withheld:
+        raise InputError(f"the policy could not scan this corpus ({withheld.reason})") from None
+    click.echo(json.dumps(report, indent=2) if as_json else _describe(report))
+
+
+def _read_corpus(path: str) -> list[str]:
+    lines = path.lower().endswith((".jsonl", ".ndjson"))
+    texts, room = [], _MAX_CORPUS_CHARS
+    for text in _listed_texts(path) if lines else _pieces(path):
+        if text:
+            texts.append(text[:room])
+            room -= len(text)
+        if room <= 0:
+            break
+    if not texts:
+        raise InputError(f"{path}: the corpus holds no text")
+    return texts
+
+
+def _listed_texts(path: str) -> Iterator[str]:
+    for number, row in json_lines(path):
+        text = row.get("text") if isinstance(row, dict) else None
+        if not isinstance(text, str):
+            raise InputError(f'{path}:{number}: expected an object with a string in "text"')
+        yield text.encode(errors="replace").decode()  # JSON can spell half a surrogate pair
+
+
+def _pieces(path: str) -> Iterator[str]:
+    with reading(path), click.open_file(path, encoding="utf-8-sig") as file:
+        yield from iter(lambda: file.read(_PIECE_CHARS), "")
+
+
+def _progress(label: str, texts: list[str]) -> Iterator[str]:
+    with click.progressbar(texts, label=f"{label:<28}", file=sys.stderr) as bar:
+        yield from bar
+
+
+def _measure(policy: Policy, texts: list[str]) -> dict[str, Any]:
+    warm_up, timed = texts[::2], texts[1::2] or texts
+    cold = _scan_speed(policy, _progress("Warming up", warm_up))
+    warm = _scan_speed(policy, _progress("Scanning whole texts", timed))
+
+    actions = {text: {finding.action for finding in policy.scan(text)} for text in texts}
+    passing = [text for text in timed if "block" not in actions[text]]
+    clean = [text for text in texts if not actions[text]]
+    for text in warm_up:  # streams reach states that whole texts do not
+        if "block" not in actions[text]:
+            _push_all(TextGuard(policy), _workload.deltas(text))
+
+    rng = random.Random(0)
+    text_us = _microseconds_a_push(
+        (TextGuard(policy), _workload.deltas(text))
+        for text in _progress("Streaming text deltas", passing)
+    )
+    wire_us = _microseconds_a_push(
+        (WireGuard(policy, "openai-chat"), _workload.openai_events(_workload.deltas(text), rng))
+        for text in _progress("Streaming OpenAI events", passing)
+    )
+    held = _workload.held_after_each_delta(policy, _progress("Measuring hold-back", clean))
+    return {
+        "texts": len(texts),
+        "bytes": sum(len(text.encode()) for text in texts),
+        "texts_with_findings": len(texts) - len(clean),
+        "scan_mb_per_second": warm,
+        "cold_scan_mb_per_second": cold,
+        "microseconds_per_delta": text_us,
+        "microseconds_per_event": wire_us,
+        "held_characters": _workload.hold_back_summary(held) if held else None,
+    }
+
+
+def _scan_speed(policy: Policy, texts: Iterable[str]) -> float:
+    size, seconds = 0, 0.0
+    for text in texts:
+        started = perf_counter()
+        policy.scan(text)
+        seconds += perf_counter() - started
+        size += len(text.encode())
+    return size / seconds / 1e6
+
+
+def _push_all(guard: TextGuard | WireGuard, chunks: list[Any]) -> float:
+    push = guard.push
+    started = perf_counter()
+    for chunk in chunks:
+        push(chunk)
+    guard.finish()
+    return perf_counter() - started
+
+
+def _microseconds_a_push(
+    streams: Iterable[tuple[TextGuard | WireGuard, list[Any]]],
+) -> float | None:
+    pushes, seconds = 0, 0.0
+    for guard, chunks in streams:
+        seconds += _push_all(guard, chunks)
+        pushes += len(chunks)
+    return seconds / pushes * 1e6 if pushes else None
+
+
+def _describe(report: dict[str, Any]) -> str:
+    def cost(key: str, of: str) -> str:
+        value = report[key]
+        return "not measured: every text is blocked" if value is None else f"{value:.2f} µs {of}"
+
+    held = report["held_characters"]
+    rows = {
+        "Corpus": f"{report['texts']:,} texts, {report['bytes']:,} bytes, "
+        f"{report['texts_with_findings']:,} with findings",
+        "Policy.scan": f"{report['scan_mb_per_second']:,.0f} MB/s "
+        f"({report['cold_scan_mb_per_second']:,.0f} MB/s from cold)",
+        "TextGuard.push": cost(
+            "microseconds_per_delta", f"a {_workload.DELTA_CHARS}-character delta"
+        ),
+        "WireGuard.push": cost("microseconds_per_event", "an OpenAI event"),
+        "Characters held": "not measured: every text has a finding"
+        if held is None
+        else f"{held['mean']:.1f} on average, {held['p99']} at p99, {held['max']} at most",
+    }
+    return "\n".join(f"{name:<17}{value}" for name, value in rows.items())

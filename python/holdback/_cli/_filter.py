@@ -1,0 +1,103 @@
+"""`holdback filter`: gates a file or standard input as it arrives."""
+
+import codecs
+import sys
+from collections.abc import Iterator
+from io import BufferedReader
+from typing import get_args
+
+import click
+
+from .._core import FORMATS
+from .._errors import Withheld
+from .._guards import TextGuard, Unit, WireGuard
+from .._policy import Policy
+from ._common import EXIT_WITHHELD, policy_option, reading
+
+_READ_BYTES = 64 * 1024
+
+_HINTS = {
+    "incomplete": "The input ended before the format's completion signal; check --format.",
+    "invalid_event": "The input is not a valid stream of this format; check --format.",
+    "truncated": "The model hit a length limit; --release-truncated passes what is settled.",
+    "non_text": "The response holds audio or an image; --allow-non-text passes it unchecked.",
+}
+
+
+@click.command("filter")
+@click.argument("file", type=click.File("rb"), default="-")
+@policy_option
+@click.option(
+    "--format",
+    type=click.Choice(["text", *FORMATS]),
+    default="text",
+    show_default=True,
+    help="A provider's wire format, or UTF-8 text, which is complete at its end.",
+)
+@click.option(
+    "--unit",
+    type=click.Choice(get_args(Unit)),
+    default="prefix",
+    show_default=True,
+    help="How much is approved at a time.",
+)
+@click.option("--accept-disclosure", is_flag=True, help="Needed for --unit immediate.")
+@click.option("--release-truncated", is_flag=True, help="Pass settled text at a length limit.")
+@click.option("--allow-non-text", is_flag=True, help="Pass inline audio and images unchecked.")
+def filter_stream(
+    file: BufferedReader,
+    policy: Policy,
+    format: str,
+    unit: Unit,
+    accept_disclosure: bool,
+    release_truncated: bool,
+    allow_non_text: bool,
+) -> None:
+    """Gate FILE or standard input to standard output as it arrives."""
+    if unit == "immediate" and not accept_disclosure:
+        raise click.UsageError(
+            "--unit immediate sends text before it is checked; add --accept-disclosure to confirm"
+        )
+    chunks = iter(lambda: file.read1(_READ_BYTES), b"")
+    try:
+        if format == "text":
+            text_guard = TextGuard(policy, unit=unit, accept_disclosure=accept_disclosure)
+            approved = _approved_text(text_guard, chunks)
+        else:
+            wire_guard = WireGuard(
+                policy,
+                format,
+                unit=unit,
+                accept_disclosure=accept_disclosure,
+                release_truncated=release_truncated,
+                allow_non_text=allow_non_text,
+            )
+            approved = _approved_wire(wire_guard, chunks)
+    except ValueError as error:
+        raise click.UsageError(str(error)) from None
+
+    try:
+        with reading(getattr(file, "name", "<stdin>")):
+            for data in approved:
+                sys.stdout.buffer.write(data)
+                sys.stdout.buffer.flush()
+    except Withheld as withheld:
+        hint = _HINTS.get(withheld.reason, "") if format != "text" else ""
+        click.echo(f"holdback: withheld ({withheld.reason}). {hint}".rstrip(), err=True)
+        sys.exit(EXIT_WITHHELD)
+
+
+def _approved_text(guard: TextGuard, chunks: Iterator[bytes]) -> Iterator[bytes]:
+    for text in codecs.iterdecode(chunks, "utf-8"):
+        yield guard.push(text).encode()
+    yield guard.finish().encode()
+
+
+def _approved_wire(guard: WireGuard, chunks: Iterator[bytes]) -> Iterator[bytes]:
+    for chunk in chunks:
+        yield guard.push(chunk)
+        if guard.reason not in (None, "released"):
+            break  # do not wait for the rest of a response that has failed
+    yield guard.finish()
+    if guard.reason != "released":
+        raise Withheld(guard.reason or "incomplete")

@@ -1,0 +1,69 @@
+"""`holdback bench`."""
+
+import json
+
+import pytest
+from click.testing import CliRunner
+from holdback._cli import main
+
+
+@pytest.fixture
+def bench(tmp_path):
+    policy = tmp_path / "policy.toml"
+    policy.write_text('[[rule]]\nid = "case-id"\npattern = "CASE-[0-9]{6}"\n')
+
+    def run(name, corpus, *arguments):
+        if corpus is not None:
+            (tmp_path / name).write_bytes(corpus)
+        options = [f"--policy={policy}", f"--corpus={tmp_path / name}", *arguments]
+        return CliRunner().invoke(main, ["bench", *options], catch_exceptions=False)
+
+    return run
+
+
+def test_it_needs_no_arguments_and_shows_progress():
+    result = CliRunner().invoke(main, ["bench"], catch_exceptions=False)
+    assert result.exit_code == 0
+    assert all(part in result.stdout for part in ("MB/s", "µs an OpenAI event", "at p99"))
+    assert "Streaming text deltas" in result.stderr
+
+
+@pytest.mark.parametrize(("start", "line_end"), [("", "\n"), ("\ufeff", " \r\n\r\n")])
+def test_figures_for_a_corpus(bench, start, line_end):
+    texts = ["ab CASE-12 ok", "CASE-123456", "", "é"]
+    corpus = start + "".join(json.dumps({"text": text}) + line_end for text in texts)
+    report = json.loads(bench("corpus.jsonl", corpus.encode(), "--json").stdout)
+    assert (report["texts"], report["bytes"], report["texts_with_findings"]) == (3, 26, 1)
+    # After "ab C", "ASE-", "12 o", "k" and "é", this many wait: 1, 5, 0, 0 and 0.
+    assert report["held_characters"] == {"mean": 1.2, "p99": 5, "max": 5}
+    assert report["scan_mb_per_second"] > 0
+
+
+def test_plain_text_is_a_corpus(bench):
+    report = json.loads(bench("corpus.md", b"Some prose. " * 500, "--json").stdout)
+    assert (report["bytes"], report["held_characters"]["max"]) == (6000, 0)
+    assert report["microseconds_per_delta"] > 0
+    assert report["microseconds_per_event"] > 0
+
+
+def test_a_corpus_that_is_all_blocked(bench):
+    result = bench("corpus.txt", b"CASE-123456")
+    assert result.exit_code == 0
+    assert result.stdout.count("not measured") == 3
+
+
+@pytest.mark.parametrize(
+    ("name", "corpus", "named"),
+    [
+        ("absent.txt", None, "absent.txt"),
+        ("empty.txt", b"", "no text"),
+        ("wide.txt", "text".encode("utf-16"), "UTF-8"),
+        ("bad.jsonl", b'{"text": "a"}\n{CASE-123456\n', "bad.jsonl:2"),
+        ("key.jsonl", b'{"answer": "CASE-123456"}\n', '"text"'),
+    ],
+)
+def test_a_bad_corpus_exits_with_2_and_names_the_cause(bench, name, corpus, named):
+    result = bench(name, corpus)
+    assert (result.exit_code, result.stdout) == (2, "")
+    assert named in result.stderr
+    assert "123456" not in result.stderr

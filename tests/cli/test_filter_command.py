@@ -1,0 +1,161 @@
+"""`holdback filter`, and what all commands share."""
+
+import csv
+import json
+import subprocess
+import sys
+
+import pytest
+from click.testing import CliRunner
+from holdback import SSEDecoder, __version__
+from holdback._cli import main
+from shared_data import shared_path
+
+RULE = '[[rule]]\nid = "case-id"\npattern = "CASE-[0-9]{{6}}"\naction = "{action}"\n'
+COMMAND = [sys.executable, "-m", "holdback", "filter"]
+
+
+@pytest.fixture
+def policy(tmp_path):
+    def write(action):
+        path = tmp_path / f"{action}.toml"
+        path.write_text(RULE.format(action=action))
+        return f"--policy={path}"
+
+    return write
+
+
+def holdback(*arguments, stdin=b""):
+    return CliRunner().invoke(main, list(map(str, arguments)), stdin, catch_exceptions=False)
+
+
+def openai_stream(*deltas, finish="stop"):
+    choices = [{"delta": {"content": delta}, "finish_reason": None} for delta in deltas]
+    choices += [{"delta": {}, "finish_reason": finish}] * bool(finish)
+    events = [json.dumps({"choices": [{"index": 0, **choice}]}) for choice in choices]
+    return "".join(f"data: {data}\n\n" for data in events + ["[DONE]"] * bool(finish)).encode()
+
+
+def content(stream):
+    chunks = [json.loads(e.data) for e in SSEDecoder().push(stream) if e.data != "[DONE]"]
+    choices = [choice for chunk in chunks for choice in chunk.get("choices", ())]
+    return "".join(choice["delta"].get("content") or "" for choice in choices)
+
+
+def test_help_lists_every_command_and_version_is_the_packages():
+    commands = holdback("--help").stdout.partition("Commands:")[2]
+    for name in ("filter", "scan", "check", "bench", "eval", "serve", "verify"):
+        assert f"\n  {name} " in commands
+    assert __version__ in holdback("--version").stdout
+    assert holdback("filtre").exit_code == 2
+
+
+@pytest.mark.parametrize("text", ["", "plain é 中\n", "\ufeffBOM\r\n\r\n  CASE-1", "é" * 100_001])
+def test_clean_text_leaves_byte_for_byte(policy, text, tmp_path):
+    data = b"x" * (len(text) > 100_000) + text.encode()  # a read then ends inside a character
+    (tmp_path / "in.txt").write_bytes(data)
+    for source in ([], ["-"], [tmp_path / "in.txt"]):
+        result = holdback("filter", *source, policy("block"), stdin=data)
+        assert (result.exit_code, result.stdout_bytes, result.stderr) == (0, data, "")
+
+
+def test_text_is_redacted(policy):
+    result = holdback("filter", policy("redact"), stdin=b"Case CASE-123456 ready.")
+    assert (result.exit_code, result.stdout) == (0, "Case [REDACTED:case-id] ready.")
+
+
+def test_a_block_exits_with_1_and_shows_no_value(policy):
+    result = holdback("filter", policy("block"), stdin=b"Case CASE-123456 ready.")
+    assert result.exit_code == 1
+    assert "Case ".startswith(result.stdout)
+    assert result.stderr == "holdback: withheld (blocked).\n"
+
+
+def test_the_default_policy_applies_without_one():
+    result = holdback("filter", stdin=b"Card 4111 1111 1111 1111.")
+    assert result.exit_code == 0
+    assert result.stdout.startswith("Card [REDACTED:")
+    assert "1111" not in result.stdout
+
+
+def test_a_value_cut_across_events(policy):
+    stream = openai_stream("Case CASE-12", "34", "56 ready.")
+    result = holdback("filter", "--format=openai-chat", policy("redact"), stdin=stream)
+    assert (result.exit_code, content(result.stdout_bytes)) == (0, "Case [REDACTED:case-id] ready.")
+    result = holdback("filter", "--format=openai-chat", policy("block"), stdin=stream)
+    assert (result.exit_code, content(result.stdout_bytes)) == (1, "")
+    assert '"error"' in result.stdout
+    assert "[DONE]" not in result.stdout
+
+
+@pytest.mark.parametrize(
+    ("stream", "reason"),
+    [
+        (openai_stream("see ", "CASE-1", finish=None), "incomplete"),
+        (openai_stream("see ", "CASE-1", finish="length"), "truncated"),
+        (b"data: CASE-123456\n\n", "invalid_event"),
+    ],
+)
+def test_a_stream_that_does_not_end_normally(policy, stream, reason):
+    result = holdback("filter", "--format=openai-chat", policy("block"), stdin=stream)
+    assert result.exit_code == 1
+    assert f"withheld ({reason})" in result.stderr
+    assert "CASE" not in result.output
+
+
+def test_recordings_from_openai_pass_byte_for_byte(policy):
+    streams = shared_path("data", "streams")
+    with (streams / "INDEX.tsv").open(encoding="utf-8") as index:
+        paths = [
+            streams / row["file"]
+            for row in csv.DictReader(index, delimiter="\t")
+            if row["file"].startswith("openai-chat/")
+            and (row["vendor"], row["reason"]) == ("openai", "released")
+        ]
+    assert paths
+    for path in paths:
+        result = holdback("filter", path, "--format=openai-chat", policy("block"))
+        assert (result.exit_code, result.stdout_bytes) == (0, path.read_bytes()), path.name
+
+
+@pytest.mark.parametrize(
+    ("arguments", "stdin", "named"),
+    [
+        (["absent.txt"], b"", "absent.txt"),
+        (["."], b"", "'.'"),
+        (["--policy=absent.toml"], b"", "absent.toml"),
+        (["--format=openai"], b"", "openai-chat"),
+        (["--unit=immediate"], b"", "--accept-disclosure"),
+        ([], "text".encode("utf-16"), "UTF-8"),
+        ([], "é".encode()[:1], "UTF-8"),
+    ],
+)
+def test_mistakes_exit_with_2_and_name_the_cause(arguments, stdin, named):
+    result = holdback("filter", *arguments, stdin=stdin)
+    assert (result.exit_code, result.stdout) == (2, "")
+    assert named in result.stderr
+
+
+def test_a_policy_mistake_names_the_file_and_the_rule(policy):
+    result = holdback("filter", policy("blok"))
+    assert result.exit_code == 2
+    assert all(word in result.stderr for word in ("blok.toml", "case-id", "'block'"))
+
+
+def test_text_leaves_as_it_arrives_and_a_block_does_not_wait_for_the_end(policy):
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "bufsize": 0}
+    with subprocess.Popen([*COMMAND, policy("block")], **pipes) as process:
+        process.stdin.write(b"Case CASE-12")
+        assert process.stdout.read(100) == b"Case "
+        process.stdin.write(b"3456 ready.")
+        assert process.wait(timeout=30) == 1
+        assert process.stdout.read() == b""
+
+
+def test_a_reader_that_leaves_causes_no_traceback(policy, tmp_path):
+    (tmp_path / "in.txt").write_text("words " * 500_000)
+    command = [*COMMAND, policy("block"), tmp_path / "in.txt"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
+        assert process.stdout.read(5) == b"words"
+        process.stdout.close()
+        assert process.stderr.read() == b""
