@@ -1,0 +1,61 @@
+# Needs Python 3.11 or later and Rust. Everything else is installed into .venv on first use.
+
+PYTHON ?= python3
+VENV := .venv
+BIN := $(VENV)/bin
+PEERS := $(VENV)/peers
+RUN := .benchmarks/run.json
+RUST_SOURCES := Cargo.toml $(wildcard Cargo.lock) $(shell find rust -type f)
+
+export VIRTUAL_ENV := $(abspath $(VENV))
+export PYO3_PYTHON := $(abspath $(BIN)/python)
+
+.PHONY: demo build test lint bench chart
+.NOTPARALLEL:
+
+demo: build
+	$(BIN)/python examples/demo.py
+
+build: $(VENV)/extension.done
+
+test: build $(VENV)/group-test.done
+	cargo test --workspace
+	$(BIN)/pytest
+
+lint: build $(VENV)/group-lint.done $(VENV)/group-ci.done
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	cargo fmt --all --check
+	cargo clippy --workspace --all-targets -- -D warnings
+	$(BIN)/mypy --strict
+	$(BIN)/python -m mypy.stubtest holdback._core
+
+# BENCH="-k wire" runs a part. The tables are printed even if a benchmark's own check fails.
+bench: build $(VENV)/group-bench.done $(PEERS)/group.done
+	mkdir -p $(dir $(RUN)) && rm -f $(RUN)
+	HOLDBACK_PEERS_PYTHON=$(abspath $(PEERS)/bin/python) \
+	    $(BIN)/pytest benches --benchmark-json=$(RUN) --benchmark-quiet $(BENCH); \
+	    status=$$?; $(BIN)/python benches/report.py $(RUN) && exit $$status
+
+# Draws the last `make bench`.
+chart:
+	$(BIN)/python benches/chart.py $(RUN) docs/performance.svg
+
+$(VENV)/pip.done:
+	$(PYTHON) -m venv $(VENV)
+	$(BIN)/python -m pip install --quiet 'pip>=25.1'
+	touch $@
+
+$(VENV)/group-%.done: pyproject.toml $(VENV)/pip.done
+	$(BIN)/python -m pip install --quiet --group $*
+	touch $@
+
+$(VENV)/extension.done: $(RUST_SOURCES) $(VENV)/group-build.done
+	$(BIN)/maturin develop --release
+	touch $@
+
+# Other stream filters, which only the leak-and-delay comparison runs.
+$(PEERS)/group.done: pyproject.toml $(VENV)/pip.done
+	$(PYTHON) -m venv $(PEERS)
+	$(BIN)/python -m pip --python $(PEERS)/bin/python install --quiet --group bench-peers
+	touch $@
