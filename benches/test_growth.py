@@ -1,0 +1,92 @@
+"""Time and memory at ten times the size. Each workload yields once, when it retains the most."""
+
+import random
+
+import pytest
+from holdback import Policy, Rule, TextGuard, WireGuard
+from holdback._cli._workload import deltas, openai_events
+from measuring import compete, in_new_process, note, resident_bytes
+
+POLICY = Policy(
+    [
+        Rule("case", pattern="CASE-[0-9]{6}", action="redact", replacement="#"),
+        Rule("key", pattern="sk-[a-z]{20,}", action="redact", replacement="#"),
+    ]
+)
+PROSE = deltas("A CASE-by-case review needs no sk-ill at all. " * 10)
+FIRST, *EVENTS, STOP, DONE = openai_events(PROSE, random.Random(0))
+
+NOISE_KIB = 512  # resident memory moves by this much for reasons of the allocator's own
+
+
+def held_text(scale):
+    guard = TextGuard(POLICY)
+    assert guard.push("sk-") == ""
+    assert not any(guard.push("a") for _ in range(100_000 * scale))
+    yield
+    assert guard.finish() == "#"
+
+
+def stream_length(scale, unit="prefix"):
+    guard = WireGuard(POLICY, "openai-chat", unit=unit)
+    sent = len(guard.push(FIRST))
+    for _ in range(60 * scale):
+        sent += sum(len(guard.push(event)) for event in EVENTS)
+    yield
+    sent += len(guard.push(STOP + DONE)) + len(guard.finish())
+    assert sent == len(FIRST + STOP + DONE) + 60 * scale * sum(map(len, EVENTS))
+
+
+def held_answer(scale):
+    return stream_length(scale, "answer")
+
+
+def streams(scale):
+    guards = [WireGuard(POLICY, "openai-chat") for _ in range(1000 * scale)]
+    events = [FIRST, *EVENTS[:30], STOP, DONE]
+    sent = sum(len(guard.push(event)) for event in events[:-2] for guard in guards)
+    yield
+    sent += sum(len(guard.push(STOP + DONE) + guard.finish()) for guard in guards)
+    assert sent == len(guards) * sum(map(len, events))
+
+
+def findings(scale):
+    guard, count = TextGuard(POLICY), 20_000 * scale
+    pieces = deltas("See CASE-123456. ")
+    labels = sum(guard.push(piece).count("#") for _ in range(count) for piece in pieces)
+    yield
+    assert labels + guard.finish().count("#") == count
+
+
+def findings_in_one_text(scale):
+    text = "Voilà CASE-123456. " * 10_000 * scale
+    redacted = POLICY.redact(text)
+    yield
+    assert redacted == "Voilà #. " * 10_000 * scale
+
+
+WORKLOADS = {
+    "held text, a character at a time": held_text,
+    "stream length": stream_length,
+    "stream length, answer unit": held_answer,
+    "streams": streams,
+    "findings in a stream": findings,
+    "findings in one text": findings_in_one_text,
+}
+
+
+def growth_kib(workload, scale):
+    before = resident_bytes()
+    (peak,) = [resident_bytes() for _ in workload(scale)]
+    return (peak - before) / 1024
+
+
+@pytest.mark.parametrize("name", WORKLOADS)
+@pytest.mark.parametrize("scale", [1, 10])
+def test_ten_times(benchmark, name, scale):
+    workload = WORKLOADS[name]
+    compete(benchmark, f"growth: {name}", f"{scale}x", lambda: list(workload(scale)), run=1)
+    if scale == 10:
+        small, large = (in_new_process(growth_kib, workload, size) for size in (1, 10))
+        label = f"Memory at ten times the {name} (from {small:,.0f} KiB)"
+        note(benchmark, label, large, "KiB", at_most=13 * max(small, 0) + NOISE_KIB)

@@ -1,0 +1,84 @@
+"""The rules and texts that the benchmarks share."""
+
+import random
+import string
+import tomllib
+from functools import cache
+
+import reference
+from holdback import Policy
+from holdback._cli._workload import deltas, openai_events
+from shared_data import answers, shared_path
+
+
+@cache
+def halves():
+    """The corpus as (answers to warm up on, answers to time)."""
+    corpus = answers()
+    return corpus[::2], corpus[1::2]
+
+
+def unseen(text):
+    """An equal string for which Python has not yet cached a UTF-8 copy, as one off the wire."""
+    return text.encode().decode()
+
+
+def mixed_policy():
+    return Policy.load(shared_path("bench", "mixed.toml"))
+
+
+@cache
+def mixed_rules():
+    return tomllib.loads(shared_path("bench", "mixed.toml").read_text(encoding="utf-8"))["rule"]
+
+
+def mixed_patterns():
+    return [rule["pattern"] for rule in mixed_rules()]
+
+
+@cache
+def expected_findings(text):
+    """What the mixed rules find, according to the tests' reference."""
+    return reference.scan(mixed_rules(), text)
+
+
+def expected_output(text):
+    return reference.render(mixed_rules(), text, expected_findings(text), len(text))
+
+
+def without_findings(texts):
+    policy = mixed_policy()
+    return [text for text in texts if not policy.scan(text)]
+
+
+def event_streams(texts):
+    """For each text, its OpenAI events of about 310 bytes."""
+    rng = random.Random(0)
+    return [openai_events(deltas(text), rng) for text in texts]
+
+
+def gitleaks_patterns():
+    rules = tomllib.loads(shared_path("data", "gitleaks.toml").read_text(encoding="utf-8"))["rules"]
+    return [rule["regex"] for rule in rules if "path" not in rule]
+
+
+def random_text(rng, length, alphabet=string.ascii_letters + string.digits):
+    return "".join(rng.choices(alphabet, k=length))
+
+
+@cache
+def two_word_terms():
+    """10,000 made-up names, as on a list of customers."""
+    rng = random.Random(0)
+
+    def word():
+        syllables = (
+            rng.choice("bcdfghjklmnprstvwz") + rng.choice("aeiou") + rng.choice(["", "", *"lnrs"])
+            for _ in range(rng.randint(2, 3))
+        )
+        return "".join(syllables).title()
+
+    terms = set()
+    while len(terms) < 10_000:
+        terms.add(f"{word()} {word()}")
+    return sorted(terms)
