@@ -52,9 +52,9 @@ class LiveAttempt(Flow[AnyStr]):
                         self._absorb(output)
                     elif output:
                         return output
-                output = await self._next_piece()
-                if output:
-                    return output
+                piece: AnyStr | None = await self._next_piece()
+                if piece:
+                    return piece
         except BaseException as error:
             self._leave(error)
             raise

@@ -46,6 +46,11 @@ class Candidate:
         # Built on demand: a copy for every sentence would make a long answer quadratic.
         return self._earlier[: self._earlier_size].decode("utf-8", "surrogatepass") + self._text
 
+    def _before(self, chars: int) -> str:
+        """Up to that many characters that precede `text`, without a copy of all the rest."""
+        tail = self._earlier[max(0, self._earlier_size - 4 * chars) : self._earlier_size]
+        return tail.decode("utf-8", "ignore")[-chars:]
+
     @property
     def channel(self) -> str:
         return self._channel
@@ -96,7 +101,8 @@ class Scanner:
 
     A `blocking` scanner approves each unit before it leaves. A `parallel` one follows the growing
     text, at most `max_lag` sentences behind. A `final` one sees the whole text before the ending
-    leaves. `name` and `version` go to audit records, and so do the `labels` listed here.
+    leaves. `name` and `version` go to audit records, and so do the `labels` listed here. `fn` may
+    carry `version` and `labels` as attributes.
     """
 
     fn: Callable[[Candidate], Verdict | Awaitable[Verdict]] = field(repr=False)
@@ -120,7 +126,8 @@ class Scanner:
             raise ValueError(f"channels must be a list of some of: {', '.join(CHANNELS)}")
         name = self.name or getattr(self.fn, "__name__", type(self.fn).__name__).strip("<>")
         object.__setattr__(self, "channels", channels)
-        object.__setattr__(self, "labels", frozenset(self.labels))
+        object.__setattr__(self, "labels", frozenset(self.labels or getattr(self.fn, "labels", ())))
+        object.__setattr__(self, "version", self.version or str(getattr(self.fn, "version", "")))
         object.__setattr__(self, "name", name)
 
 
