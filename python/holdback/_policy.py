@@ -3,18 +3,19 @@
 import dataclasses
 import functools
 import os
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from fnmatch import fnmatchcase
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Any, Literal, NoReturn, Self
 
 from . import _core
 from ._errors import PolicyError
-from ._policy_file import located, read_pack, read_policy, read_terms
-from ._rule import Channel, Finding, Rule, check_keys, one_of, suggestion, text, texts
+from ._policy_file import is_gitleaks, located, policy_arguments, read_pack, read_terms, read_toml
+from ._rule import Action, Channel, Finding, Rule, check_keys, one_of, suggestion, text, texts
 
 if TYPE_CHECKING:
     from ._core import RuleSpec
+    from ._hyperscan_engine import HyperscanEngine
 
 _OVERRIDE_KEYS = ("match", "action", "channels", "enabled", "replacement")
 
@@ -30,7 +31,8 @@ class Policy:
         "__weakref__",
         "_compiled",
         "_has_slow_rules",
-        "_scan",
+        "_matcher",
+        "_notes",
         "detectors",
         "rules",
         "version",
@@ -43,7 +45,9 @@ class Policy:
     """The version of each built-in pack in use."""
     _compiled: _core.CompiledPolicy
     _has_slow_rules: bool
-    _scan: Callable[[str, str], list[tuple[int, int, int]]]
+    _matcher: "_core.CompiledPolicy | HyperscanEngine"
+    _notes: tuple[str, ...]
+    """What an import could not honour."""
 
     def __init__(
         self,
@@ -78,14 +82,54 @@ class Policy:
         assign("detectors", MappingProxyType({name: pack[0] for name, pack in loaded.items()}))
         assign("_compiled", compiled)
         assign("_has_slow_rules", external is not None)
-        assign("_scan", compiled.scan)
+        assign("_notes", ())
+        assign("_matcher", compiled)
+        if engine == "hyperscan":
+            from ._hyperscan_engine import HyperscanEngine
+
+            searching = [position for position, rule in enumerate(enabled) if not rule.together]
+            assign("_matcher", HyperscanEngine(compiled, searching))
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> Self:
-        """Reads a TOML policy file. A `terms_file` is relative to it."""
+        """Reads a TOML policy file, or a gitleaks configuration as `from_gitleaks` does."""
         name = os.fspath(path)
         with located(name):
-            return cls(**read_policy(name))
+            document = read_toml(name)
+            if not is_gitleaks(document):
+                return cls(**policy_arguments(document, name))
+        return cls.from_gitleaks(name)
+
+    @classmethod
+    def from_gitleaks(
+        cls,
+        path: str | os.PathLike[str],
+        *,
+        action: Action = "redact",
+        packs: Sequence[str] = (),
+        version: str = "",
+        overrides: Iterable[Mapping[str, object]] = (),
+        engine: Literal["native", "hyperscan"] = "native",
+        cache_bytes: int | None = None,
+    ) -> Self:
+        """Imports a gitleaks configuration. `holdback check` lists what cannot be honoured."""
+        from ._gitleaks import read_gitleaks
+
+        name = os.fspath(path)
+        with located(name):
+            imported = read_gitleaks(name, action)
+            # A pack that stands in for rules of the file takes their action.
+            stand_ins = [{"match": f"{pack}.*", "action": action} for pack in imported.packs]
+            policy = cls(
+                imported.rules,
+                packs=[*imported.packs, *texts("packs", packs)],
+                version=version,
+                overrides=[*stand_ins, *overrides],
+                engine=engine,
+                cache_bytes=cache_bytes,
+            )
+        object.__setattr__(policy, "_notes", tuple(imported.notes))
+        return policy
 
     @classmethod
     def default(cls) -> "Policy":
@@ -94,7 +138,7 @@ class Policy:
 
     def scan(self, text: str, *, channel: Channel = "text") -> list[Finding]:
         """Every finding in `text`, by start."""
-        found = self._scan(text, channel)
+        found = self._matcher.scan(text, channel)
         if not found:
             return []
         rules = self.rules
@@ -102,7 +146,7 @@ class Policy:
 
     def redact(self, text: str, *, channel: Channel = "text") -> str:
         """The approved text. Raises `Withheld` if a rule blocks."""
-        return self._compiled.redact(text, channel)
+        return self._matcher.redact(text, channel)
 
     def __repr__(self) -> str:
         return f"<Policy version={self.version!r} rules={len(self.rules)}>"
@@ -195,17 +239,24 @@ def _spec(rule: Rule) -> "RuleSpec":
     terms = None if rule.terms is None else [term.strip() for term in rule.terms]
     if rule.terms_file is not None:
         terms = (terms or []) + read_terms(os.fspath(rule.terms_file))
+    pattern = rule.pattern if rule.engine == "native" else None
+    allow_unfolded = []
+    if rule.allowed_hosts is not None:
+        from . import _links
+
+        pattern, allow_unfolded = _links.PATTERN, _links.allowed(rule.allowed_hosts)
     return {
         "id": rule.id,
         "action": rule.action,
         "replacement": rule.replacement or f"[REDACTED:{rule.id}]",
         "channels": list(rule.channels),
-        "pattern": rule.pattern if rule.engine == "native" else None,
+        "pattern": pattern,
         "terms": terms,
         "together": None,
         "external": rule.engine == "regex",
         "allow": list(rule.allow),
         "allow_match": list(rule.allow_match),
+        "allow_unfolded": allow_unfolded,
         "min_entropy": rule.min_entropy,
         "validate": rule.validate,
     }

@@ -13,7 +13,8 @@ from ._rule import RULE_KEYS, Rule, check_keys, one_of
 PACKS = ("secrets", "pii", "national_ids")
 MAX_FILE_CHARS = 64 * 1024 * 1024
 
-_FILE_KEYS = ("version", "packs", "engine", "cache_bytes", "override", "rule")
+_FILE_KEYS = ("version", "packs", "engine", "cache_bytes", "defaults", "override", "rule")
+_DEFAULT_KEYS = ("action", "replacement", "channels", "allow")
 _PACK_FOLDER = os.path.join(os.path.dirname(__file__), "packs")
 
 
@@ -60,17 +61,29 @@ def tables(document: dict[str, Any], key: str) -> list[dict[str, Any]]:
     return found
 
 
-def read_policy(path: str) -> dict[str, Any]:
-    """The arguments of `Policy` that a file stands for."""
-    document = read_toml(path)
+def is_gitleaks(document: dict[str, Any]) -> bool:
+    """Whether it has gitleaks' keys and none of ours. A mere slip of [[rules]] is not that."""
+    rules = document.get("rules")
+    has_regex = isinstance(rules, list) and any(isinstance(r, dict) and "regex" in r for r in rules)
+    return (has_regex or "extend" in document) and document.keys().isdisjoint(_FILE_KEYS)
+
+
+def policy_arguments(document: dict[str, Any], path: str) -> dict[str, Any]:
+    """The arguments of `Policy` that the file at `path` stands for."""
     check_keys(document, _FILE_KEYS)
     if not document:
         raise PolicyError("is empty and would let everything through; add a [[rule]] or packs")
+    defaults = document.get("defaults", {})
+    with located("defaults"):
+        if not isinstance(defaults, dict):
+            raise PolicyError("it must be one table; start it with [defaults]")
+        check_keys(defaults, _DEFAULT_KEYS)
     folder = os.path.dirname(os.path.abspath(path))
-    arguments = {key: document[key] for key in document.keys() - {"rule", "override"}}
+    arguments = {key: document[key] for key in document.keys() - {"defaults", "override", "rule"}}
     arguments["overrides"] = tables(document, "override")
     arguments["rules"] = [
-        _rule(table, number, folder) for number, table in enumerate(tables(document, "rule"), 1)
+        _rule(defaults | table, number, folder)
+        for number, table in enumerate(tables(document, "rule"), 1)
     ]
     return arguments
 
@@ -93,7 +106,8 @@ def _rule(table: dict[str, Any], number: int, folder: str) -> Rule:
 def read_pack(name: str) -> tuple[str, tuple[Rule, ...]]:
     """A built-in pack's version and rules."""
     one_of(*PACKS)("pack", name)
-    arguments = read_policy(os.path.join(_PACK_FOLDER, f"{name}.toml"))
+    path = os.path.join(_PACK_FOLDER, f"{name}.toml")
+    arguments = policy_arguments(read_toml(path), path)
     return arguments["version"], tuple(arguments["rules"])
 
 

@@ -1,0 +1,42 @@
+"""Runs the examples that rules carry."""
+
+import random
+import re
+import string
+from collections.abc import Iterator
+
+from ._policy import Policy
+from ._rule import Rule
+
+_ALNUM = string.ascii_letters + string.digits
+_ALPHABETS = {
+    "alnum": _ALNUM,
+    "alpha": string.ascii_letters,
+    "base32": string.ascii_uppercase + "234567",
+    "base64": _ALNUM + "+/",
+    "base64url": _ALNUM + "-_",
+    "digits": string.digits,
+    "hex": "0123456789abcdef",
+    "lower": string.ascii_lowercase + string.digits,
+}
+_FILLER = re.compile(rf"\{{\{{({'|'.join(_ALPHABETS)}):([0-9]{{1,4}})\}}\}}")
+
+
+def expand(example: str, *, seed: int = 0) -> str:
+    """Fills in `{{hex:32}}` and the like, so that no policy has to hold a key that looks live."""
+    source = random.Random(f"{seed} {example}")
+    return _FILLER.sub(lambda m: "".join(source.choices(_ALPHABETS[m[1]], k=int(m[2]))), example)
+
+
+def failures(policy: Policy) -> Iterator[str]:
+    """A line for each example that fails. It gives the example's number, never its text."""
+    for rule in policy.rules:
+        for key, wanted in (("must_match", True), ("must_not_match", False)):
+            for number, example in enumerate(getattr(rule, key), 1):
+                if _matches(policy, rule, expand(example)) != wanted:
+                    outcome = "is not found" if wanted else "is found"
+                    yield f"rule {rule.id!r}: item {number} of {key} {outcome}"
+
+
+def _matches(policy: Policy, rule: Rule, text: str) -> bool:
+    return any(finding.rule == rule.id for finding in policy.scan(text, channel=rule.channels[0]))

@@ -1,0 +1,99 @@
+"""The built-in packs: their examples, and their quality on public data."""
+
+import json
+import re
+import statistics
+
+import pytest
+from detection_runs import assert_at_every_cut, values
+from holdback import Policy, TextGuard
+from holdback._evaluation import Evaluation, Label
+from holdback._examples import expand, failures
+from shared_data import answers, shared_path
+
+EVERYTHING = Policy(
+    packs=["secrets", "pii", "national_ids"], overrides=[{"match": "*", "enabled": True}]
+)
+SECRETS = [rule for rule in EVERYTHING.rules if rule.id.startswith("secrets.")]
+SIX_TYPES = {"email", "phone", "credit_card", "iban", "us_ssn", "ip_address"}
+
+
+def names(pack):
+    return {rule.id.removeprefix(f"{pack}.") for rule in Policy(packs=[pack]).rules}
+
+
+def test_what_the_packs_hold():
+    assert len(names("secrets")) >= 60
+    assert names("pii") == SIX_TYPES
+    assert len(names("national_ids")) >= 12
+    assert "cn_resident_id" in names("national_ids")
+    assert set(Policy.default().detectors) == {"secrets", "pii"}
+    assert all(EVERYTHING.detectors.values())
+    assert {rule.action for rule in EVERYTHING.rules} == {"redact"}
+
+
+def test_every_rule_has_examples_and_they_hold():
+    assert all(rule.must_match and rule.must_not_match for rule in EVERYTHING.rules)
+    assert list(failures(EVERYTHING)) == []
+
+
+def test_examples_stream_as_they_scan():
+    for rule in EVERYTHING.rules:
+        for example in rule.must_match + rule.must_not_match:
+            text = f"So: {expand(example)}, then."
+            assert_at_every_cut(EVERYTHING, text, EVERYTHING.redact(text))
+
+
+@pytest.mark.parametrize("rule", SECRETS, ids=lambda rule: rule.id)
+def test_random_secrets_leave_nothing_behind_in_prose_and_markdown(rule):
+    frames = ["It is {}.", "({})", "**{}**", "`{}`", "密钥是{}。", '"{}",', "| {} |", "_{}_ "]
+    policy = Policy([rule])
+    for example in rule.must_match:
+        # The last random part of every example is secret.
+        start, end = list(re.finditer(r"\{\{\w+:\d+\}\}", example))[-1].span()
+        missed = 0
+        for seed in range(80):
+            secret = expand(example[start:end], seed=seed)
+            text = expand(example[:start], seed=seed) + secret + example[end:]
+            redacted = policy.redact(frames[seed % len(frames)].format(text))
+            missed += secret[:6] in redacted or secret[-6:] in redacted
+        # Rules without a vendor's prefix judge by randomness, which a short value can lack.
+        assert missed <= (2 if rule.min_entropy else 0), example
+
+
+def test_private_addresses_are_one_override_away():
+    overrides = [{"match": "pii.private_ip_address", "enabled": True}]
+    text = "from 10.1.2.3 to 93.184.216.34"
+    assert values(Policy.default(), text) == ["93.184.216.34"]
+    assert values(Policy(packs=["pii"], overrides=overrides), text) == ["10.1.2.3", "93.184.216.34"]
+
+
+def test_f1_on_labelled_sets():
+    evaluation = Evaluation(Policy(packs=["pii"]))
+    for name in ("pii-presidio-synth.jsonl", "pii-pl-bench.jsonl"):
+        with shared_path("data", name).open(encoding="utf-8") as file:
+            for record in map(json.loads, file):
+                labels = [Label(s["start"], s["end"], s["type"]) for s in record["spans"]]
+                evaluation.add(record["text"], labels)
+    assert {rule.removeprefix("pii.") for rule in evaluation.scores} == SIX_TYPES
+    assert evaluation.total.f1 >= 0.90
+
+
+def test_few_findings_in_real_answers():
+    corpus = answers()
+    found = [value for text in corpus for value in values(Policy.default(), text)]
+    assert len(found) / (sum(len(text.encode()) for text in corpus) / 1e6) <= 8
+    assert any(value.endswith("@example.com") for value in found)
+
+
+def test_little_is_held_back_in_real_answers():
+    policy, held = Policy.default(), []
+    for text in answers():
+        if policy.scan(text):
+            continue
+        guard, sent = TextGuard(policy), 0
+        for start in range(0, len(text), 4):
+            sent += len(guard.push(text[start : start + 4]))
+            held.append(min(start + 4, len(text)) - sent)
+    assert statistics.fmean(held) <= 4
+    assert sorted(held)[len(held) * 99 // 100] <= 32
