@@ -65,6 +65,12 @@ class CompiledPolicy:
     def scan(self, text: str, channel: str, /) -> list[tuple[int, int, int]]:
         """(rule, start, end) by start, as str offsets. May raise `Withheld("too_large")`."""
 
+    def scan_only(self, text: str, channel: str, rules: list[int], /) -> list[tuple[int, int, int]]:
+        """As `scan`, for a caller that knows that no other rule can match."""
+
+    def nominator_pattern(self, rule: int, /) -> str | None:
+        """A plain pattern that matches `fold(text)` wherever the rule matches `text`."""
+
     def redact(self, text: str, channel: str, /) -> str: ...
     def hold_back(self, rule: int, /) -> int | None:
         """The most characters that the rule can hold back; None if there is no bound."""

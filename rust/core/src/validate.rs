@@ -45,10 +45,7 @@ pub fn names() -> Vec<&'static str> {
 }
 
 pub fn by_name(name: &str) -> Option<fn(&str) -> bool> {
-    VALIDATORS
-        .iter()
-        .find(|&&(known, _)| known == name)
-        .map(|&(_, validator)| validator)
+    VALIDATORS.iter().find(|&&(known, _)| known == name).map(|&(_, validator)| validator)
 }
 
 #[cfg(test)]
@@ -93,11 +90,7 @@ mod tests {
     fn a_specimen_passes_and_fails_with_any_digit_changed() {
         for &(name, value) in WITH_CHECK_DIGITS {
             assert!(accepts(name, value), "{name} {value}");
-            for (at, digit) in value
-                .bytes()
-                .enumerate()
-                .filter(|(_, b)| b.is_ascii_digit())
-            {
+            for (at, digit) in value.bytes().enumerate().filter(|(_, b)| b.is_ascii_digit()) {
                 let mut changed = value.as_bytes().to_vec();
                 changed[at] = b'0' + (digit - b'0' + 1) % 10;
                 let changed = String::from_utf8(changed).unwrap();

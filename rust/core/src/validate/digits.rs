@@ -11,10 +11,7 @@ pub struct Symbols {
 impl Symbols {
     /// Empty if the value is too long to be an identifier or is not ASCII.
     pub fn of(value: &str) -> Self {
-        let mut symbols = Self {
-            values: [0; CAPACITY],
-            length: 0,
-        };
+        let mut symbols = Self { values: [0; CAPACITY], length: 0 };
         for byte in value.bytes() {
             match char::from(byte).to_digit(36) {
                 Some(symbol) if symbols.length < CAPACITY => {
@@ -37,11 +34,7 @@ impl Symbols {
 
     /// Empty if there is a letter among them.
     pub fn digits(&self) -> &[u8] {
-        if are_digits(self.all()) {
-            self.all()
-        } else {
-            &[]
-        }
+        if are_digits(self.all()) { self.all() } else { &[] }
     }
 }
 
@@ -56,11 +49,7 @@ pub const fn letter(capital: u8) -> u8 {
 
 /// The digit or capital letter that a symbol stands for.
 pub fn character(symbol: u8) -> u8 {
-    if symbol < 10 {
-        b'0' + symbol
-    } else {
-        b'A' + symbol - 10
-    }
+    if symbol < 10 { b'0' + symbol } else { b'A' + symbol - 10 }
 }
 
 pub fn are_digits(symbols: &[u8]) -> bool {
@@ -73,17 +62,11 @@ pub fn all_same(digits: &[u8]) -> bool {
 
 /// The number that at most 18 digits spell.
 pub fn number(digits: &[u8]) -> u64 {
-    digits
-        .iter()
-        .fold(0, |total, &digit| total * 10 + u64::from(digit))
+    digits.iter().fold(0, |total, &digit| total * 10 + u64::from(digit))
 }
 
 pub fn weighted(digits: &[u8], weights: &[u8]) -> u64 {
-    digits
-        .iter()
-        .zip(weights)
-        .map(|(&digit, &weight)| u64::from(digit) * u64::from(weight))
-        .sum()
+    digits.iter().zip(weights).map(|(&digit, &weight)| u64::from(digit) * u64::from(weight)).sum()
 }
 
 /// Whether some year has this day.
@@ -101,13 +84,7 @@ pub fn passes_luhn(digits: &[u8]) -> bool {
     const DOUBLED: [u8; 10] = [0, 2, 4, 6, 8, 1, 3, 5, 7, 9];
     let from_right = digits.iter().rev().enumerate();
     let sum: u32 = from_right
-        .map(|(place, &digit)| {
-            if place % 2 == 1 {
-                DOUBLED[usize::from(digit)]
-            } else {
-                digit
-            }
-        })
+        .map(|(place, &digit)| if place % 2 == 1 { DOUBLED[usize::from(digit)] } else { digit })
         .map(u32::from)
         .sum();
     digits.len() > 1 && sum.is_multiple_of(10)
@@ -124,11 +101,7 @@ pub fn verhoeff(value: &str) -> bool {
     for (place, &digit) in symbols.digits().iter().rev().enumerate() {
         let permuted = (0..place % 8).fold(digit, |digit, _| PERMUTATION[usize::from(digit)]);
         // The product in the dihedral group of order 10: 0 to 4 rotate, 5 to 9 reflect.
-        let turn = if check < 5 {
-            check + permuted
-        } else {
-            check + 10 - permuted
-        };
+        let turn = if check < 5 { check + permuted } else { check + 10 - permuted };
         check = turn % 5 + if (check < 5) == (permuted < 5) { 0 } else { 5 };
     }
     symbols.digits().len() > 1 && check == 0

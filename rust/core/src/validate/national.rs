@@ -31,7 +31,8 @@ pub fn be_national_number(value: &str) -> bool {
 pub fn br_cpf(value: &str) -> bool {
     const WEIGHTS: [u8; 10] = [11, 10, 9, 8, 7, 6, 5, 4, 3, 2];
     exactly::<11>(value).is_some_and(|d| {
-        let checks = |at: usize| weighted(&d, &WEIGHTS[10 - at..]) * 10 % 11 % 10 == d[at].into();
+        let checks =
+            |at: usize| weighted(&d, &WEIGHTS[10 - at..]) * 10 % 11 % 10 == u64::from(d[at]);
         !all_same(&d) && checks(9) && checks(10)
     })
 }
@@ -54,9 +55,8 @@ pub fn cn_resident_id(value: &str) -> bool {
 pub fn de_tax_id(value: &str) -> bool {
     exactly::<11>(value).is_some_and(|d| {
         let occurrences = |digit| d[..10].iter().filter(|&&other| other == digit).count();
-        let product = d[..10].iter().fold(10, |product, digit| {
-            ((product + digit + 9) % 10 + 1) * 2 % 11
-        });
+        let product =
+            d[..10].iter().fold(10, |product, digit| ((product + digit + 9) % 10 + 1) * 2 % 11);
         d[0] != 0
             && (0..10).filter(|&digit| occurrences(digit) > 1).count() == 1
             && (11 - product) % 10 == d[10]
@@ -73,11 +73,7 @@ pub fn es_dni(value: &str) -> bool {
     first < 10
         && rest.len() == 7
         && are_digits(rest)
-        && selects(
-            b"TRWAGMYFPDXBNJZSQVHLCKE",
-            u64::from(first) * 10_000_000 + number(rest),
-            check,
-        )
+        && selects(b"TRWAGMYFPDXBNJZSQVHLCKE", u64::from(first) * 10_000_000 + number(rest), check)
 }
 
 pub fn fi_hetu(value: &str) -> bool {
@@ -86,19 +82,11 @@ pub fn fi_hetu(value: &str) -> bool {
     let (10 | 11, all) = (symbols.all().len(), symbols.all()) else {
         return false;
     };
-    let (date, serial, check) = (
-        &all[..6],
-        &all[all.len() - 4..all.len() - 1],
-        all[all.len() - 1],
-    );
+    let (date, serial, check) = (&all[..6], &all[all.len() - 4..all.len() - 1], all[all.len() - 1]);
     are_digits(date)
         && are_digits(serial)
         && is_date(number(&date[2..4]), number(&date[..2]))
-        && selects(
-            b"0123456789ABCDEFHJKLMNPRSTUVWXY",
-            number(date) * 1000 + number(serial),
-            check,
-        )
+        && selects(b"0123456789ABCDEFHJKLMNPRSTUVWXY", number(date) * 1000 + number(serial), check)
 }
 
 pub fn fr_nir(value: &str) -> bool {
@@ -127,18 +115,10 @@ pub fn it_fiscal_code(value: &str) -> bool {
     let Some((body, &[check])) = symbols.all().split_at_checked(15) else {
         return false;
     };
-    let ranks = body
-        .iter()
-        .map(|&symbol| symbol.checked_sub(10).unwrap_or(symbol));
+    let ranks = body.iter().map(|&symbol| symbol.checked_sub(10).unwrap_or(symbol));
     let sum: u32 = ranks
         .enumerate()
-        .map(|(at, rank)| {
-            u32::from(if at % 2 == 0 {
-                ODD_PLACE[usize::from(rank)]
-            } else {
-                rank
-            })
-        })
+        .map(|(at, rank)| u32::from(if at % 2 == 0 { ODD_PLACE[usize::from(rank)] } else { rank }))
         .sum();
     sum % 26 + 10 == u32::from(check)
 }
@@ -152,7 +132,7 @@ pub fn jp_my_number(value: &str) -> bool {
 
 pub fn nl_bsn(value: &str) -> bool {
     exactly::<9>(value).is_some_and(|d| {
-        !all_same(&d) && weighted(&d, &[9, 8, 7, 6, 5, 4, 3, 2]) % 11 == d[8].into()
+        !all_same(&d) && weighted(&d, &[9, 8, 7, 6, 5, 4, 3, 2]) % 11 == u64::from(d[8])
     })
 }
 
@@ -196,8 +176,8 @@ pub fn sg_nric(value: &str) -> bool {
 pub fn tr_kimlik(value: &str) -> bool {
     exactly::<11>(value).is_some_and(|d| {
         d[0] != 0
-            && weighted(&d, &[7, 9, 7, 9, 7, 9, 7, 9, 7]) % 10 == d[9].into()
-            && weighted(&d, &[1; 10]) % 10 == d[10].into()
+            && weighted(&d, &[7, 9, 7, 9, 7, 9, 7, 9, 7]) % 10 == u64::from(d[9])
+            && weighted(&d, &[1; 10]) % 10 == u64::from(d[10])
     })
 }
 

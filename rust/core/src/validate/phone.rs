@@ -6,9 +6,7 @@ use super::digits::{Symbols, all_same, is_date, number};
 
 pub fn phone(value: &str) -> bool {
     // An extension starts at the first letter or `#`.
-    let end = value
-        .find(|c: char| c.is_ascii_alphabetic() || c == '#')
-        .unwrap_or(value.len());
+    let end = value.find(|c: char| c.is_ascii_alphabetic() || c == '#').unwrap_or(value.len());
     let value = value[..end].trim_end_matches([' ', ',']);
     let symbols = Symbols::of(value);
     let digits = symbols.digits();
@@ -57,9 +55,7 @@ fn numbering_plan(digits: &[u8]) -> (usize, RangeInclusive<usize>) {
 fn is_other_notation(value: &str) -> bool {
     let mut groups = [(0, 0); 8];
     let mut count = 0;
-    let runs = value
-        .split(|c: char| !c.is_ascii_digit())
-        .filter(|run| !run.is_empty());
+    let runs = value.split(|c: char| !c.is_ascii_digit()).filter(|run| !run.is_empty());
     for (group, run) in groups.iter_mut().zip(runs) {
         *group = (run.len(), run.parse::<u64>().unwrap_or(0));
         count += 1;
@@ -76,12 +72,8 @@ fn is_other_notation(value: &str) -> bool {
         [_, _] => value.contains('.'),
         [_, (3, _), (3, 0), ..] if !value.contains(['(', '-']) => true,
         [_, _, _, ..] => {
-            groups
-                .iter()
-                .all(|&(length, group)| length > 1 && group % 100 == 0)
-                || groups
-                    .windows(2)
-                    .all(|pair| step(pair) == step(groups) && step(pair) <= 10)
+            groups.iter().all(|&(length, group)| length > 1 && group % 100 == 0)
+                || groups.windows(2).all(|pair| step(pair) == step(groups) && step(pair) <= 10)
         }
         _ => false,
     }

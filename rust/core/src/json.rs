@@ -1,0 +1,333 @@
+//! JSON with the place of every value, so that a document can be edited and otherwise left alone.
+//!
+//! `serde_json` decides what is valid and decodes strings; this file only indexes valid text.
+
+use std::borrow::Cow;
+use std::collections::BTreeMap;
+use std::ops::Range;
+
+use serde::de::{Deserializer as _, IgnoredAny, Visitor};
+
+use crate::reason::{Reason, Result, require};
+
+const MAX_DEPTH: usize = 128;
+
+/// A value's or key's place in document order.
+pub(crate) type NodeId = u32;
+pub(crate) const ROOT: NodeId = 0;
+
+#[derive(Clone, Copy)]
+struct Node {
+    start: u32,
+    end: u32,
+    /// The first node that is not inside this one.
+    after: NodeId,
+}
+
+pub(crate) struct Document<'a> {
+    text: &'a str,
+    /// An object's children are its keys and values in turn.
+    nodes: Vec<Node>,
+}
+
+/// What to write in place of a node: other JSON, or nothing.
+pub(crate) type Changes = BTreeMap<NodeId, Option<String>>;
+
+impl<'a> Document<'a> {
+    pub fn parse(text: &'a str) -> Result<Self> {
+        require(u32::try_from(text.len()).is_ok(), Reason::TooLarge)?;
+        serde_json::from_str::<IgnoredAny>(text).map_err(|_| Reason::InvalidEvent)?;
+        let bytes = text.as_bytes();
+        let mut nodes: Vec<Node> = Vec::with_capacity(48);
+        let mut open: Vec<usize> = Vec::new();
+        let mut at = 0;
+        while let Some(byte) = bytes.get(at) {
+            let start = at;
+            at += 1;
+            match byte {
+                b' ' | b'\t' | b'\r' | b'\n' | b',' | b':' => continue,
+                b'}' | b']' => {
+                    let container = open.pop().ok_or(Reason::InvalidEvent)?;
+                    (nodes[container].end, nodes[container].after) =
+                        (at as u32, nodes.len() as NodeId);
+                    continue;
+                }
+                b'{' | b'[' => {
+                    require(open.len() < MAX_DEPTH, Reason::TooLarge)?;
+                    open.push(nodes.len());
+                }
+                b'"' => at += string_body_len(&bytes[at..]).ok_or(Reason::InvalidEvent)? + 1,
+                _ => at += bytes[at..].iter().take_while(|byte| continues_scalar(**byte)).count(),
+            }
+            nodes.push(Node {
+                start: start as u32,
+                end: at as u32,
+                after: nodes.len() as NodeId + 1,
+            });
+        }
+        Ok(Self { text, nodes })
+    }
+
+    pub fn root(&self) -> Json<'_> {
+        self.node(ROOT)
+    }
+
+    pub fn node(&self, id: NodeId) -> Json<'_> {
+        Json { document: self, id }
+    }
+
+    pub fn len(&self) -> usize {
+        self.nodes.len()
+    }
+
+    pub fn all(&self) -> impl Iterator<Item = Json<'_>> {
+        (0..self.nodes.len() as NodeId).map(|id| self.node(id))
+    }
+
+    /// Whether some object gives one key two different values: clients differ in which they keep.
+    pub fn is_ambiguous(&self) -> bool {
+        let mut members = Vec::new();
+        self.all().filter(|node| node.is_object()).any(|object| {
+            members.clear();
+            members.extend(object.members().map(|(key, value)| (key.text(), value.raw())));
+            members.sort_unstable_by(|a, b| (a.0.len(), &a.0).cmp(&(b.0.len(), &b.0)));
+            members.windows(2).any(|pair| pair[0].0 == pair[1].0 && pair[0].1 != pair[1].1)
+        })
+    }
+
+    /// The document with `changes` made. Untouched values keep their spelling.
+    pub fn rewritten(&self, changes: &Changes) -> String {
+        let mut output = String::with_capacity(self.text.len());
+        self.root().write(changes, &mut output);
+        output
+    }
+}
+
+/// A value or key in a document. Looking into what is not there gives a missing value.
+#[derive(Clone, Copy)]
+pub(crate) struct Json<'a> {
+    document: &'a Document<'a>,
+    pub id: NodeId,
+}
+
+impl<'a> Json<'a> {
+    fn node(self) -> Node {
+        let missing = Node { start: 0, end: 0, after: 0 };
+        self.document.nodes.get(self.id as usize).copied().unwrap_or(missing)
+    }
+
+    pub fn span(self) -> Range<usize> {
+        self.node().start as usize..self.node().end as usize
+    }
+
+    pub fn raw(self) -> &'a str {
+        &self.document.text[self.span()]
+    }
+
+    fn first_byte(self) -> u8 {
+        self.raw().bytes().next().unwrap_or(b'n')
+    }
+
+    /// Neither missing nor null.
+    pub fn exists(self) -> bool {
+        self.first_byte() != b'n'
+    }
+
+    /// Not missing, null, false or empty.
+    pub fn is_truthy(self) -> bool {
+        match self.first_byte() {
+            b'n' | b'f' => false,
+            b'"' => self.raw().len() > 2,
+            b'{' | b'[' => self.children().next().is_some(),
+            _ => true,
+        }
+    }
+
+    pub fn is_object(self) -> bool {
+        self.first_byte() == b'{'
+    }
+
+    pub fn is_array(self) -> bool {
+        self.first_byte() == b'['
+    }
+
+    pub fn is_string(self) -> bool {
+        self.first_byte() == b'"'
+    }
+
+    pub fn is_number(self) -> bool {
+        matches!(self.first_byte(), b'-' | b'0'..=b'9')
+    }
+
+    fn children(self) -> impl Iterator<Item = Self> {
+        let (document, after) = (self.document, self.node().after);
+        let inside = move |id: NodeId| (id < after).then(|| document.node(id));
+        std::iter::successors(inside(self.id.saturating_add(1)), move |child| {
+            inside(child.node().after)
+        })
+    }
+
+    /// This node and everything in it.
+    pub fn subtree(self) -> impl Iterator<Item = Self> {
+        (self.id..self.node().after).map(move |id| self.document.node(id))
+    }
+
+    pub fn items(self) -> impl Iterator<Item = Self> {
+        let is_array = self.is_array();
+        self.children().take_while(move |_| is_array)
+    }
+
+    pub fn members(self) -> impl Iterator<Item = (Self, Self)> {
+        let is_object = self.is_object();
+        let keys = self.children().take_while(move |_| is_object).step_by(2);
+        keys.map(|key| (key, key.document.node(key.id + 1)))
+    }
+
+    pub fn get(self, name: &str) -> Self {
+        let found = self.members().find(|(key, _)| key.is(name));
+        found.map_or(self.document.node(NodeId::MAX), |(_, value)| value)
+    }
+
+    /// Follows keys joined by dots.
+    pub fn at(self, path: &str) -> Self {
+        path.split('.').fold(self, Self::get)
+    }
+
+    /// Whether this is the string `expected`.
+    pub fn is(self, expected: &str) -> bool {
+        // An escape is longer than what it stands for.
+        self.span().len() >= expected.len() + 2 && self.is_string() && self.text() == expected
+    }
+
+    /// A string's text, with U+FFFD for stray surrogates; a number's digits; otherwise nothing.
+    pub fn text(self) -> Cow<'a, str> {
+        match self.unescaped() {
+            Some(text) => Cow::Borrowed(text),
+            None if self.is_string() => {
+                Cow::Owned(String::from_utf8_lossy(&self.wtf8()).into_owned())
+            }
+            None => Cow::Borrowed(if self.is_number() { self.raw() } else { "" }),
+        }
+    }
+
+    fn unescaped(self) -> Option<&'a str> {
+        let body = self.raw().strip_prefix('"')?.strip_suffix('"')?;
+        (!body.as_bytes().contains(&b'\\')).then_some(body)
+    }
+
+    /// A string's bytes: UTF-8, in which a stray surrogate is encoded like any code point.
+    pub fn wtf8(self) -> Cow<'a, [u8]> {
+        match self.unescaped() {
+            Some(text) => Cow::Borrowed(text.as_bytes()),
+            None => Cow::Owned(decode_string(self.raw().as_bytes()).unwrap_or_default()),
+        }
+    }
+
+    fn write(self, changes: &Changes, output: &mut String) {
+        if let Some(Some(replacement)) = changes.get(&self.id) {
+            return output.push_str(replacement);
+        }
+        if changes.range(self.id + 1..self.node().after).next().is_none() {
+            return output.push_str(self.raw());
+        }
+        let kept = |value: &Self| changes.get(&value.id) != Some(&None);
+        let members = self.members().map(|(key, value)| (Some(key), value));
+        let entries = members.chain(self.items().map(|item| (None, item)));
+        output.push(self.first_byte().into());
+        for (position, (key, value)) in entries.filter(|(_, value)| kept(value)).enumerate() {
+            output.push_str(if position == 0 { "" } else { "," });
+            if let Some(key) = key {
+                key.write(changes, output);
+                output.push(':');
+            }
+            value.write(changes, output);
+        }
+        output.push(if self.is_object() { '}' } else { ']' });
+    }
+}
+
+/// Decodes a string literal to WTF-8.
+pub(crate) fn decode_string(literal: &[u8]) -> Option<Vec<u8>> {
+    struct Bytes;
+    impl Visitor<'_> for Bytes {
+        type Value = Vec<u8>;
+
+        fn expecting(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
+            formatter.write_str("a string")
+        }
+
+        fn visit_bytes<E>(self, bytes: &[u8]) -> std::result::Result<Vec<u8>, E> {
+            Ok(bytes.to_vec())
+        }
+    }
+    serde_json::Deserializer::from_slice(literal).deserialize_bytes(Bytes).ok()
+}
+
+/// `text` as a string literal. Unicode's line separators are escaped, as some clients split on them.
+pub(crate) fn quote(text: &str) -> String {
+    let literal = serde_json::Value::from(text).to_string();
+    if literal.is_ascii() {
+        return literal;
+    }
+    literal
+        .replace('\u{85}', r"\u0085")
+        .replace('\u{2028}', r"\u2028")
+        .replace('\u{2029}', r"\u2029")
+}
+
+fn continues_scalar(byte: u8) -> bool {
+    byte.is_ascii_alphanumeric() || matches!(byte, b'+' | b'-' | b'.')
+}
+
+/// The distance to the quote that closes a string.
+fn string_body_len(bytes: &[u8]) -> Option<usize> {
+    let mut at = 0;
+    loop {
+        at += memchr::memchr2(b'"', b'\\', bytes.get(at..)?)?;
+        if bytes[at] == b'"' {
+            return Some(at);
+        }
+        at += 2;
+    }
+}
+
+/// Finds where a value ends while it arrives in pieces. It does not validate.
+#[derive(Default)]
+pub(crate) struct ValueEnd {
+    started: bool,
+    depth: usize,
+    in_string: bool,
+    escaped: bool,
+}
+
+impl ValueEnd {
+    /// Whether the value so far is a number or a word, which ends with the input.
+    pub fn in_scalar(&self) -> bool {
+        self.started && self.depth == 0 && !self.in_string
+    }
+
+    /// How many of `bytes` complete the value, if they do. The first call starts at the value.
+    pub fn find(&mut self, bytes: &[u8]) -> Option<usize> {
+        for (at, &byte) in bytes.iter().enumerate() {
+            if self.in_scalar() {
+                if continues_scalar(byte) {
+                    continue;
+                }
+                return Some(at);
+            }
+            self.started = true;
+            match byte {
+                _ if self.escaped => self.escaped = false,
+                b'"' => self.in_string = !self.in_string,
+                _ if self.in_string => self.escaped = byte == b'\\',
+                b'{' | b'[' => self.depth += 1,
+                b'}' | b']' => self.depth = self.depth.saturating_sub(1),
+                _ => {}
+            }
+            if self.in_scalar() && matches!(byte, b'"' | b'}' | b']') {
+                return Some(at + 1);
+            }
+        }
+        None
+    }
+}

@@ -1,0 +1,24 @@
+//! The engine of holdback: no I/O, no clock, no Python.
+//!
+//! Dependencies point one way: `session` → `wire` → `release` → `policy` → `matching`.
+
+mod fold;
+mod json;
+mod matching;
+mod policy;
+mod reason;
+mod release;
+mod session;
+mod validate;
+mod wire;
+
+pub use fold::fold;
+pub use matching::Finding;
+pub use policy::{
+    Action, ChannelKind, ExternalEngine, ExternalMatch, FilterSpec, Policy, RuleSpec, Source,
+};
+pub use reason::Reason;
+pub use release::{CommitError, Item, Limits, Options, Pending, Redaction, Unit, UnitKind};
+pub use session::{Delivery, Session};
+pub use validate::names as validator_names;
+pub use wire::{Format, SseDecoder, SseEvent};

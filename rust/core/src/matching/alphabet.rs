@@ -1,0 +1,224 @@
+//! Classes of characters that no rule tells apart. Folding is part of the mapping, so the matcher
+//! reads the original text and never copies it.
+
+use std::sync::LazyLock;
+
+use regex_syntax::hir::ClassUnicode;
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::expr::Look;
+use super::nfa::Nfa;
+use super::sets::{SetId, is_negated};
+use crate::fold::{self, FOLDS, INVISIBLE, LAST_FOLDABLE, caseless};
+
+pub(super) type Class = u16;
+
+/// The start or end of the text. It belongs to no set.
+pub(super) const EDGE: Class = 0;
+/// A character that folds to several; each of those is a symbol with its own class.
+pub(super) const SEVERAL: Class = 1;
+
+/// Columns of the transition table: the ASCII bytes, two special ones, and the commonest other
+/// classes. A row is five cache lines, an odd number, so that rows spread over the cache's sets.
+pub(super) const COLUMNS: usize = 160;
+/// Leaves the state as it is: a character's second and later bytes.
+pub(super) const SKIP_COLUMN: u8 = 128;
+/// Never filled: the classes that have no column.
+const NO_COLUMN: u8 = 129;
+
+const BASIC_PLANE: usize = 0x1_0000;
+const CODE_POINTS: u32 = 0x11_0000;
+
+static CASED: LazyLock<Vec<char>> =
+    LazyLock::new(|| ('\0'..=LAST_FOLDABLE).filter(|c| caseless(*c) != *c).collect());
+
+#[derive(Clone, PartialEq, Eq, Hash)]
+struct Traits {
+    /// One bit for each set that the class is in.
+    sets: Vec<u64>,
+    term_char: Option<char>,
+    invisible: bool,
+}
+
+pub(super) struct ClassInfo {
+    /// The caseless character, if some term has it.
+    pub term_char: Option<char>,
+    pub invisible: bool,
+    /// The first class that looks the same to every assertion that comes after it.
+    pub seen_from_ahead: Class,
+    pub column: u8,
+}
+
+pub(super) struct Alphabet {
+    basic_plane: Box<[Class]>,
+    /// Each run of code points that share a class, by its first one.
+    runs: Vec<(u32, Class)>,
+    memberships: Vec<u64>,
+    words_per_class: usize,
+    pub classes: Vec<ClassInfo>,
+    pub zero_width_space: Class,
+}
+
+impl Alphabet {
+    pub fn new(sets: &[ClassUnicode], nfa: &Nfa) -> Result<Self, String> {
+        let words_per_class = sets.len().div_ceil(64).max(1);
+        let term_chars: FxHashSet<char> = nfa.term_edges.keys().map(|(_, c)| *c).collect();
+        let starts = run_starts(sets, &term_chars);
+        let run_of = |c: u32| starts.partition_point(|start| *start <= c) - 1;
+        let mut run_sets = vec![0u64; starts.len() * words_per_class];
+        for (id, set) in sets.iter().enumerate() {
+            for run in set.iter().flat_map(|r| run_of(r.start().into())..=run_of(r.end().into())) {
+                run_sets[run * words_per_class + id / 64] |= 1 << (id % 64);
+            }
+        }
+        let sets_of = |run: usize| &run_sets[run * words_per_class..][..words_per_class];
+        let positive = bits(words_per_class, (0..sets.len()).filter(|id| !is_negated(&sets[*id])));
+
+        let blank = Traits { sets: vec![0; words_per_class], term_char: None, invisible: false };
+        let mut all_traits = vec![blank.clone(), blank];
+        let mut ids: FxHashMap<Traits, Class> = FxHashMap::default();
+        let mut runs = Vec::with_capacity(starts.len());
+        for (run, &start) in starts.iter().enumerate() {
+            let original = char::from_u32(start).unwrap_or(char::MAX);
+            let Ok(plain) = fold::plain_form(original).map_or(Ok(original), str::parse) else {
+                runs.push((start, SEVERAL));
+                continue;
+            };
+            // A class that names the character itself keeps matching it, whatever it folds to.
+            let as_plain = sets_of(if plain == original { run } else { run_of(plain.into()) });
+            let traits = Traits {
+                sets: (0..words_per_class)
+                    .map(|w| as_plain[w] | sets_of(run)[w] & positive[w])
+                    .collect(),
+                term_char: Some(caseless(plain)).filter(|c| term_chars.contains(c)),
+                invisible: fold::is_invisible(original),
+            };
+            let next_id = Class::try_from(all_traits.len())
+                .map_err(|_| "the rules name more than 65,000 different characters; use fewer")?;
+            let class = *ids.entry(traits).or_insert_with_key(|traits| {
+                all_traits.push(traits.clone());
+                next_id
+            });
+            runs.push((start, class));
+        }
+
+        let mut basic_plane = Vec::with_capacity(BASIC_PLANE);
+        for (&(_, class), &(end, _)) in runs.iter().zip(&runs[1..]) {
+            basic_plane.resize((end as usize).min(BASIC_PLANE), class);
+        }
+        let columns = assign_columns(&basic_plane, all_traits.len());
+        Ok(Self {
+            zero_width_space: basic_plane[0x200B],
+            classes: describe(&all_traits, &columns, &nfa.looks),
+            memberships: all_traits.into_iter().flat_map(|traits| traits.sets).collect(),
+            basic_plane: basic_plane.into(),
+            runs,
+            words_per_class,
+        })
+    }
+
+    #[inline]
+    pub fn class(&self, c: char) -> Class {
+        match self.basic_plane.get(c as usize) {
+            Some(class) => *class,
+            None => self.runs[self.runs.partition_point(|(start, _)| *start <= c as u32) - 1].1,
+        }
+    }
+
+    #[inline]
+    pub fn info(&self, class: Class) -> &ClassInfo {
+        &self.classes[class as usize]
+    }
+
+    #[inline]
+    pub fn contains(&self, set: SetId, class: Class) -> bool {
+        let word = self.memberships[class as usize * self.words_per_class + set as usize / 64];
+        word >> (set % 64) & 1 != 0
+    }
+
+    /// The classes of the symbols that `c` folds to.
+    pub fn symbols(&self, c: char) -> impl Iterator<Item = Class> {
+        let class = self.class(c);
+        let several = if class == SEVERAL { fold::plain_form(c).unwrap_or("") } else { "" };
+        (class != SEVERAL)
+            .then_some(class)
+            .into_iter()
+            .chain(several.chars().map(|c| self.class(c)))
+    }
+
+    /// The table columns that `class` stands in.
+    pub fn columns(&self, class: Class) -> impl Iterator<Item = usize> {
+        let own = self.info(class).column;
+        let ascii = &self.basic_plane[..if own < SKIP_COLUMN { 128 } else { 0 }];
+        let bytes =
+            ascii.iter().enumerate().filter(move |(_, c)| **c == class).map(|(byte, _)| byte);
+        bytes.chain((own > NO_COLUMN).then_some(own as usize))
+    }
+}
+
+/// Where a code point may differ, for some rule, from the one before it.
+fn run_starts(sets: &[ClassUnicode], term_chars: &FxHashSet<char>) -> Vec<u32> {
+    let cased = if term_chars.is_empty() { &[] } else { CASED.as_slice() };
+    let singles = (FOLDS.iter().map(|(original, _)| original))
+        .chain(term_chars)
+        .chain(cased.iter().filter(|c| term_chars.contains(&caseless(**c))))
+        .map(|c| (*c, *c));
+    let ranges = sets.iter().chain([&*INVISIBLE]).flat_map(|set| set.iter());
+    let mut starts: Vec<u32> = (ranges.map(|range| (range.start(), range.end())).chain(singles))
+        .flat_map(|(first, last)| [first as u32, last as u32 + 1])
+        .chain([0, 0xE000, BASIC_PLANE as u32])
+        .filter(|start| *start < CODE_POINTS)
+        .collect();
+    starts.sort_unstable();
+    starts.dedup();
+    starts
+}
+
+fn bits(words: usize, ids: impl Iterator<Item = usize>) -> Vec<u64> {
+    let mut bits = vec![0; words];
+    ids.for_each(|id| bits[id / 64] |= 1 << (id % 64));
+    bits
+}
+
+/// A class with an ASCII member uses that byte's column; the spare columns go to the largest others.
+fn assign_columns(basic_plane: &[Class], count: usize) -> Vec<u8> {
+    let mut columns = vec![NO_COLUMN; count];
+    for byte in 0..SKIP_COLUMN {
+        columns[basic_plane[byte as usize] as usize] = byte;
+    }
+    let mut sizes = vec![0u32; count];
+    basic_plane.iter().for_each(|class| sizes[*class as usize] += 1);
+    let mut others: Vec<usize> =
+        (SEVERAL as usize + 1..count).filter(|class| columns[*class] == NO_COLUMN).collect();
+    others.sort_by_key(|class| std::cmp::Reverse(sizes[*class]));
+    for (class, column) in others.into_iter().zip(NO_COLUMN + 1..COLUMNS as u8) {
+        columns[class] = column;
+    }
+    columns
+}
+
+fn describe(all_traits: &[Traits], columns: &[u8], looks: &[Look]) -> Vec<ClassInfo> {
+    let looked_back_on = looks.iter().flat_map(|look| match *look {
+        Look::Behind(test) => vec![test.set],
+        Look::Ahead(_) => vec![],
+        Look::NotBoundary { word } => vec![word],
+        Look::Boundary { word, unspaced } | Look::OutsideWord { word, unspaced } => {
+            vec![word, unspaced]
+        }
+    });
+    let mask = bits(all_traits[0].sets.len(), looked_back_on.map(|set| set as usize));
+    let mut first_alike: FxHashMap<(bool, Vec<u64>), Class> = FxHashMap::default();
+    (all_traits.iter().zip(columns).enumerate())
+        .map(|(class, (traits, &column))| {
+            let class = class as Class;
+            let seen = traits.sets.iter().zip(&mask).map(|(sets, mask)| sets & mask).collect();
+            let seen_from_ahead = *first_alike.entry((class == EDGE, seen)).or_insert(class);
+            ClassInfo {
+                term_char: traits.term_char,
+                invisible: traits.invisible,
+                seen_from_ahead,
+                column,
+            }
+        })
+        .collect()
+}

@@ -1,0 +1,113 @@
+//! Speculative scanning of bulk text in interleaved lanes.
+//!
+//! One walk through the table waits for each load before the next. Eight walks over eight parts of
+//! a block overlap those waits. Each starts from a guessed state and records its states; the real
+//! walk skips ahead only from a place where its own state equals the record, so a wrong guess
+//! costs time and never changes a result.
+
+use super::alphabet::{Alphabet, COLUMNS, SKIP_COLUMN};
+use super::dfa::{Dfa, Row, UNKNOWN};
+
+const LANES: usize = 8;
+/// Not powers of two, so that the lanes fall into different cache sets.
+const LONG_LANE: usize = 1056;
+const MEDIUM_LANE: usize = 160;
+const SHORT_LANE: usize = 40;
+pub(super) const MIN_BLOCK: usize = LANES * SHORT_LANE;
+
+#[derive(Default)]
+pub(super) struct Lanes {
+    columns: Vec<u8>,
+    /// The state after each byte of the block.
+    record: Vec<Row>,
+    lane_len: usize,
+}
+
+impl Lanes {
+    /// Runs the lanes over the start of `text`, at least `MIN_BLOCK` bytes; returns how far.
+    pub fn speculate(
+        &mut self,
+        dfa: &mut Dfa,
+        alphabet: &Alphabet,
+        guess: Row,
+        text: &str,
+    ) -> usize {
+        let fits = |lane: &usize| LANES * lane <= text.len();
+        self.lane_len = [LONG_LANE, MEDIUM_LANE].into_iter().find(fits).unwrap_or(SHORT_LANE);
+        let length = LANES * self.lane_len;
+        self.record.resize(LANES * LONG_LANE, UNKNOWN);
+        let mut columns = &text.as_bytes()[..length];
+        if !columns.is_ascii() {
+            translate(alphabet, text, length, &mut self.columns);
+            columns = &self.columns;
+        }
+        dfa.recover_at(guess);
+        let kernel = match self.lane_len {
+            LONG_LANE => run::<LONG_LANE>,
+            MEDIUM_LANE => run::<MEDIUM_LANE>,
+            _ => run::<SHORT_LANE>,
+        };
+        // SAFETY: ASCII bytes and translated columns are below `COLUMNS`, and `Dfa` keeps every
+        // entry of its table the number of one of its rows.
+        unsafe { kernel(dfa.table(), guess, columns, &mut self.record) };
+        length
+    }
+
+    /// If the record has `row` just before `at`, the furthest place it vouches for, with its state.
+    /// That place may be inside a character, whose transition is then included.
+    #[inline]
+    pub fn skip(&self, at: usize, row: Row) -> Option<(usize, Row)> {
+        if self.record[at - 1] != row {
+            return None;
+        }
+        let lane_end = at.next_multiple_of(self.lane_len);
+        let end = at + known_prefix(&self.record[at..lane_end]);
+        Some((end, self.record[end - 1]))
+    }
+}
+
+/// Writes a column for each of the first `length` bytes, so that offsets stay as they are.
+fn translate(alphabet: &Alphabet, text: &str, length: usize, columns: &mut Vec<u8>) {
+    let bytes = &text.as_bytes()[..length];
+    columns.clear();
+    columns.extend(bytes.iter().map(|byte| (*byte).min(SKIP_COLUMN)));
+    let mut at = 0;
+    while let Some(ascii) = memchr::memchr(SKIP_COLUMN, &columns[at.min(length)..]) {
+        at += ascii;
+        for c in text[at..].chars().take_while(|c| !c.is_ascii()) {
+            let Some(column) = columns.get_mut(at) else { return };
+            *column = alphabet.info(alphabet.class(c)).column;
+            at += c.len_utf8();
+        }
+    }
+}
+
+/// How many states come before the first `UNKNOWN`.
+#[inline]
+fn known_prefix(record: &[Row]) -> usize {
+    // Without an early exit inside a chunk, this compiles to vector comparisons.
+    let all_known =
+        |chunk: &&[Row; 32]| chunk.iter().fold(true, |all, row| all & (*row != UNKNOWN));
+    let whole = 32 * record.as_chunks().0.iter().take_while(all_known).count();
+    whole + record[whole..].iter().take_while(|row| **row != UNKNOWN).count()
+}
+
+/// # Safety
+///
+/// Every byte of `columns` is below `COLUMNS`, and every entry of `table` is a row of `table`.
+#[inline(never)]
+unsafe fn run<const LANE: usize>(table: &[Row], guess: Row, columns: &[u8], record: &mut [Row]) {
+    assert!((guess as usize + 1) * COLUMNS <= table.len());
+    let (columns, record) = (&columns[..LANES * LANE], &mut record[..LANES * LANE]);
+    let mut rows = [guess; LANES];
+    for step in 0..LANE {
+        for (lane, row) in rows.iter_mut().enumerate() {
+            let at = lane * LANE + step;
+            let entry = *row as usize * COLUMNS + columns[at] as usize;
+            debug_assert!(entry < table.len());
+            // SAFETY: by this function's contract, the row and the column exist.
+            *row = unsafe { *table.get_unchecked(entry) };
+            record[at] = *row;
+        }
+    }
+}

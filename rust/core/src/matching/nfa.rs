@@ -1,0 +1,135 @@
+//! One Thompson automaton for all of a policy's patterns and terms.
+
+use rustc_hash::FxHashMap;
+
+use super::expr::{Expr, Look};
+use super::sets::SetId;
+
+pub(super) type StateId = u32;
+
+const MAX_PATTERN_STATES: usize = 20_000;
+
+#[derive(Clone, Copy, Debug)]
+pub(super) enum State {
+    Char {
+        set: SetId,
+        next: StateId,
+    },
+    /// A node of a term trie, with its edges in `Nfa::term_edges`.
+    Term {
+        has_edges: bool,
+        exit: Option<StateId>,
+    },
+    Split {
+        preferred: StateId,
+        other: StateId,
+    },
+    Look {
+        look: u32,
+        next: StateId,
+    },
+    OpenValue {
+        next: StateId,
+    },
+    CloseValue {
+        next: StateId,
+    },
+    Match,
+}
+
+#[derive(Default)]
+pub(super) struct Nfa {
+    pub states: Vec<State>,
+    pub looks: Vec<Look>,
+    /// Keyed by trie node and caseless character.
+    pub term_edges: FxHashMap<(StateId, char), StateId>,
+}
+
+impl Nfa {
+    pub fn add(&mut self, state: State) -> StateId {
+        self.states.push(state);
+        (self.states.len() - 1) as StateId
+    }
+
+    pub fn add_look(&mut self, look: Look, next: StateId) -> StateId {
+        self.looks.push(look);
+        self.add(State::Look { look: (self.looks.len() - 1) as u32, next })
+    }
+
+    /// Returns the pattern's first state.
+    pub fn add_pattern(&mut self, expr: &Expr) -> Result<StateId, String> {
+        let mut compiler = Compiler { nfa: self, budget: MAX_PATTERN_STATES };
+        let end = compiler.nfa.add(State::Match);
+        compiler.compile(expr, end).ok_or_else(|| {
+            format!(
+                "the pattern has more than {MAX_PATTERN_STATES} parts once its repeats are written out; \
+                 lower the counts, use + or *, or use terms"
+            )
+        })
+    }
+}
+
+struct Compiler<'a> {
+    nfa: &'a mut Nfa,
+    budget: usize,
+}
+
+impl Compiler<'_> {
+    /// Builds `expr` in front of `next`. `None` once the budget is spent.
+    fn compile(&mut self, expr: &Expr, next: StateId) -> Option<StateId> {
+        self.budget = self.budget.checked_sub(1)?;
+        match expr {
+            Expr::Set(set) => Some(self.nfa.add(State::Char { set: *set, next })),
+            Expr::Look(look) => Some(self.nfa.add_look(*look, next)),
+            Expr::Concat(parts) => {
+                parts.iter().try_rfold(next, |next, part| self.compile(part, next))
+            }
+            Expr::Either(parts) => {
+                let (last, earlier) = parts.split_last()?;
+                let last = self.compile(last, next)?;
+                earlier.iter().try_rfold(last, |other, part| {
+                    let preferred = self.compile(part, next)?;
+                    Some(self.nfa.add(State::Split { preferred, other }))
+                })
+            }
+            Expr::Value(body) => {
+                let close = self.nfa.add(State::CloseValue { next });
+                let next = self.compile(body, close)?;
+                Some(self.nfa.add(State::OpenValue { next }))
+            }
+            Expr::Repeat { min, max, greedy, body } => self.repeat(body, *min, *max, *greedy, next),
+        }
+    }
+
+    fn repeat(
+        &mut self,
+        body: &Expr,
+        min: u32,
+        max: Option<u32>,
+        greedy: bool,
+        exit: StateId,
+    ) -> Option<StateId> {
+        let again_or_exit = |again| match greedy {
+            true => State::Split { preferred: again, other: exit },
+            false => State::Split { preferred: exit, other: again },
+        };
+        let mut next = exit;
+        let mut required = min;
+        if let Some(max) = max {
+            for _ in min..max {
+                let again = self.compile(body, next)?;
+                next = self.nfa.add(again_or_exit(again));
+            }
+        } else {
+            // `x*` is built as `(x+)?`, which keeps priorities right when `x` can be empty.
+            let loop_back = self.nfa.add(State::Match);
+            next = self.compile(body, loop_back)?;
+            self.nfa.states[loop_back as usize] = again_or_exit(next);
+            match min {
+                0 => next = self.nfa.add(again_or_exit(next)),
+                _ => required -= 1,
+            }
+        }
+        (0..required).try_fold(next, |next, _| self.compile(body, next))
+    }
+}

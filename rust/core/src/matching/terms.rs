@@ -1,0 +1,81 @@
+//! Terms, as a trie inside the automaton: a live term is one thread, however many terms there are.
+
+use unicode_normalization::UnicodeNormalization;
+use unicode_normalization::char::compose;
+
+use super::expr::Look;
+use super::nfa::{Nfa, State, StateId};
+use super::sets::{Sets, TERM_WORD, UNSPACED};
+use crate::fold::{caseless, fold};
+
+const MAX_TERM_CHARS: usize = 1024;
+const MAX_STATES: usize = 32 * 1024 * 1024;
+const EMPTY_NODE: State = State::Term { has_edges: false, exit: None };
+
+/// Returns the first state and the length of the longest spelling.
+pub(super) fn add_terms(
+    nfa: &mut Nfa,
+    sets: &mut Sets,
+    terms: &[String],
+) -> Result<(StateId, usize), String> {
+    let whole_word =
+        Look::OutsideWord { word: sets.intern(&TERM_WORD), unspaced: sets.intern(&UNSPACED) };
+    let matched = nfa.add(State::Match);
+    let exit = nfa.add_look(whole_word, matched);
+    let root = nfa.add(EMPTY_NODE);
+    let mut longest = 0;
+    for (number, term) in (1..).zip(terms) {
+        let term = fold(term).split_whitespace().collect::<Vec<_>>().join(" ");
+        if term.is_empty() {
+            return Err(format!("term {number} has no visible character; remove it"));
+        }
+        if term.chars().count() > MAX_TERM_CHARS {
+            return Err(format!(
+                "term {number} is longer than {MAX_TERM_CHARS} characters; shorten it"
+            ));
+        }
+        longest = longest.max(insert(nfa, root, &term, exit));
+        // These two letters change length with their case.
+        if term.contains(['ß', 'İ']) {
+            let respelled = term.replace('ß', "ss").replace('İ', "I");
+            longest = longest.max(insert(nfa, root, &respelled, exit));
+        }
+        if nfa.states.len() > MAX_STATES {
+            return Err(format!("the terms have more than {MAX_STATES} characters; use fewer"));
+        }
+    }
+    Ok((nfa.add_look(whole_word, root), longest))
+}
+
+/// Adds the decomposed spelling, with a short cut over each run that composes to one character.
+fn insert(nfa: &mut Nfa, root: StateId, term: &str, exit: StateId) -> usize {
+    let mut node = root;
+    let mut composing: Option<(StateId, char)> = None;
+    let mut length = 0;
+    for c in term.nfd().map(caseless) {
+        let parent = node;
+        node = child(nfa, parent, c);
+        composing = match composing.and_then(|(from, base)| Some((from, compose(base, c)?))) {
+            Some((from, composed)) => {
+                nfa.term_edges.entry((from, caseless(composed))).or_insert(node);
+                Some((from, composed))
+            }
+            None => Some((parent, c)),
+        };
+        length += 1;
+    }
+    if let State::Term { exit: slot, .. } = &mut nfa.states[node as usize] {
+        *slot = Some(exit);
+    }
+    length
+}
+
+fn child(nfa: &mut Nfa, parent: StateId, c: char) -> StateId {
+    if let State::Term { has_edges, .. } = &mut nfa.states[parent as usize] {
+        *has_edges = true;
+    }
+    *nfa.term_edges.entry((parent, c)).or_insert_with(|| {
+        nfa.states.push(EMPTY_NODE);
+        (nfa.states.len() - 1) as StateId
+    })
+}

@@ -1,0 +1,168 @@
+//! The retained end of a stream, addressed by offsets from the stream's start.
+
+use std::ops::Range;
+
+use super::alphabet::{Alphabet, Class, EDGE, SEVERAL};
+use super::step::{Context, LONG_GAP};
+
+/// A place between two symbols: a byte offset, and how many of the symbols that the character
+/// there folds to are behind.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct Position(pub u64);
+
+impl Position {
+    const PART_BITS: u32 = 5;
+
+    #[inline]
+    pub fn at(offset: usize) -> Self {
+        Self((offset as u64) << Self::PART_BITS)
+    }
+
+    #[inline]
+    pub fn offset(self) -> usize {
+        (self.0 >> Self::PART_BITS) as usize
+    }
+
+    #[inline]
+    fn part(self) -> usize {
+        (self.0 & ((1 << Self::PART_BITS) - 1)) as usize
+    }
+}
+
+/// Text whose first byte is at offset `base` of its stream.
+#[derive(Clone, Copy)]
+pub(crate) struct Text<'a> {
+    text: &'a str,
+    base: usize,
+}
+
+impl<'a> Text<'a> {
+    pub fn whole(text: &'a str) -> Self {
+        Self { text, base: 0 }
+    }
+
+    #[inline]
+    pub fn end(self) -> usize {
+        self.base + self.text.len()
+    }
+
+    #[inline]
+    pub fn slice(self, range: Range<usize>) -> &'a str {
+        &self.text[range.start - self.base..range.end - self.base]
+    }
+
+    #[inline]
+    pub fn from(self, start: usize) -> &'a str {
+        &self.text[start - self.base..]
+    }
+
+    #[inline]
+    pub(super) fn before(self, end: usize) -> &'a str {
+        &self.text[..end - self.base]
+    }
+
+    /// The symbol at `position`, and the position after it.
+    #[inline]
+    pub(super) fn symbol(
+        self,
+        alphabet: &Alphabet,
+        position: Position,
+    ) -> Option<(Class, Position)> {
+        let offset = position.offset();
+        let c = self.from(offset).chars().next()?;
+        let next_char = Position::at(offset + c.len_utf8());
+        match alphabet.class(c) {
+            SEVERAL => {
+                let mut rest = alphabet.symbols(c).skip(position.part());
+                let class = rest.next()?;
+                Some((class, rest.next().map_or(next_char, |_| Position(position.0 + 1))))
+            }
+            class => Some((class, next_char)),
+        }
+    }
+
+    /// The offset of `position`, rounded up to a whole character.
+    pub(super) fn round_up(self, position: Position) -> usize {
+        let split = self.from(position.offset()).chars().next().filter(|_| position.part() > 0);
+        position.offset() + split.map_or(0, char::len_utf8)
+    }
+
+    /// The start of the character that lies `symbols` before `end`.
+    #[inline]
+    pub(super) fn back(self, alphabet: &Alphabet, end: usize, symbols: usize) -> usize {
+        let before = self.before(end);
+        let tail = &before.as_bytes()[before.len().saturating_sub(symbols)..];
+        if tail.is_ascii() {
+            return end - tail.len();
+        }
+        let mut passed = 0;
+        let start = before.char_indices().rev().find(|(_, c)| {
+            passed += alphabet.symbols(*c).count();
+            passed >= symbols
+        });
+        self.base + start.map_or(0, |(at, _)| at)
+    }
+
+    /// What assertions at `position` see behind them.
+    pub(super) fn context(self, alphabet: &Alphabet, position: Position) -> Context {
+        let before = self.before(position.offset());
+        let recent = before.char_indices().rev().take(LONG_GAP.into());
+        let mut start = before.len();
+        for (at, c) in recent {
+            start = at;
+            if !alphabet.info(alphabet.class(c)).invisible {
+                break;
+            }
+        }
+        let split = self.from(position.offset()).chars().take(usize::from(position.part() > 0));
+        (before[start..].chars().flat_map(|c| alphabet.symbols(c)))
+            .chain(split.flat_map(|c| alphabet.symbols(c)).take(position.part()))
+            .fold(Context { last: EDGE, gap: 0 }, |context, class| context.after(alphabet, class))
+    }
+}
+
+/// Owns the retained end of a stream.
+#[derive(Default)]
+pub(crate) struct Window {
+    text: String,
+    base: usize,
+}
+
+impl Window {
+    /// Smaller prefixes are not worth moving the rest for.
+    const MIN_DISCARD: usize = 256;
+
+    #[inline]
+    pub fn view(&self) -> Text<'_> {
+        Text { text: &self.text, base: self.base }
+    }
+
+    #[inline]
+    pub fn end(&self) -> usize {
+        self.view().end()
+    }
+
+    #[inline]
+    pub fn push(&mut self, text: &str) {
+        self.text.push_str(text);
+    }
+
+    /// Whether to discard before adding `more` bytes; it is, only when the buffer would grow.
+    #[inline]
+    pub fn is_crowded(&self, more: usize) -> bool {
+        self.text.len() + more > self.text.capacity() && self.text.len() >= Self::MIN_DISCARD
+    }
+
+    /// Frees what lies before `offset`, if that is enough to keep the cost of moving linear.
+    pub fn discard_before(&mut self, offset: usize) {
+        let mut length = offset.saturating_sub(self.base).min(self.text.len());
+        while !self.text.is_char_boundary(length) {
+            length -= 1;
+        }
+        if length >= self.text.len() / 2 {
+            self.text.drain(..length);
+            self.base += length;
+            self.text.shrink_to(2 * self.text.len().max(Self::MIN_DISCARD));
+        }
+    }
+}

@@ -1,0 +1,90 @@
+//! The tests that can turn a match down. Each sees folded text.
+
+use std::borrow::Cow;
+use std::collections::BTreeMap;
+
+use regex_automata::meta::Regex;
+
+use crate::matching::parse_pattern;
+use crate::validate;
+
+#[derive(Clone, Default)]
+pub struct FilterSpec {
+    /// Patterns that discard a match when found in its value.
+    pub allow: Vec<String>,
+    /// Patterns that discard a match when found in it, context included.
+    pub allow_match: Vec<String>,
+    pub min_entropy: Option<f64>,
+    pub validate: Option<String>,
+}
+
+#[derive(Default)]
+pub(crate) struct Filter {
+    allow: Option<Regex>,
+    allow_match: Option<Regex>,
+    min_entropy: Option<f64>,
+    validator: Option<fn(&str) -> bool>,
+}
+
+impl Filter {
+    pub fn new(spec: &FilterSpec) -> Result<Self, String> {
+        let validator = |name: &String| {
+            validate::by_name(name).ok_or_else(|| {
+                format!("unknown validator '{name}'; use one of {}", validate::names().join(", "))
+            })
+        };
+        Ok(Self {
+            allow: any_of(&spec.allow).map_err(|cause| format!("allow: {cause}"))?,
+            allow_match: any_of(&spec.allow_match)
+                .map_err(|cause| format!("allow_match: {cause}"))?,
+            min_entropy: spec.min_entropy,
+            validator: spec.validate.as_ref().map(validator).transpose()?,
+        })
+    }
+
+    pub fn validates(&self) -> bool {
+        self.validator.is_some()
+    }
+
+    pub fn is_valid(&self, value: &str) -> bool {
+        self.validator.is_none_or(|is_valid| is_valid(value))
+    }
+
+    pub fn discards<'a>(&self, value: &str, whole_match: impl FnOnce() -> Cow<'a, str>) -> bool {
+        self.min_entropy.is_some_and(|min| entropy(value) < min)
+            || self.allow.as_ref().is_some_and(|allow| allow.is_match(value))
+            || self.allow_match.as_ref().is_some_and(|allow| allow.is_match(&*whole_match()))
+    }
+}
+
+fn any_of(patterns: &[String]) -> Result<Option<Regex>, String> {
+    if patterns.is_empty() {
+        return Ok(None);
+    }
+    let parsed =
+        patterns.iter().map(|pattern| parse_plain(pattern)).collect::<Result<Vec<_>, _>>()?;
+    let regex = Regex::builder().build_many_from_hir(&parsed);
+    regex
+        .map(Some)
+        .map_err(|_| "the patterns are too large; use fewer, or lower their counts".into())
+}
+
+fn parse_plain(pattern: &str) -> Result<regex_syntax::hir::Hir, String> {
+    let hir = parse_pattern(pattern)?;
+    match regex_syntax::ast::parse::Parser::new().parse(pattern) {
+        Ok(_) => Ok(hir),
+        Err(_) => Err("look-around is not supported here; rewrite the pattern without it".into()),
+    }
+}
+
+/// Shannon entropy in bits a character.
+fn entropy(value: &str) -> f64 {
+    let mut ascii = [0u32; 128];
+    let mut others = BTreeMap::<char, u32>::new();
+    for c in value.chars() {
+        *ascii.get_mut(c as usize).unwrap_or_else(|| others.entry(c).or_default()) += 1;
+    }
+    let length = value.chars().count() as f64;
+    let counts = ascii.iter().chain(others.values()).filter(|count| **count > 0);
+    counts.map(|count| f64::from(*count) / length).map(|share| -share * share.log2()).sum()
+}

@@ -1,0 +1,82 @@
+//! What a rule is made of.
+
+use super::FilterSpec;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Action {
+    Block,
+    Redact,
+    Flag,
+}
+
+impl Action {
+    pub fn from_name(name: &str) -> Option<Self> {
+        match name {
+            "block" => Some(Self::Block),
+            "redact" => Some(Self::Redact),
+            "flag" => Some(Self::Flag),
+            _ => None,
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum ChannelKind {
+    Text,
+    Reasoning,
+    Tool,
+    Other,
+}
+
+impl ChannelKind {
+    pub const ALL: [Self; 4] = [Self::Text, Self::Reasoning, Self::Tool, Self::Other];
+
+    pub fn name(self) -> &'static str {
+        ["text", "reasoning", "tool", "other"][self as usize]
+    }
+
+    pub fn from_name(name: &str) -> Option<Self> {
+        Self::ALL.into_iter().find(|kind| kind.name() == name)
+    }
+}
+
+#[derive(Clone, Copy, Default)]
+pub(crate) struct ChannelKinds(u8);
+
+impl ChannelKinds {
+    pub fn of(kinds: &[ChannelKind]) -> Self {
+        kinds.iter().copied().fold(Self::default(), Self::with)
+    }
+
+    pub fn with(self, kind: ChannelKind) -> Self {
+        Self(self.0 | 1 << kind as u8)
+    }
+
+    pub fn contains(self, kind: ChannelKind) -> bool {
+        self.0 & 1 << kind as u8 != 0
+    }
+
+    pub fn overlaps(self, other: Self) -> bool {
+        self.0 & other.0 != 0
+    }
+}
+
+#[derive(Clone)]
+pub enum Source {
+    Pattern(String),
+    Terms(Vec<String>),
+    /// The positions of the member rules.
+    Together(Vec<usize>),
+    /// Matched by the policy's `ExternalEngine`.
+    External,
+}
+
+#[derive(Clone)]
+pub struct RuleSpec {
+    pub id: String,
+    pub source: Source,
+    pub action: Action,
+    pub replacement: String,
+    pub channels: Vec<ChannelKind>,
+    pub filter: FilterSpec,
+}

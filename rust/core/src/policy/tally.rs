@@ -1,0 +1,37 @@
+//! Which rules have matched in one response, across all of its channels.
+
+use std::collections::BTreeMap;
+
+use super::{Action, ChannelKind, ChannelKinds, Policy};
+use crate::reason::{Reason, Result, require};
+
+#[derive(Default)]
+pub(crate) struct Tally {
+    seen: BTreeMap<usize, (u64, ChannelKinds)>,
+}
+
+impl Tally {
+    /// Counts a finding, and fails if it completes a blocking set.
+    pub fn count(&mut self, policy: &Policy, rule: usize, kind: ChannelKind) -> Result<()> {
+        let (count, kinds) = self.seen.entry(rule).or_default();
+        *count += 1;
+        if kinds.contains(kind) {
+            return Ok(());
+        }
+        *kinds = kinds.with(kind);
+        for set in policy.sets.iter().filter(|set| set.members.contains(&rule)) {
+            let occurs = |member| {
+                self.seen.get(member).is_some_and(|(_, kinds)| kinds.overlaps(set.channels))
+            };
+            if set.members.iter().all(occurs) {
+                self.seen.insert(set.rule, (1, set.channels));
+                require(policy.rules[set.rule].action != Action::Block, Reason::Blocked)?;
+            }
+        }
+        Ok(())
+    }
+
+    pub fn counts(&self) -> impl Iterator<Item = (usize, u64)> {
+        self.seen.iter().map(|(rule, (count, _))| (*rule, *count))
+    }
+}

@@ -1,0 +1,126 @@
+//! Replacements in a channel's text.
+
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
+use std::ops::Range;
+use std::sync::Arc;
+
+use crate::matching::Finding;
+use crate::policy::Policy;
+
+#[derive(Clone)]
+pub(crate) struct Edit {
+    pub start: usize,
+    pub end: usize,
+    pub text: Arc<str>,
+}
+
+/// In order and disjoint.
+#[derive(Default)]
+pub(crate) struct Edits(Vec<Edit>);
+
+impl Edits {
+    pub fn push(&mut self, edit: Edit) {
+        self.0.push(edit);
+    }
+
+    #[inline]
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    #[inline]
+    pub fn bytes(&self) -> usize {
+        size_of_val(&*self.0)
+    }
+
+    fn positions(&self, range: &Range<usize>) -> Range<usize> {
+        let first = self.0.partition_point(|edit| edit.end <= range.start);
+        first..first + self.0[first..].partition_point(|edit| edit.start < range.end)
+    }
+
+    #[inline]
+    pub fn touching(&self, range: Range<usize>) -> &[Edit] {
+        if self.is_empty() { &[] } else { &self.0[self.positions(&range)] }
+    }
+
+    /// The edit that a cut at `offset` would split.
+    pub fn across(&self, offset: usize) -> Option<&Edit> {
+        self.touching(offset..offset).first()
+    }
+
+    /// Appends `original`, which starts at `start`, as edited. A replacement goes where its edit
+    /// starts, so the pieces of a text render to the pieces of its result.
+    #[inline]
+    pub fn render(&self, start: usize, original: &str, output: &mut String) {
+        let mut rest = original;
+        let end = start + original.len();
+        for edit in self.touching(start..end) {
+            if edit.start >= start {
+                output.push_str(rest.get(..edit.start - (end - rest.len())).unwrap_or(""));
+                output.push_str(&edit.text);
+            }
+            rest = original.get(edit.end - start..).unwrap_or("");
+        }
+        output.push_str(rest);
+    }
+
+    /// Swaps the edits that touch `range` for `edits`.
+    pub fn replace(&mut self, range: Range<usize>, edits: Vec<Edit>) {
+        self.0.splice(self.positions(&range), edits);
+    }
+
+    /// Forgets the edits that end by `offset`, if that is enough to keep the cost linear.
+    #[inline]
+    pub fn discard_before(&mut self, offset: usize) {
+        if self.0.get(self.0.len() / 2).is_some_and(|middle| middle.end <= offset) {
+            self.0.drain(..self.0.partition_point(|edit| edit.end <= offset));
+        }
+    }
+}
+
+/// Merges findings into edits: overlapping ones join under the label of the one that starts
+/// first, then the longest, then the first rule.
+#[derive(Default)]
+pub(crate) struct Merger {
+    waiting: BinaryHeap<Reverse<(usize, Reverse<usize>, usize)>>,
+    /// A group that a later finding may still join.
+    open: Option<Finding>,
+}
+
+impl Merger {
+    pub fn add(&mut self, finding: Finding) {
+        self.waiting.push(Reverse((finding.start, Reverse(finding.end), finding.rule)));
+    }
+
+    /// Given that no further finding starts before `hold`, completes what edits it can. Returns
+    /// the offset up to which the text and its edits are final.
+    #[inline]
+    pub fn settle(&mut self, hold: usize, policy: &Policy, edits: &mut Edits) -> usize {
+        if self.waiting.is_empty() && self.open.is_none() {
+            hold
+        } else {
+            self.merge(hold, policy, edits)
+        }
+    }
+
+    fn merge(&mut self, hold: usize, policy: &Policy, edits: &mut Edits) -> usize {
+        let mut complete = |group: Finding| {
+            let text = Arc::clone(&policy.rules[group.rule].replacement);
+            edits.push(Edit { start: group.start, end: group.end, text });
+        };
+        while let Some(&Reverse((start, Reverse(end), rule))) =
+            self.waiting.peek().filter(|next| next.0.0 < hold)
+        {
+            self.waiting.pop();
+            match &mut self.open {
+                Some(group) if start < group.end => group.end = group.end.max(end),
+                open => {
+                    open.replace(Finding { start, end, rule }).into_iter().for_each(&mut complete)
+                }
+            }
+        }
+        self.open.take_if(|group| group.end <= hold).into_iter().for_each(complete);
+        self.open.map_or(hold, |group| group.start)
+    }
+}

@@ -1,0 +1,87 @@
+//! Settings that any number of responses share.
+
+use std::sync::Arc;
+
+use crate::matching::{Program, ProgramBuilder, Role};
+use crate::policy::{ChannelKind, ChannelKinds, Filter, Policy};
+
+const BOUNDARY_CACHE_BYTES: usize = 1 << 20;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Unit {
+    Answer,
+    Record,
+    Sentence,
+    Prefix,
+    Immediate,
+}
+
+impl Unit {
+    pub fn from_name(name: &str) -> Option<Self> {
+        match name {
+            "answer" => Some(Self::Answer),
+            "record" => Some(Self::Record),
+            "sentence" => Some(Self::Sentence),
+            "prefix" => Some(Self::Prefix),
+            "immediate" => Some(Self::Immediate),
+            _ => None,
+        }
+    }
+}
+
+/// Exactly at a limit passes.
+#[derive(Clone, Copy, Debug)]
+pub struct Limits {
+    pub max_event_bytes: usize,
+    pub max_total_bytes: usize,
+    pub max_held_bytes: usize,
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        Self { max_event_bytes: 8 << 20, max_total_bytes: 128 << 20, max_held_bytes: 32 << 20 }
+    }
+}
+
+pub struct Options {
+    pub(crate) policy: Arc<Policy>,
+    pub(crate) unit: Unit,
+    pub(crate) sentence_boundary: Option<Program>,
+    pub limits: Limits,
+    pub max_sentence_chars: usize,
+    pub release_truncated: bool,
+    pub allow_non_text: bool,
+}
+
+impl Options {
+    /// Fails if a rule needs more context than the unit gives.
+    pub fn new(policy: Arc<Policy>, unit: Unit) -> Result<Self, String> {
+        if let Some(rule) = policy.whole_text_rule().filter(|_| unit != Unit::Answer) {
+            return Err(format!(
+                "rule '{}': engine = \"regex\" needs the whole text; use the answer unit",
+                rule.id
+            ));
+        }
+        Ok(Self {
+            policy,
+            unit,
+            sentence_boundary: None,
+            limits: Limits::default(),
+            max_sentence_chars: 480,
+            release_truncated: false,
+            allow_non_text: false,
+        })
+    }
+
+    /// Ends sentences where matches of `pattern` end.
+    pub fn set_sentence_boundary(&mut self, pattern: &str) -> Result<(), String> {
+        let channels = ChannelKinds::of(&ChannelKind::ALL);
+        let role = Role { rule: 0, channels, holds: false, filter: Filter::default() };
+        let mut builder = ProgramBuilder::default();
+        builder
+            .add_boundary(pattern, role)
+            .map_err(|cause| format!("sentence_boundary: {cause}"))?;
+        self.sentence_boundary = Some(builder.build(BOUNDARY_CACHE_BYTES)?);
+        Ok(())
+    }
+}

@@ -1,0 +1,43 @@
+//! What a provider's finish reason means.
+
+use crate::reason::Reason;
+
+/// From best to worst: when a response has several, the worst wins.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Outcome {
+    Normal,
+    Truncated,
+    Unknown,
+    Refused,
+    Failed,
+}
+
+impl Outcome {
+    pub fn reason(self) -> Reason {
+        match self {
+            Self::Normal => Reason::Released,
+            Self::Truncated => Reason::Truncated,
+            Self::Unknown => Reason::Incomplete,
+            Self::Refused => Reason::Refused,
+            Self::Failed => Reason::UpstreamError,
+        }
+    }
+}
+
+/// A finish reason. Its name is one of ours, so that it can go into an audit record.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Finish {
+    pub name: &'static str,
+    pub outcome: Outcome,
+}
+
+impl Finish {
+    /// Looks `name` up in lists of names separated by spaces.
+    pub fn among(known: &[(Outcome, &'static str)], name: &str) -> Option<Self> {
+        known.iter().find_map(|&(outcome, names)| {
+            names.split(' ').find(|known| *known == name).map(|name| Self { name, outcome })
+        })
+    }
+
+    pub const UNKNOWN: Self = Self { name: "unknown", outcome: Outcome::Unknown };
+}

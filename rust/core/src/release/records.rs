@@ -1,0 +1,191 @@
+//! JSON records and tool arguments: inspected on decoded keys and values, valid after redaction.
+
+use std::collections::VecDeque;
+use std::ops::Range;
+
+use super::edits::Edit;
+use super::inspector::Counting;
+use super::ledger::Redaction;
+use super::output::{Cut, UnitKind};
+use super::prose::Work;
+use crate::json::{self, Document, Json, ValueEnd};
+use crate::policy::ChannelKind;
+use crate::reason::{Reason, Result, require};
+
+/// Splits a channel into lines, the elements of a top-level array, or one lone value.
+#[derive(Default)]
+pub(super) struct Records {
+    pub cuts: VecDeque<Cut>,
+    read_to: usize,
+    /// The record being read, and its start.
+    current: Option<(ValueEnd, usize)>,
+    in_array: bool,
+    /// A value has ended, and the comma or newline that allows the next has not come.
+    needs_separator: bool,
+    /// Whether nothing but commas and whitespace has come since the last record.
+    follows_record: bool,
+}
+
+impl Records {
+    pub fn read(&mut self, work: &mut Work, kind: ChannelKind) -> Result<()> {
+        while let bytes @ [byte, ..] = work.text.from(self.read_to).as_bytes() {
+            if let Some((end, _)) = &mut self.current {
+                let Some(length) = end.find(bytes) else {
+                    self.read_to += bytes.len();
+                    break;
+                };
+                self.read_to += length;
+                self.complete(work, kind)?;
+            } else if self.read_punctuation(*byte)? {
+                self.read_to += 1;
+                if self.follows_record {
+                    self.cuts.pop_back_if(|last| last.kind == UnitKind::Punctuation);
+                    self.cuts.push_back(Cut::new(self.read_to, UnitKind::Punctuation));
+                }
+            } else {
+                self.current = Some((ValueEnd::default(), self.read_to));
+            }
+        }
+        Ok(())
+    }
+
+    /// Whether `byte` lies between records rather than at the start of one.
+    fn read_punctuation(&mut self, byte: u8) -> Result<bool> {
+        match byte {
+            b'\n' if !self.in_array => self.needs_separator = false,
+            b' ' | b'\t' | b'\r' | b'\n' => {}
+            b',' if self.in_array && self.needs_separator => self.needs_separator = false,
+            // The closing bracket tells the client that the list is whole, so it waits.
+            b']' if self.in_array => {
+                (self.in_array, self.needs_separator, self.follows_record) = (false, true, false)
+            }
+            _ if self.needs_separator => return Err(Reason::InvalidEvent),
+            b'[' if !self.in_array => (self.in_array, self.follows_record) = (true, false),
+            b'{' | b'[' | b'"' | b'-' | b'0'..=b'9' | b't' | b'f' | b'n' => return Ok(false),
+            _ => return Err(Reason::InvalidEvent),
+        }
+        Ok(true)
+    }
+
+    fn complete(&mut self, work: &mut Work, kind: ChannelKind) -> Result<()> {
+        let Some((_, start)) = self.current.take() else { return Ok(()) };
+        inspect(&Document::parse(work.text.slice(start..self.read_to))?, start, work, kind)?;
+        self.cuts.push_back(Cut {
+            content_start: Some(start),
+            ..Cut::new(self.read_to, UnitKind::Record)
+        });
+        (self.needs_separator, self.follows_record) = (true, true);
+        Ok(())
+    }
+
+    pub fn finish(&mut self, work: &mut Work, kind: ChannelKind) -> Result<()> {
+        if self.current.as_ref().is_some_and(|(end, _)| end.in_scalar()) && !self.in_array {
+            self.complete(work, kind)?;
+        }
+        require(self.current.is_none() && !self.in_array, Reason::Incomplete)?;
+        self.cuts.push_back(Cut::new(self.read_to, UnitKind::Punctuation));
+        Ok(())
+    }
+}
+
+fn leaves<'a>(document: &'a Document) -> impl Iterator<Item = Json<'a>> {
+    document.all().filter(|node| node.is_string() || node.is_number())
+}
+
+/// Inspects each key and value of the record at `start`. A redacted number becomes a string.
+fn inspect(record: &Document, start: usize, work: &mut Work, kind: ChannelKind) -> Result<()> {
+    for leaf in leaves(record) {
+        if let Some(redacted) =
+            work.inspector.whole(work.policy, &leaf.text(), kind, Counting::Counted)?
+        {
+            let span = leaf.span();
+            work.edits.push(Edit {
+                start: start + span.start,
+                end: start + span.end,
+                text: json::quote(&redacted).into(),
+            });
+        }
+    }
+    Ok(())
+}
+
+/// Whether arguments may have been cut short: they are neither empty nor JSON.
+pub(super) fn may_be_unfinished(arguments: &str) -> bool {
+    !arguments.trim().is_empty() && Document::parse(arguments).is_err()
+}
+
+pub(super) fn inspect_arguments(work: &mut Work) -> Result<()> {
+    let raw = work.text.from(0);
+    match Document::parse(raw) {
+        Ok(arguments) => inspect(&arguments, 0, work, ChannelKind::Tool),
+        Err(Reason::InvalidEvent) => {
+            work.inspector.unalterable(work.policy, raw, ChannelKind::Tool)?;
+            match raw.contains('\\') {
+                true => work.inspector.unalterable(work.policy, &unescape(raw), ChannelKind::Tool),
+                false => Ok(()),
+            }
+        }
+        Err(reason) => Err(reason),
+    }
+}
+
+/// Decodes each JSON escape in text that is not JSON.
+fn unescape(raw: &str) -> String {
+    let mut plain = String::with_capacity(raw.len());
+    let mut rest = raw;
+    while let Some(at) = rest.find('\\') {
+        plain.push_str(&rest[..at]);
+        rest = &rest[at..];
+        // The lengths of a simple escape, a code point and a surrogate pair.
+        let decode = |len| {
+            Some((len, serde_json::from_str::<char>(&format!("\"{}\"", rest.get(..len)?)).ok()?))
+        };
+        let (length, c) = [2, 6, 12].into_iter().find_map(decode).unwrap_or((1, '\\'));
+        plain.push(c);
+        rest = &rest[length..];
+    }
+    plain + rest
+}
+
+/// A record as a scanner should read it: with no escape that JSON does not need.
+pub(super) fn readable(record: &str) -> String {
+    let Ok(document) = Document::parse(record) else { return record.to_owned() };
+    let strings = document.all().filter(|node| node.is_string());
+    splice(record, strings.map(|string| (string.span(), json::quote(&string.text()))))
+}
+
+/// Applies ordered, disjoint spans of a `readable` record to the keys and values that they touch.
+pub(super) fn redact_spans(record: &str, spans: &[Redaction]) -> Result<String> {
+    let document = Document::parse(record).map_err(|_| Reason::Blocked)?;
+    let span_at = |range: Range<usize>| {
+        let position = spans.partition_point(|span| span.range.end <= range.start);
+        spans.get(position).filter(|span| span.range.start < range.end).map(|_| position)
+    };
+    let redacted = leaves(&document).filter(|leaf| span_at(leaf.span()).is_some()).map(|leaf| {
+        let mut at = leaf.span().start + usize::from(leaf.is_string());
+        let (mut value, mut labelled) = (String::new(), None);
+        for c in leaf.text().chars() {
+            let width = json::quote(c.encode_utf8(&mut [0; 4])).len() - 2;
+            match span_at(at..at + width) {
+                Some(span) if labelled.replace(span) != Some(span) => {
+                    value += &spans[span].replacement
+                }
+                Some(_) => {}
+                None => value.push(c),
+            }
+            at += width;
+        }
+        (leaf.span(), json::quote(&value))
+    });
+    Ok(splice(record, redacted))
+}
+
+fn splice(text: &str, replacements: impl Iterator<Item = (Range<usize>, String)>) -> String {
+    let (mut output, mut copied) = (String::with_capacity(text.len()), 0);
+    for (range, replacement) in replacements {
+        output += &text[copied..range.start];
+        output += &replacement;
+        copied = range.end;
+    }
+    output + &text[copied..]
+}

@@ -1,0 +1,61 @@
+//! Where sentences end.
+
+use std::collections::VecDeque;
+
+use crate::matching::{Matcher, Program, Text};
+use crate::policy::ChannelKind;
+use crate::reason::Result;
+
+#[derive(Default)]
+pub(super) struct Sentences {
+    /// Ends that are certain and not yet used, in order.
+    pub ends: VecDeque<usize>,
+    /// For a boundary pattern of the user's.
+    custom: Option<Matcher>,
+    read_to: usize,
+    /// The word so far has a slash or a dot before a letter, so `?` and `!` may be part of a URL.
+    in_address: bool,
+    /// The last character, closing quotes aside, ends a sentence if whitespace follows.
+    after_stop: bool,
+}
+
+impl Sentences {
+    pub fn read(&mut self, text: Text, custom: Option<&Program>) -> Result<()> {
+        if let Some(program) = custom {
+            let mut found = Vec::new();
+            let matcher = self.custom.get_or_insert_with(|| Matcher::new(ChannelKind::Text));
+            matcher.advance(program, text, &mut found)?;
+            self.ends.extend(found.iter().map(|boundary| boundary.end));
+            return Ok(());
+        }
+        for c in text.from(self.read_to).chars() {
+            self.read_to += c.len_utf8();
+            if self.ends_sentence(c) {
+                self.ends.push_back(self.read_to);
+            }
+        }
+        Ok(())
+    }
+
+    fn ends_sentence(&mut self, c: char) -> bool {
+        let ends = match c {
+            '\n' | '。' | '｡' | '！' | '？' => true,
+            '!' | '?' => !self.in_address,
+            _ => self.after_stop && c.is_whitespace(),
+        };
+        let continues_address = self.in_address && !c.is_whitespace();
+        self.in_address =
+            !ends && (continues_address || c == '/' || self.after_stop && c.is_ascii_alphabetic());
+        let closes = matches!(c, '"' | '\'' | '”' | '’' | ')' | '*');
+        self.after_stop = !ends && (matches!(c, '.' | '!' | '?') || self.after_stop && closes);
+        ends
+    }
+
+    /// The offset before which the text is not needed again.
+    pub fn retain_from(&self, custom: Option<&Program>) -> usize {
+        self.custom
+            .as_ref()
+            .zip(custom)
+            .map_or(self.read_to, |(matcher, program)| matcher.retain_from(program))
+    }
+}

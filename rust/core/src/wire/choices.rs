@@ -1,0 +1,62 @@
+//! The choices of a response, and the verdict that their finish reasons add up to.
+
+use crate::reason::{Reason, Result, require};
+use crate::release::{ChannelId, Finish, Outcome};
+
+const MAX_CHOICES: usize = 128;
+
+pub(super) struct Choice {
+    pub number: u32,
+    pub finish: Option<Finish>,
+    pub channels: Vec<ChannelId>,
+    /// The channels that have had text since they were last left.
+    pub unsettled: Vec<ChannelId>,
+}
+
+#[derive(Default)]
+pub(super) struct Choices {
+    pub all: Vec<Choice>,
+    /// The provider reported an error for the whole response.
+    pub has_failed: bool,
+}
+
+impl Choices {
+    pub fn get(&mut self, number: u32) -> Result<&mut Choice> {
+        let at =
+            self.all.iter().position(|choice| choice.number == number).unwrap_or(self.all.len());
+        if at == self.all.len() {
+            require(at < MAX_CHOICES, Reason::TooLarge)?;
+            self.all.push(Choice {
+                number,
+                finish: None,
+                channels: Vec::new(),
+                unsettled: Vec::new(),
+            });
+        }
+        Ok(&mut self.all[at])
+    }
+
+    /// A later finish reason replaces an earlier one unless it is better.
+    pub fn finish(&mut self, number: u32, finish: Finish) -> Result<()> {
+        let choice = self.get(number)?;
+        choice.finish =
+            choice.finish.filter(|earlier| earlier.outcome > finish.outcome).or(Some(finish));
+        Ok(())
+    }
+
+    pub fn outcome_of(&self, number: u32) -> Outcome {
+        let finish =
+            self.all.iter().find(|choice| choice.number == number).and_then(|choice| choice.finish);
+        if self.has_failed { Outcome::Failed } else { finish.unwrap_or(Finish::UNKNOWN).outcome }
+    }
+
+    pub fn outcome(&self) -> Outcome {
+        let outcomes =
+            self.all.iter().map(|choice| choice.finish.unwrap_or(Finish::UNKNOWN).outcome);
+        if self.has_failed { Outcome::Failed } else { outcomes.max().unwrap_or(Outcome::Unknown) }
+    }
+
+    pub fn worst_finish(&self) -> Option<Finish> {
+        self.all.iter().filter_map(|choice| choice.finish).max_by_key(|finish| finish.outcome)
+    }
+}

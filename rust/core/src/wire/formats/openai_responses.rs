@@ -1,0 +1,238 @@
+//! OpenAI Responses, where a text appears as deltas and then in up to four echoes.
+
+use super::{Format, SSE_COMMENT, Trait};
+use crate::json::Json;
+use crate::policy::ChannelKind;
+use crate::reason::Result;
+use crate::release::{Finish, Outcome};
+use crate::wire::framing::Framing;
+use crate::wire::reading::{Field, Novelty, Reading, index, object, objects, recognised};
+
+pub(super) const FORMAT: Format = Format {
+    name: "openai-responses",
+    framing: Framing::Sse,
+    read,
+    ids: &[
+        "id",
+        "item_id",
+        "call_id",
+        "container_id",
+        "file_id",
+        "previous_response_id",
+        "response_id",
+        "approval_request_id",
+        "model",
+        "encrypted_content",
+        "signature",
+    ],
+    traits: &[Trait::Echoes],
+    error_name: "error",
+    // The SDK raises on the nested form only; the flat one is what the API documents.
+    error: concat!(
+        r#"{"type":"error","code":"$reason","message":"$message","param":null,"sequence_number":0,"#,
+        r#""error":{$details,"type":"holdback_error","code":"$reason","param":null}}"#,
+    ),
+    keep_alive: SSE_COMMENT,
+};
+
+pub(super) const FINISHES: &[(Outcome, &str)] = &[
+    (Outcome::Normal, "completed"),
+    (
+        Outcome::Truncated,
+        "incomplete max_output_tokens max_tokens max_messages reasoning_deadline_exceeded steered",
+    ),
+    (Outcome::Refused, "content_filter"),
+    (Outcome::Failed, "failed cancelled"),
+];
+
+/// The stem of a pair of `.delta` and `.done` events, its channel, and the echo's key.
+const STEMS: &[(&str, Field, &str)] = &[
+    ("output_text", Field::ANSWER, "text"),
+    ("refusal", Field::REFUSAL, "refusal"),
+    ("reasoning_text", Field::REASONING, "text"),
+    ("reasoning", Field::REASONING, "text"),
+    ("reasoning_summary_text", Field::REASONING_SUMMARY, "text"),
+    ("audio.transcript", Field::TRANSCRIPT, "transcript"),
+    ("function_call_arguments", Field::ARGUMENTS, "arguments"),
+    ("mcp_call_arguments", Field::ARGUMENTS, "arguments"),
+    ("custom_tool_call_input", Field::TOOL_TEXT, "input"),
+    ("code_interpreter_call_code", Field::TOOL_TEXT, "code"),
+    ("shell_call_command", Field::TOOL_TEXT, "command"),
+];
+
+fn read<'a>(reading: &mut Reading<'a>, event: Json<'a>) -> Result<()> {
+    if reading.is_body {
+        recognised(event.get("object").is("response"))?;
+        return read_body(reading, event);
+    }
+    let name =
+        if event.get("type").exists() { event.get("type").text() } else { reading.name.into() };
+    recognised(
+        name.starts_with("response.")
+            || name == "keepalive"
+            || reading.has_started && !name.is_empty(),
+    )?;
+    let (stem, stage) = name.trim_start_matches("response.").rsplit_once('.').unwrap_or(("", ""));
+    reading.padding(event.get("obfuscation"));
+    reading.padding(event.get("sequence_number"));
+    reading.non_text(event.get("partial_image_b64"));
+    let item = index(event.get("output_index"), 0)?;
+    let within = ["content_index", "summary_index", "command_index"].map(|key| event.get(key));
+    let part = (item, within.into_iter().try_fold(0, |found, node| index(node, found))?);
+    let novelty = if stage == "done" { Novelty::Echo } else { Novelty::New };
+    match STEMS.iter().find(|(known, ..)| *known == stem) {
+        Some(&(_, mut field, echo)) => {
+            if field.is_tool_call() {
+                reading.call(item, event);
+                field = if part.1 == 0 { field } else { field.named(part.1) };
+            }
+            reading.piece(
+                event.get(if stage == "delta" { "delta" } else { echo }),
+                field,
+                part,
+                novelty,
+            )?;
+        }
+        None if stem == "audio" => reading.non_text(event.get("delta")),
+        None if stem == "output_item" => {
+            let status = event.at("item.status");
+            read_item(
+                reading,
+                event,
+                event.get("item"),
+                item,
+                novelty,
+                stage == "done" && !status.is("incomplete"),
+            )?;
+        }
+        None => {
+            if event.get("output_index").exists() {
+                reading.within_call(item);
+            }
+            read_part(reading, object(event.get("part"))?, part, novelty)?;
+            reading.unknown_fields(event.get("delta"), &[], Field::OTHER.named((stem, part)))?;
+        }
+    }
+    match stage {
+        "delta" => reading.tokens(event.get("logprobs")),
+        _ => reading.summary_tokens(event.get("logprobs")),
+    }
+    let response = object(event.get("response"))?;
+    let ending = name
+        .strip_prefix("response.")
+        .filter(|name| ["completed", "incomplete", "failed"].contains(name));
+    read_response(reading, response, Novelty::Summary, ending == Some("completed"))?;
+    if let Some(ending) = ending {
+        finish(reading, response, ending);
+    }
+    Ok(())
+}
+
+fn read_body<'a>(reading: &mut Reading<'a>, response: Json<'a>) -> Result<()> {
+    let status = response.get("status").text();
+    read_response(reading, response, Novelty::New, status == "completed")?;
+    match &*status {
+        // A background response has nothing to release yet.
+        "queued" | "in_progress" if !response.get("output").is_truthy() => {
+            reading.finish_as(Finish { name: "queued", outcome: Outcome::Normal });
+        }
+        status => finish(reading, response, status),
+    }
+    Ok(())
+}
+
+/// The ending, the status and its details should agree. If they do not, the worst counts.
+fn finish(reading: &mut Reading, response: Json, ending: &str) {
+    reading.finish_as(Finish::among(FINISHES, ending).unwrap_or(Finish::UNKNOWN));
+    reading.finish(response.get("status"), FINISHES);
+    reading.finish(response.at("incomplete_details.reason"), FINISHES);
+    reading.terminal();
+}
+
+fn read_response<'a>(
+    reading: &mut Reading<'a>,
+    response: Json<'a>,
+    novelty: Novelty,
+    is_complete: bool,
+) -> Result<()> {
+    reading.quote(response.get("output_text"));
+    reading.free_form(response.get("metadata"), ChannelKind::Other);
+    objects(response.get("output"))?.try_for_each(|(position, item)| {
+        read_item(
+            reading,
+            item,
+            item,
+            position,
+            novelty,
+            is_complete || item.get("status").is("completed"),
+        )
+    })
+}
+
+/// `holder` is what goes if the item is an unfinished call.
+fn read_item<'a>(
+    reading: &mut Reading<'a>,
+    holder: Json,
+    item: Json<'a>,
+    position: u32,
+    novelty: Novelty,
+    is_done: bool,
+) -> Result<()> {
+    let kind = object(item)?.get("type").text();
+    if kind == "message" || kind == "reasoning" {
+        for (number, part) in objects(item.get("summary"))?.chain(objects(item.get("content"))?) {
+            read_part(reading, part, (position, number), novelty)?;
+        }
+    }
+    if !kind.ends_with("_call") && kind != "mcp_approval_request" {
+        return Ok(());
+    }
+    reading.call(position, holder);
+    reading.call_name(item.get("name"));
+    reading.piece(item.get("input"), Field::TOOL_TEXT, (position, 0u32), novelty)?;
+    reading.piece(item.get("code"), Field::TOOL_TEXT, (position, 0u32), novelty)?;
+    // An object is never a piece: each appearance is all of it.
+    let whole = if novelty == Novelty::New { Novelty::Echo } else { novelty };
+    let arguments = item.get("arguments");
+    reading.piece(
+        arguments,
+        Field::ARGUMENTS,
+        (position, 0u32),
+        if arguments.is_string() { novelty } else { whole },
+    )?;
+    for name in ["action", "actions", "operation", "queries"]
+        .into_iter()
+        .filter(|name| !item.get(name).is_string())
+    {
+        reading.piece(item.get(name), Field::ARGUMENTS.named(name), (), whole)?;
+    }
+    if kind == "image_generation_call" {
+        reading.non_text(item.get("result"));
+    }
+    for url in item.get("outputs").items().map(|output| output.get("url")) {
+        if url.text().starts_with("data:") {
+            reading.non_text(url);
+        }
+    }
+    if is_done {
+        reading.end_call();
+    }
+    Ok(())
+}
+
+fn read_part<'a>(
+    reading: &mut Reading<'a>,
+    part: Json<'a>,
+    key: (u32, u32),
+    novelty: Novelty,
+) -> Result<()> {
+    let field = match &*part.get("type").text() {
+        "summary_text" => Field::REASONING_SUMMARY,
+        "reasoning_text" | "reasoning" => Field::REASONING,
+        _ => Field::ANSWER,
+    };
+    reading.piece(part.get("text"), field, key, novelty)?;
+    reading.piece(part.get("refusal"), Field::REFUSAL, key, novelty)?;
+    reading.summary_tokens(part.get("logprobs"));
+    Ok(())
+}

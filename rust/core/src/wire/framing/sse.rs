@@ -1,0 +1,210 @@
+//! Server-sent events, by the WHATWG rules, except that invalid UTF-8 is an error.
+
+use std::borrow::Cow;
+use std::ops::Range;
+
+use super::{BYTE_ORDER_MARK, Envelope, Framer, Framing, Payload, utf8};
+use crate::reason::{Reason, Result, require};
+use crate::release::Limits;
+
+const DONE: &str = "[DONE]";
+
+/// Finds the blank line that ends an event.
+#[derive(Default)]
+pub(super) struct Scanner {
+    in_line: bool,
+    /// The last chunk ended in a carriage return, at the end of a line or of a whole event.
+    after_return: Option<Ended>,
+}
+
+#[derive(PartialEq)]
+enum Ended {
+    Line,
+    Event,
+}
+
+impl Scanner {
+    pub fn find_end(&mut self, input: &[u8]) -> Option<usize> {
+        let mut at = match self.after_return.take().filter(|_| input.starts_with(b"\n")) {
+            // The event has gone on without its last byte, which now follows as a blank one.
+            Some(Ended::Event) => return Some(1),
+            Some(Ended::Line) => 1,
+            None => 0,
+        };
+        while at < input.len() {
+            let Some(length) = memchr::memchr2(b'\n', b'\r', &input[at..]) else {
+                self.in_line = true;
+                break;
+            };
+            let is_blank = !std::mem::take(&mut self.in_line) && length == 0;
+            at += length;
+            match input[at..] {
+                [b'\r', b'\n', ..] => at += 1,
+                [b'\r'] => {
+                    self.after_return = Some(if is_blank { Ended::Event } else { Ended::Line })
+                }
+                _ => {}
+            }
+            at += 1;
+            if is_blank {
+                return Some(at);
+            }
+        }
+        None
+    }
+}
+
+struct Field<'a> {
+    name: &'a str,
+    value: &'a str,
+    /// The line in its event, without its end.
+    line: Range<usize>,
+}
+
+fn fields(event: &str, is_first: bool) -> impl Iterator<Item = Field<'_>> {
+    let mut start =
+        if is_first && event.starts_with(BYTE_ORDER_MARK) { BYTE_ORDER_MARK.len_utf8() } else { 0 };
+    let ends = memchr::memchr2_iter(b'\n', b'\r', event.as_bytes()).chain([event.len()]);
+    ends.map(move |end| std::mem::replace(&mut start, end + 1)..end)
+        .filter(|line| !line.is_empty())
+        .map(|line| {
+            let text = &event[line.clone()];
+            let (name, value) = text.split_once(':').unwrap_or((text, ""));
+            Field { name, value: value.strip_prefix(' ').unwrap_or(value), line }
+        })
+}
+
+fn add_line<'a>(data: &mut Option<Cow<'a, str>>, line: &'a str) {
+    match data {
+        Some(data) => data.to_mut().extend(["\n", line]),
+        None => *data = Some(line.into()),
+    }
+}
+
+pub(super) fn open(event: &str, is_first: bool) -> Result<Envelope<'_>> {
+    let mut envelope = Envelope::default();
+    if event.starts_with('{') {
+        return Ok(Envelope { payload: Payload::Bare(event), ..envelope });
+    }
+    let mut data = None;
+    for Field { name, value, line } in fields(event, is_first) {
+        let mut label = line.end - value.len()..line.end;
+        match name {
+            "data" => {
+                add_line(&mut data, value);
+                continue;
+            }
+            "event" => envelope.name = value,
+            "id" => envelope.has_id = true,
+            "" | "retry" => {}
+            // Older llama.cpp servers report a failure in a field that conforming clients ignore.
+            "error" => return Err(Reason::UpstreamError),
+            _ => (envelope.has_unknown_field, label) = (true, line),
+        }
+        envelope.labels.push(label);
+    }
+    envelope.payload = match data {
+        Some(data) if data.trim_ascii() == DONE => Payload::Sentinel,
+        Some(data) if !data.trim_ascii().is_empty() => Payload::Json(data),
+        _ => Payload::None,
+    };
+    Ok(envelope)
+}
+
+/// Keeps every line but those of the data, which becomes one.
+pub(super) fn reseal(event: &str, payload: &str, output: &mut Vec<u8>) {
+    let (mut copied, mut payload) = (0, Some(payload));
+    for Field { line, .. } in fields(event, true).filter(|field| field.name == "data") {
+        let before = &event[copied..line.start];
+        match payload.take() {
+            Some(payload) => output.extend([before, "data: ", payload].concat().bytes()),
+            None => output.extend(before.trim_end_matches(['\r', '\n']).bytes()),
+        }
+        copied = line.end;
+    }
+    output.extend(event[copied..].bytes());
+}
+
+/// Whether an event that lacks its blank line is just the sentinel.
+pub(super) fn is_harmless_without_its_end(event: &str) -> bool {
+    fields(event, false).all(|field| field.name == "data" && field.value == DONE)
+}
+
+pub(super) fn could_start_event(text: &str) -> bool {
+    ["data", "event", "id", "retry", ":", "{"]
+        .iter()
+        .any(|start| text.starts_with(start) || start.starts_with(text))
+}
+
+pub struct SseEvent<'a> {
+    pub event: &'a str,
+    pub data: &'a str,
+    /// The last event id; it lasts from event to event.
+    pub id: &'a str,
+    /// The last reconnection time, in milliseconds.
+    pub retry: Option<u64>,
+}
+
+/// The decoder alone. After an error, every call repeats it.
+pub struct SseDecoder {
+    framer: Framer,
+    limits: Limits,
+    total_bytes: usize,
+    is_first: bool,
+    id: String,
+    retry: Option<u64>,
+    state: Result<()>,
+}
+
+impl SseDecoder {
+    pub fn new(limits: Limits) -> Self {
+        let framer = Framer::new(Framing::Sse);
+        Self {
+            framer,
+            limits,
+            total_bytes: 0,
+            is_first: true,
+            id: String::new(),
+            retry: None,
+            state: Ok(()),
+        }
+    }
+
+    pub fn push(&mut self, chunk: &[u8], on_event: impl FnMut(SseEvent)) -> Result<()> {
+        self.state = self.state.and_then(|()| self.decode(chunk, on_event));
+        self.state
+    }
+
+    /// Discards an event that lacks its blank line.
+    pub fn finish(&mut self) -> Result<()> {
+        self.framer = Framer::new(Framing::Sse);
+        self.state
+    }
+
+    fn decode(&mut self, mut chunk: &[u8], mut on_event: impl FnMut(SseEvent)) -> Result<()> {
+        let Limits { max_event_bytes, max_total_bytes, max_held_bytes } = self.limits;
+        self.total_bytes += chunk.len();
+        require(self.total_bytes <= max_total_bytes, Reason::TooLarge)?;
+        while let Some(frame) = self.framer.next(&mut chunk, max_event_bytes, max_held_bytes)? {
+            let (mut event, mut data) = ("", None);
+            for Field { name, value, .. } in
+                fields(utf8(&frame)?, std::mem::take(&mut self.is_first))
+            {
+                match name {
+                    "data" => add_line(&mut data, value),
+                    "event" => event = value,
+                    "id" if !value.contains('\0') => value.clone_into(&mut self.id),
+                    "retry" if !value.starts_with('+') => {
+                        self.retry = value.parse().ok().or(self.retry)
+                    }
+                    _ => {}
+                }
+            }
+            if let Some(data) = &data {
+                let event = if event.is_empty() { "message" } else { event };
+                on_event(SseEvent { event, data, id: &self.id, retry: self.retry });
+            }
+        }
+        Ok(())
+    }
+}

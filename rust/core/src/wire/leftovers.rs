@@ -1,0 +1,112 @@
+//! Every string of an event that its format did not claim, inspected whole.
+
+use std::sync::LazyLock;
+
+use rustc_hash::FxHashSet;
+
+use super::reading::Mark;
+use crate::json::{self, Changes, Json};
+use crate::policy::ChannelKind;
+use crate::reason::Result;
+use crate::release::{Counting, Response};
+
+/// The keys of the providers' schemas. Any other key may be text, and is inspected.
+static KNOWN_KEYS: LazyLock<FxHashSet<&str>> =
+    LazyLock::new(|| include_str!("known_keys.txt").split_ascii_whitespace().collect());
+
+/// Keys whose strings are exempt if they look like the name of a constant.
+const ENUMS: &[&str] = &[
+    "type",
+    "object",
+    "role",
+    "status",
+    "finish_reason",
+    "native_finish_reason",
+    "finishReason",
+    "stop_reason",
+    "stopReason",
+    "done_reason",
+    "reason",
+    "service_tier",
+    "channel",
+    "phase",
+    "severity",
+    "modality",
+    "outcome",
+    "language",
+    "toolType",
+    "effort",
+    "verbosity",
+    "truncation",
+    "tool_choice",
+];
+
+/// Below these keys, names such as `id` and `type` mean whatever their writer likes.
+const UNTRUSTED: &[&str] =
+    &["error", "detail", "metadata", "parameters", "input_schema", "schema", "output_schema"];
+
+pub(super) fn is_known_key(key: &str) -> bool {
+    KNOWN_KEYS.contains(key)
+}
+
+pub(super) fn is_constant(text: &str) -> bool {
+    text.len() <= 64
+        && text.bytes().all(|byte| byte.is_ascii_alphabetic() || matches!(byte, b'_' | b'.'))
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Place {
+    /// Under known keys only, where ids and enums are exempt.
+    Schema,
+    Unknown,
+    FreeForm(ChannelKind),
+}
+
+pub(super) struct Leftovers<'a> {
+    pub response: &'a mut Response,
+    pub marks: &'a [Mark],
+    pub ids: &'a [&'a str],
+    pub changes: &'a mut Changes,
+}
+
+impl Leftovers<'_> {
+    pub fn inspect(&mut self, node: Json, place: Place) -> Result<()> {
+        let place = match self.marks[node.id as usize] {
+            Mark::Skipped => return Ok(()),
+            Mark::FreeForm(kind) => Place::FreeForm(kind),
+            Mark::Unclaimed => place,
+        };
+        let is_free_form = matches!(place, Place::FreeForm(_));
+        if node.is_string() || node.is_number() && is_free_form {
+            return self.inspect_leaf(node, place);
+        }
+        node.items().try_for_each(|item| self.inspect(item, place))?;
+        for (key, value) in node.members() {
+            let name = key.text();
+            let is_known = !is_free_form && is_known_key(&name);
+            if !is_known {
+                self.inspect_leaf(key, place)?;
+            }
+            match place {
+                Place::Schema if !is_known || UNTRUSTED.contains(&&*name) => {
+                    self.inspect(value, Place::Unknown)?
+                }
+                Place::Schema if value.is_string() && self.is_exempt(&name, value) => {}
+                _ => self.inspect(value, place)?,
+            }
+        }
+        Ok(())
+    }
+
+    fn is_exempt(&self, key: &str, value: Json) -> bool {
+        self.ids.contains(&key) || ENUMS.contains(&key) && is_constant(&value.text())
+    }
+
+    fn inspect_leaf(&mut self, leaf: Json, place: Place) -> Result<()> {
+        let kind = if let Place::FreeForm(kind) = place { kind } else { ChannelKind::Other };
+        if let Some(redacted) = self.response.inspect(&leaf.text(), kind, Counting::Counted)? {
+            self.changes.insert(leaf.id, Some(json::quote(&redacted)));
+        }
+        Ok(())
+    }
+}

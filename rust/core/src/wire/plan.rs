@@ -1,0 +1,155 @@
+//! What an event waits for, and how it is rewritten if it has to be.
+
+use std::ops::Range;
+
+use super::calls::{CallId, Calls};
+use crate::json::{self, Changes, Document, NodeId, ROOT};
+use crate::release::{Channel, ChannelId, Halves, Response};
+
+/// A value in an event that spells a range of a channel.
+#[derive(Clone)]
+pub(super) struct Piece {
+    pub node: NodeId,
+    pub channel: ChannelId,
+    pub range: Range<usize>,
+    pub halves: Halves,
+}
+
+impl Piece {
+    /// The range, and the character of which the piece has the first half.
+    #[inline]
+    fn reach(&self) -> Range<usize> {
+        self.range.start..self.range.end + usize::from(self.halves.trailing_high.is_some())
+    }
+
+    #[inline]
+    pub fn is_ready(&self, response: &Response) -> bool {
+        response.channels[self.channel].allows(&self.reach())
+    }
+
+    #[inline]
+    pub fn is_edited(&self, response: &Response) -> bool {
+        !response.channels[self.channel].edits.touching(self.reach()).is_empty()
+    }
+
+    /// The value's outgoing JSON. A half of a surrogate pair stays if its character does.
+    fn render(&self, channel: &Channel, document: &Document) -> String {
+        let node = document.node(self.node);
+        let mut text = String::new();
+        if !node.is_string() {
+            channel.edits.render(self.range.start, node.raw(), &mut text);
+            return if text.is_empty() { "{}".into() } else { text };
+        }
+        let bytes = node.wtf8();
+        let whole = crate::release::split_halves(&bytes).map_or("", |(whole, _)| whole);
+        let whole_start = self.range.end - whole.len();
+        let is_kept = |at: usize| channel.edits.touching(at..at + 1).is_empty();
+        let escape =
+            |half: Option<u16>| half.map(|half| format!("\\u{half:04x}")).unwrap_or_default();
+        let low = escape(self.halves.leading_low.filter(|_| is_kept(self.range.start)));
+        let high = escape(self.halves.trailing_high.filter(|_| is_kept(self.range.end)));
+        if self.halves.leading_low.is_some() && low.is_empty() {
+            channel.edits.render(self.range.start, "\u{10000}", &mut text);
+        }
+        channel.edits.render(whole_start, whole, &mut text);
+        let literal = json::quote(&text);
+        format!("\"{low}{}{high}\"", &literal[1..literal.len() - 1])
+    }
+}
+
+/// Logprobs or token ids, which go wherever they could reveal what was edited.
+pub(super) struct Tokens {
+    pub node: NodeId,
+    /// The ranges that they spell in channels of their own.
+    pub spelled: Vec<Piece>,
+    pub is_summary: bool,
+}
+
+#[derive(Default)]
+pub(super) struct Plan {
+    pub pieces: Vec<Piece>,
+    pub tokens: Vec<Tokens>,
+    pub quotes: Vec<NodeId>,
+    /// The calls that the event belongs to, each with the node that goes if it is dropped.
+    pub calls: Vec<(CallId, NodeId)>,
+    /// Changes that are certain already.
+    pub changes: Changes,
+    /// The choices that the event calls a success.
+    pub succeeded: Vec<u32>,
+    pub waits_for_verdict: bool,
+}
+
+pub(super) enum Fate {
+    Unchanged,
+    Rewritten,
+    Dropped,
+}
+
+impl Plan {
+    pub fn of_piece(piece: Piece) -> Self {
+        Self { pieces: vec![piece], ..Self::default() }
+    }
+
+    /// Whether the event is nothing but its pieces.
+    pub fn is_plain(&self) -> bool {
+        let Self { pieces: _, tokens, quotes, calls, changes, succeeded, waits_for_verdict } = self;
+        tokens.is_empty()
+            && quotes.is_empty()
+            && calls.is_empty()
+            && changes.is_empty()
+            && succeeded.is_empty()
+            && !waits_for_verdict
+    }
+
+    fn all_pieces(&self) -> impl Iterator<Item = &Piece> {
+        self.pieces.iter().chain(self.tokens.iter().flat_map(|tokens| &tokens.spelled))
+    }
+
+    pub fn is_ready(&self, response: &Response, calls: &Calls) -> bool {
+        !self.waits_for_verdict
+            && self.calls.iter().all(|(call, _)| calls.is_decided(*call, response))
+            && self.all_pieces().all(|piece| piece.is_ready(response))
+    }
+
+    fn dropped_nodes(&self, calls: &Calls) -> impl Iterator<Item = NodeId> {
+        self.calls.iter().filter(|(call, _)| calls.is_dropped(*call)).map(|(_, node)| *node)
+    }
+
+    fn is_edited(&self, response: &Response, calls: &Calls) -> bool {
+        !self.changes.is_empty()
+            || self.dropped_nodes(calls).next().is_some()
+            || self.all_pieces().any(|piece| piece.is_edited(response))
+    }
+
+    pub fn fate(&self, response: &Response, calls: &Calls) -> Fate {
+        let may_reveal =
+            !self.quotes.is_empty() || self.tokens.iter().any(|tokens| tokens.is_summary);
+        if self.dropped_nodes(calls).any(|node| node == ROOT) {
+            Fate::Dropped
+        } else if may_reveal && response.inspector.edited || self.is_edited(response, calls) {
+            Fate::Rewritten
+        } else {
+            Fate::Unchanged
+        }
+    }
+
+    pub fn rewrite(&self, document: &Document, response: &Response, calls: &Calls) -> String {
+        let mut changes = self.changes.clone();
+        for piece in self.pieces.iter().filter(|piece| piece.is_edited(response)) {
+            changes.insert(
+                piece.node,
+                Some(piece.render(&response.channels[piece.channel], document)),
+            );
+        }
+        let is_edited = self.is_edited(response, calls);
+        for tokens in self.tokens.iter().filter(|tokens| is_edited || tokens.is_summary) {
+            let nothing = if document.node(tokens.node).is_array() { "[]" } else { "null" };
+            changes.insert(tokens.node, Some(nothing.into()));
+        }
+        if response.inspector.edited {
+            changes.extend(self.quotes.iter().map(|quote| (*quote, Some("\"\"".into()))));
+        }
+        changes.extend(self.dropped_nodes(calls).map(|node| (node, None)));
+        document.rewritten(&changes)
+    }
+}

@@ -1,0 +1,312 @@
+//! The words in which a format says which fields of an event are what.
+//!
+//! Whatever a format does not claim is inspected as a whole string, so forgetting a field costs a
+//! little precision and never lets text pass unseen.
+
+use std::hash::{DefaultHasher, Hash, Hasher};
+
+use crate::json::{Json, NodeId, ROOT};
+use crate::policy::ChannelKind;
+use crate::reason::{Reason, Result, require};
+use crate::release::{Finish, Outcome, Purpose};
+
+/// Names a channel, a part of one, or a tool call.
+pub(super) type Key = u64;
+
+pub(super) fn key(name: impl Hash) -> Key {
+    let mut hasher = DefaultHasher::new();
+    name.hash(&mut hasher);
+    hasher.finish()
+}
+
+/// A field whose pieces a client joins.
+#[derive(Clone, Copy)]
+pub(super) struct Field {
+    pub kind: ChannelKind,
+    pub purpose: Purpose,
+    pub name: Key,
+}
+
+impl Field {
+    pub const ANSWER: Self = Self::new(ChannelKind::Text, Purpose::Answer, 0);
+    pub const REFUSAL: Self = Self::new(ChannelKind::Text, Purpose::Prose, 1);
+    pub const TRANSCRIPT: Self = Self::new(ChannelKind::Text, Purpose::Prose, 2);
+    pub const REASONING: Self = Self::new(ChannelKind::Reasoning, Purpose::Prose, 3);
+    pub const REASONING_SUMMARY: Self = Self::new(ChannelKind::Reasoning, Purpose::Prose, 4);
+    /// The current tool call's JSON: in a string, or as a value of the event.
+    pub const ARGUMENTS: Self = Self::new(ChannelKind::Tool, Purpose::Arguments, 5);
+    pub const TOOL_TEXT: Self = Self::new(ChannelKind::Tool, Purpose::ToolText, 6);
+    pub const OTHER: Self = Self::new(ChannelKind::Other, Purpose::Prose, 7);
+
+    const fn new(kind: ChannelKind, purpose: Purpose, name: Key) -> Self {
+        Self { kind, purpose, name }
+    }
+
+    /// Another channel of the same sort.
+    pub fn named(self, name: impl Hash) -> Self {
+        Self { name: key((self.name, name)), ..self }
+    }
+
+    pub fn is_tool_call(self) -> bool {
+        matches!(self.purpose, Purpose::Arguments | Purpose::ToolText)
+    }
+}
+
+/// How a string relates to the text before it.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Novelty {
+    /// The next piece.
+    New,
+    /// The next piece, which may be a copy of another piece in this event.
+    Copy,
+    /// All of one part so far. If the part had no pieces, it is new.
+    Echo,
+    /// An echo in a closing summary of the whole response.
+    Summary,
+}
+
+pub(super) enum Claim<'a> {
+    /// The claims after this are about this choice.
+    Choice(u32),
+    Text {
+        node: Json<'a>,
+        field: Field,
+        part: Key,
+        novelty: Novelty,
+    },
+    /// `node` goes if the call is dropped, and the claims after this are about this call.
+    Call {
+        key: Key,
+        node: NodeId,
+        opens: bool,
+    },
+    CallName(Json<'a>),
+    EndCall {
+        frees_key: bool,
+    },
+    Tokens {
+        node: Json<'a>,
+        streamed: bool,
+    },
+    Quote(NodeId),
+    Remove(NodeId),
+    NonText,
+    Finish(Finish),
+    Terminal,
+    Error,
+}
+
+/// What becomes of a node when the rest of an event is inspected.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Mark {
+    Unclaimed,
+    Skipped,
+    /// Keys and numbers are inspected too, and nothing is exempt.
+    FreeForm(ChannelKind),
+}
+
+pub(super) struct Reading<'a> {
+    /// The event's name in its framing.
+    pub name: &'a str,
+    /// Whether this is a whole response and not an event of a stream.
+    pub is_body: bool,
+    /// Whether an event of this format has been recognised before.
+    pub has_started: bool,
+    pub claims: Vec<Claim<'a>>,
+    pub marks: Vec<Mark>,
+    /// Values that change from event to event and mean nothing to the gate.
+    pub padding: Vec<Json<'a>>,
+}
+
+impl<'a> Reading<'a> {
+    pub fn new(name: &'a str, is_body: bool, has_started: bool, nodes: usize) -> Self {
+        let marks = vec![Mark::Unclaimed; nodes];
+        Self {
+            name,
+            is_body,
+            has_started,
+            claims: Vec::with_capacity(4),
+            marks,
+            padding: Vec::new(),
+        }
+    }
+
+    fn mark(&mut self, node: Json, mark: Mark) {
+        if let Some(slot) = self.marks.get_mut(node.id as usize) {
+            *slot = mark;
+        }
+    }
+
+    fn claim(&mut self, node: Json, claim: Claim<'a>) {
+        self.mark(node, Mark::Skipped);
+        self.claims.push(claim);
+    }
+
+    /// Until this is called, claims are about choice 0.
+    pub fn choice(&mut self, number: u32) {
+        self.claims.push(Claim::Choice(number));
+    }
+
+    /// The next piece of a channel that has one part.
+    pub fn text(&mut self, node: Json<'a>, field: Field) -> Result<()> {
+        self.piece(node, field, (), Novelty::New)
+    }
+
+    /// Text of one part of a channel, such as a content block.
+    pub fn piece(
+        &mut self,
+        node: Json<'a>,
+        field: Field,
+        part: impl Hash,
+        novelty: Novelty,
+    ) -> Result<()> {
+        let is_inline =
+            field.purpose == Purpose::Arguments && (node.is_object() || node.is_array());
+        require(!node.exists() || node.is_string() || is_inline, Reason::InvalidEvent)?;
+        if node.is_truthy() {
+            self.claim(node, Claim::Text { node, field, part: key(part), novelty });
+        }
+        Ok(())
+    }
+
+    /// Makes a channel of each string in `delta` that is neither claimed nor under a `known` key.
+    pub fn unknown_fields(&mut self, delta: Json<'a>, known: &[&str], field: Field) -> Result<()> {
+        if self.marks.get(delta.id as usize) != Some(&Mark::Unclaimed) {
+            return Ok(());
+        }
+        if delta.is_string() {
+            return self.text(delta, field);
+        }
+        for (name, value) in delta.members().filter(|(_, value)| value.is_truthy()) {
+            let name = name.text();
+            if !known.contains(&&*name) {
+                self.unknown_fields(value, &["type"], field.named(name))?;
+            }
+        }
+        delta.items().try_for_each(|item| self.unknown_fields(item, &["type"], field))
+    }
+
+    /// `node` belongs to a tool call, which starts here if it is new.
+    pub fn call(&mut self, name: impl Hash, node: Json) {
+        self.claims.push(Claim::Call { key: key(name), node: node.id, opens: true });
+    }
+
+    /// The whole event belongs to a tool call, if there is one of this name.
+    pub fn within_call(&mut self, name: impl Hash) {
+        self.claims.push(Claim::Call { key: key(name), node: ROOT, opens: false });
+    }
+
+    pub fn call_name(&mut self, node: Json<'a>) {
+        self.free_form(node, ChannelKind::Tool);
+        if node.is_truthy() {
+            self.claims.push(Claim::CallName(node));
+        }
+    }
+
+    pub fn end_call(&mut self) {
+        self.claims.push(Claim::EndCall { frees_key: false });
+    }
+
+    /// Ends a call that has no index, so that its name serves the next one.
+    pub fn end_unnumbered_call(&mut self) {
+        self.claims.push(Claim::EndCall { frees_key: true });
+    }
+
+    /// Logprobs or token ids of this event's own piece.
+    pub fn tokens(&mut self, node: Json<'a>) {
+        if node.is_truthy() {
+            self.claim(node, Claim::Tokens { node, streamed: true });
+        }
+    }
+
+    /// Logprobs or token ids of earlier text.
+    pub fn summary_tokens(&mut self, node: Json<'a>) {
+        if node.is_truthy() {
+            self.claim(node, Claim::Tokens { node, streamed: false });
+        }
+    }
+
+    /// An excerpt of the model's text, from anywhere in it. It is emptied if anything was edited.
+    pub fn quote(&mut self, node: Json) {
+        if node.is_string() && node.is_truthy() {
+            self.claims.push(Claim::Quote(node.id));
+        }
+    }
+
+    /// A member that never leaves.
+    pub fn remove(&mut self, node: Json) {
+        if node.exists() {
+            self.claim(node, Claim::Remove(node.id));
+        }
+    }
+
+    /// Inline audio or an image.
+    pub fn non_text(&mut self, node: Json) {
+        if node.is_truthy() {
+            self.claim(node, Claim::NonText);
+        }
+    }
+
+    /// Data whose keys and numbers are text as well.
+    pub fn free_form(&mut self, node: Json, kind: ChannelKind) {
+        self.mark(node, Mark::FreeForm(kind));
+    }
+
+    /// Ciphertext or a signature under a key that elsewhere holds text.
+    pub fn opaque(&mut self, node: Json) {
+        if node.is_string() {
+            self.mark(node, Mark::Skipped);
+        }
+    }
+
+    /// Filler or a counter. For the root, the spaces before its closing brace.
+    pub fn padding(&mut self, node: Json<'a>) {
+        self.opaque(node);
+        if node.is_string() || node.is_number() || node.id == ROOT {
+            self.padding.push(node);
+        }
+    }
+
+    /// The current choice's finish reason, if `node` holds one.
+    pub fn finish(&mut self, node: Json, known: &[(Outcome, &'static str)]) {
+        if node.is_truthy() {
+            self.finish_as(Finish::among(known, &node.text()).unwrap_or(Finish::UNKNOWN));
+        }
+    }
+
+    pub fn finish_as(&mut self, finish: Finish) {
+        self.claims.push(Claim::Finish(finish));
+    }
+
+    /// The format's completion signal.
+    pub fn terminal(&mut self) {
+        self.claims.push(Claim::Terminal);
+    }
+
+    /// The provider reports that the response has failed.
+    pub fn error(&mut self) {
+        self.claims.push(Claim::Error);
+    }
+}
+
+/// The items of a list that may be missing, with their positions. Each must be an object.
+pub(super) fn objects(list: Json<'_>) -> Result<impl Iterator<Item = (u32, Json<'_>)>> {
+    let is_valid = !list.exists() || list.is_array() && list.items().all(Json::is_object);
+    require(is_valid, Reason::InvalidEvent)?;
+    Ok((0..).zip(list.items()))
+}
+
+/// A value that must be an object if it is there.
+pub(super) fn object(node: Json<'_>) -> Result<Json<'_>> {
+    require(!node.exists() || node.is_object(), Reason::InvalidEvent).map(|()| node)
+}
+
+/// An index, or `default` where there is none.
+pub(super) fn index(node: Json, default: u32) -> Result<u32> {
+    if node.exists() { node.raw().parse().map_err(|_| Reason::InvalidEvent) } else { Ok(default) }
+}
+
+/// Fails unless the event has the shape of this format.
+pub(super) fn recognised(has_shape: bool) -> Result<()> {
+    require(has_shape, Reason::InvalidEvent)
+}

@@ -1,0 +1,124 @@
+//! Python's text and bytes, in and out.
+
+use std::borrow::Cow;
+
+use holdback_core::{Format, Reason, Session};
+use pyo3::buffer::PyBuffer;
+use pyo3::exceptions::{PyTypeError, PyValueError};
+use pyo3::marker::Ungil;
+use pyo3::prelude::*;
+use pyo3::types::{PyBytes, PyString};
+
+/// Below this size, the work takes less time than handing the GIL over.
+const DETACH_BYTES: usize = 8 * 1024;
+
+#[inline]
+pub fn detach_if_large<T: Ungil>(py: Python, size: usize, work: impl FnOnce() -> T + Ungil) -> T {
+    if size < DETACH_BYTES { work() } else { py.detach(work) }
+}
+
+pub fn format_named(name: &str) -> PyResult<&'static Format> {
+    Format::all().find(|format| format.name == name).ok_or_else(|| {
+        let known = Vec::from_iter(Format::all().map(|format| format.name)).join(", ");
+        PyValueError::new_err(format!("unknown format '{name}'; use one of {known}"))
+    })
+}
+
+#[inline]
+pub fn bytes_of<'a>(chunk: &'a Bound<PyAny>) -> PyResult<Cow<'a, [u8]>> {
+    match chunk.cast::<PyBytes>() {
+        Ok(bytes) => Ok(bytes.as_bytes().into()),
+        Err(_) => {
+            let buffer = PyBuffer::<u8>::get(chunk)
+                .map_err(|_| PyTypeError::new_err("a chunk must be bytes"))?;
+            Ok(buffer.to_vec(chunk.py())?.into())
+        }
+    }
+}
+
+/// The code units of a `str` that has surrogates, and so no UTF-8 form.
+pub fn utf16_of(text: &Bound<PyString>) -> PyResult<Vec<u16>> {
+    let encoded = text.call_method1("encode", ("utf-16-le", "surrogatepass"))?;
+    Ok(bytes_of(&encoded)?.as_chunks().0.iter().copied().map(u16::from_le_bytes).collect())
+}
+
+/// A session, fed from Python.
+pub struct Stream {
+    pub session: Session,
+    /// The first half of a surrogate pair that ended the last delta, as `json.loads` can give.
+    high_surrogate: Option<u16>,
+}
+
+impl Stream {
+    pub fn new(session: Session) -> Self {
+        Self { session, high_surrogate: None }
+    }
+
+    /// Returns the delta's UTF-8, if it had one.
+    #[inline]
+    pub fn push_text<'a>(&mut self, delta: &'a Bound<PyString>) -> PyResult<Option<&'a str>> {
+        let text = delta.to_str().ok().filter(|_| self.high_surrogate.is_none());
+        match text {
+            Some(text) => detach_if_large(delta.py(), text.len(), || self.session.push_text(text)),
+            None => self.push_surrogates(delta)?,
+        }
+        Ok(text)
+    }
+
+    #[cold]
+    fn push_surrogates(&mut self, delta: &Bound<PyString>) -> PyResult<()> {
+        let mut units =
+            Vec::from_iter(self.high_surrogate.take().into_iter().chain(utf16_of(delta)?));
+        self.high_surrogate = units.pop_if(|last| (0xD800..0xDC00).contains(last));
+        match String::from_utf16(&units) {
+            Ok(text) => self.session.push_text(&text),
+            Err(_) => self.session.revoke(Reason::InvalidEvent, false),
+        }
+        Ok(())
+    }
+
+    pub fn finish(&mut self, py: Python, finish_reason: Option<&str>) {
+        if self.high_surrogate.is_some() {
+            self.session.expect_more_text();
+        }
+        detach_if_large(py, self.session.held_bytes(), || self.session.finish(finish_reason));
+    }
+
+    /// The released text; the caller's own object if it is all of that and no more.
+    #[inline]
+    pub fn take_text<'py>(
+        &mut self,
+        py: Python<'py>,
+        own: Option<(&Bound<'py, PyString>, &str)>,
+    ) -> Bound<'py, PyString> {
+        self.session.take_text(|text| match own {
+            Some((object, own_text))
+                if own_text == text && object.is_exact_instance_of::<PyString>() =>
+            {
+                object.clone()
+            }
+            _ => PyString::new(py, text),
+        })
+    }
+
+    /// Pushes a chunk of the wire and returns the released bytes, likewise.
+    #[inline]
+    pub fn relay<'py>(&mut self, chunk: &Bound<'py, PyAny>) -> PyResult<Bound<'py, PyBytes>> {
+        let bytes = self.push_bytes(chunk)?;
+        Ok(self.session.take_bytes(|released| match chunk.cast_exact::<PyBytes>() {
+            Ok(own) if released == &*bytes => own.clone(),
+            _ => PyBytes::new(chunk.py(), released),
+        }))
+    }
+
+    #[inline]
+    pub fn push_bytes<'a>(&mut self, chunk: &'a Bound<PyAny>) -> PyResult<Cow<'a, [u8]>> {
+        let bytes = bytes_of(chunk)?;
+        detach_if_large(chunk.py(), bytes.len(), || self.session.push_bytes(&bytes));
+        Ok(bytes)
+    }
+
+    pub fn take_bytes<'py>(&mut self, py: Python<'py>) -> Bound<'py, PyBytes> {
+        self.session.take_bytes(|released| PyBytes::new(py, released))
+    }
+}

@@ -1,0 +1,33 @@
+//! `holdback._core`: converts values and decides nothing. `python/holdback/_core.pyi` documents it.
+
+mod convert;
+mod errors;
+mod guards;
+mod options;
+mod policy;
+mod session;
+mod sse;
+
+use pyo3::prelude::*;
+
+#[pymodule]
+mod _core {
+    use holdback_core::Format;
+    use pyo3::prelude::*;
+
+    #[pymodule_export]
+    use crate::{
+        guards::{TextGuard, WireGuard},
+        options::Options,
+        policy::{CompiledPolicy, fold},
+        session::{Pending, Session},
+        sse::{SSEDecoder, SSEEvent},
+    };
+
+    #[pymodule_init]
+    fn init(module: &Bound<'_, PyModule>) -> PyResult<()> {
+        module.add("__version__", env!("CARGO_PKG_VERSION"))?;
+        module.add("FORMATS", Vec::from_iter(Format::all().map(|format| format.name)))?;
+        module.add("VALIDATORS", holdback_core::validator_names())
+    }
+}

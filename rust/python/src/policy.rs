@@ -1,0 +1,188 @@
+use std::borrow::Cow;
+use std::sync::Arc;
+
+use holdback_core::{
+    Action, ChannelKind, ExternalEngine, ExternalMatch, FilterSpec, Finding, Policy, Reason,
+    RuleSpec, Source,
+};
+use pyo3::exceptions::{PyTimeoutError, PyValueError};
+use pyo3::prelude::*;
+use pyo3::types::PyString;
+
+use crate::convert::{detach_if_large, utf16_of};
+use crate::errors::{PolicyError, withheld};
+
+#[derive(FromPyObject)]
+#[pyo3(from_item_all)]
+struct Spec {
+    id: String,
+    action: String,
+    replacement: String,
+    channels: Vec<String>,
+    pattern: Option<String>,
+    terms: Option<Vec<String>>,
+    together: Option<Vec<usize>>,
+    external: bool,
+    allow: Vec<String>,
+    allow_match: Vec<String>,
+    min_entropy: Option<f64>,
+    validate: Option<String>,
+}
+
+impl Spec {
+    fn into_rule(self) -> PyResult<RuleSpec> {
+        let mistake = |what| PolicyError::new_err(format!("rule '{}': {what}", self.id));
+        let Self { allow, allow_match, min_entropy, validate, .. } = self;
+        let source = (self.external.then_some(Source::External))
+            .or(self.pattern.map(Source::Pattern))
+            .or(self.terms.map(Source::Terms))
+            .or(self.together.map(Source::Together));
+        Ok(RuleSpec {
+            source: source.ok_or_else(|| mistake("give it a pattern, terms or together"))?,
+            action: Action::from_name(&self.action)
+                .ok_or_else(|| mistake("action must be block, redact or flag"))?,
+            channels: self
+                .channels
+                .iter()
+                .map(|name| channel_named(name))
+                .collect::<PyResult<_>>()?,
+            filter: FilterSpec { allow, allow_match, min_entropy, validate },
+            replacement: self.replacement,
+            id: self.id,
+        })
+    }
+}
+
+fn channel_named(name: &str) -> PyResult<ChannelKind> {
+    ChannelKind::from_name(name)
+        .ok_or_else(|| PyValueError::new_err("channel must be text, reasoning, tool or other"))
+}
+
+fn engine_of(find: Py<PyAny>) -> ExternalEngine {
+    Box::new(move |rule, text| {
+        Python::attach(|py| {
+            let spans =
+                find.call1(py, (rule, text)).and_then(|spans| spans.extract::<Vec<[usize; 4]>>(py));
+            match spans {
+                Ok(spans) => Ok(spans
+                    .iter()
+                    .map(|&[a, b, c, d]| ExternalMatch { whole: a..b, value: c..d })
+                    .collect()),
+                Err(error) if error.is_instance_of::<PyTimeoutError>(py) => Err(Reason::Timeout),
+                Err(_) => Err(Reason::ScannerFailed),
+            }
+        })
+    })
+}
+
+/// The text with U+FFFD for each surrogate, so that offsets stay as they are.
+fn without_surrogates<'a>(text: &'a Bound<PyString>) -> PyResult<Cow<'a, str>> {
+    if let Ok(text) = text.to_str() {
+        return Ok(text.into());
+    }
+    let encoded = text.call_method1("encode", ("utf-32-le", "surrogatepass"))?;
+    let code_points =
+        encoded.extract::<&[u8]>()?.as_chunks().0.iter().copied().map(u32::from_le_bytes);
+    Ok(code_points
+        .map(|code| char::from_u32(code).unwrap_or(char::REPLACEMENT_CHARACTER))
+        .collect())
+}
+
+/// (rule, start, end) in characters, for findings that are in order of their starts.
+fn in_characters(text: &str, findings: &[Finding]) -> Vec<(usize, usize, usize)> {
+    let (mut bytes, mut characters) = (0, 0);
+    let convert = |found: &Finding| {
+        characters += text[std::mem::replace(&mut bytes, found.start)..found.start].chars().count();
+        (found.rule, characters, characters + text[found.start..found.end].chars().count())
+    };
+    findings.iter().map(convert).collect()
+}
+
+#[pyfunction]
+#[pyo3(signature = (text, /))]
+pub fn fold(text: &Bound<PyString>) -> PyResult<String> {
+    Ok(holdback_core::fold(&without_surrogates(text)?).into_owned())
+}
+
+#[pyclass(frozen, module = "holdback._core")]
+pub struct CompiledPolicy(pub Arc<Policy>);
+
+impl CompiledPolicy {
+    fn scan_with(
+        text: &Bound<PyString>,
+        scan: impl FnOnce(&str) -> Result<Vec<Finding>, Reason> + Send,
+    ) -> PyResult<Vec<(usize, usize, usize)>> {
+        let (py, text) = (text.py(), without_surrogates(text)?);
+        let found = detach_if_large(py, text.len(), || {
+            scan(&text).map(|findings| in_characters(&text, &findings))
+        });
+        found.map_err(|reason| withheld(py, reason, false))
+    }
+}
+
+#[pymethods]
+impl CompiledPolicy {
+    #[new]
+    #[pyo3(signature = (rules, *, cache_bytes = None, external = None))]
+    fn new(
+        py: Python,
+        rules: Vec<Spec>,
+        cache_bytes: Option<usize>,
+        external: Option<Py<PyAny>>,
+    ) -> PyResult<Self> {
+        let rules = rules.into_iter().map(Spec::into_rule).collect::<PyResult<Vec<_>>>()?;
+        let cache_bytes = cache_bytes.unwrap_or(Policy::DEFAULT_CACHE_BYTES);
+        let policy = py.detach(|| Policy::new(&rules, cache_bytes, external.map(engine_of)));
+        Ok(Self(Arc::new(policy.map_err(PolicyError::new_err)?)))
+    }
+
+    #[pyo3(signature = (text, channel, /))]
+    fn scan(&self, text: &Bound<PyString>, channel: &str) -> PyResult<Vec<(usize, usize, usize)>> {
+        let kind = channel_named(channel)?;
+        Self::scan_with(text, |text| self.0.scan(text, kind))
+    }
+
+    #[pyo3(signature = (text, channel, rules, /))]
+    fn scan_only(
+        &self,
+        text: &Bound<PyString>,
+        channel: &str,
+        rules: Vec<usize>,
+    ) -> PyResult<Vec<(usize, usize, usize)>> {
+        let kind = channel_named(channel)?;
+        Self::scan_with(text, |text| self.0.scan_only(text, kind, &rules))
+    }
+
+    #[pyo3(signature = (text, channel, /))]
+    fn redact<'py>(
+        &self,
+        text: &Bound<'py, PyString>,
+        channel: &str,
+    ) -> PyResult<Bound<'py, PyString>> {
+        let (py, kind) = (text.py(), channel_named(channel)?);
+        let Ok(original) = text.to_str() else {
+            let joined = String::from_utf16(&utf16_of(text)?)
+                .map_err(|_| withheld(py, Reason::InvalidEvent, false))?;
+            return self.redact(&PyString::new(py, &joined), channel);
+        };
+        match detach_if_large(py, original.len(), || self.0.redact(original, kind)) {
+            Ok(Some(redacted)) => Ok(PyString::new(py, &redacted)),
+            Ok(None) => Ok(text.clone()),
+            Err(reason) => Err(withheld(py, reason, false)),
+        }
+    }
+
+    #[pyo3(signature = (rule, /))]
+    fn nominator_pattern(&self, rule: usize) -> Option<String> {
+        self.0.nominator_pattern(rule)
+    }
+
+    #[pyo3(signature = (rule, /))]
+    fn hold_back(&self, rule: usize) -> Option<usize> {
+        self.0.hold_back(rule)
+    }
+
+    fn cache_usage(&self) -> (usize, u64) {
+        self.0.cache_usage()
+    }
+}

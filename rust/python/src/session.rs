@@ -1,0 +1,194 @@
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use holdback_core::{CommitError, Delivery, Reason, Redaction, UnitKind};
+use pyo3::exceptions::{PyRuntimeError, PyValueError};
+use pyo3::prelude::*;
+use pyo3::types::PyString;
+
+use crate::convert::{Stream, format_named};
+use crate::options::Options;
+
+fn kind_name(kind: UnitKind, prose: &'static str) -> &'static str {
+    match kind {
+        UnitKind::Prose | UnitKind::Punctuation => prose,
+        UnitKind::Record => "record",
+        UnitKind::ToolCall => "tool_call",
+        UnitKind::End => "end",
+    }
+}
+
+#[pyclass(frozen, get_all, module = "holdback._core")]
+pub struct Pending {
+    number: u64,
+    kind: &'static str,
+    channel: &'static str,
+    channel_id: usize,
+    text: Py<PyString>,
+    sentences: usize,
+}
+
+#[pyclass(module = "holdback._core")]
+pub struct Session(Stream);
+
+impl Session {
+    fn output<'py>(&mut self, py: Python<'py>) -> Bound<'py, PyAny> {
+        match self.0.session.gives_text() {
+            true => self.0.take_text(py, None).into_any(),
+            false => self.0.take_bytes(py).into_any(),
+        }
+    }
+}
+
+#[pymethods]
+impl Session {
+    #[new]
+    #[pyo3(signature = (options, format = None, *, wire = false, gated = false, body = false, attempt_id = None))]
+    fn new(
+        options: &Options,
+        format: Option<&str>,
+        wire: bool,
+        gated: bool,
+        body: bool,
+        attempt_id: Option<&str>,
+    ) -> PyResult<Self> {
+        let delivery = match (format.map(format_named).transpose()?, wire) {
+            (None, false) => Delivery::Text,
+            (None, true) => return Err(PyValueError::new_err("wire output needs a format")),
+            (Some(format), false) => Delivery::WireToText(format),
+            (Some(format), true) => Delivery::Wire { format, body },
+        };
+        Ok(Self(Stream::new(holdback_core::Session::new(
+            Arc::clone(&options.0),
+            delivery,
+            gated,
+            attempt_id,
+        ))))
+    }
+
+    #[pyo3(signature = (chunk, /))]
+    fn push<'py>(&mut self, chunk: &Bound<'py, PyAny>) -> PyResult<Bound<'py, PyAny>> {
+        if !self.0.session.gives_text() {
+            return Ok(self.0.relay(chunk)?.into_any());
+        }
+        let own = if self.0.session.takes_text() {
+            let delta = chunk.cast::<PyString>()?;
+            self.0.push_text(delta)?.map(|own| (delta, own))
+        } else {
+            self.0.push_bytes(chunk).map(|_| None)?
+        };
+        Ok(self.0.take_text(chunk.py(), own).into_any())
+    }
+
+    #[pyo3(signature = (done = None, /))]
+    fn finish<'py>(&mut self, py: Python<'py>, done: Option<&str>) -> Bound<'py, PyAny> {
+        self.0.finish(py, done);
+        self.output(py)
+    }
+
+    #[pyo3(signature = (reason, /, *, retract = false))]
+    fn fail<'py>(
+        &mut self,
+        py: Python<'py>,
+        reason: &str,
+        retract: bool,
+    ) -> PyResult<Bound<'py, PyAny>> {
+        let reason = Reason::from_code(reason).filter(|reason| *reason != Reason::Released);
+        self.0.session.revoke(
+            reason.ok_or_else(|| PyValueError::new_err("not the code of a failure"))?,
+            retract,
+        );
+        Ok(self.output(py))
+    }
+
+    fn next_pending(&mut self, py: Python) -> Option<Pending> {
+        self.0.session.next_pending().map(|unit| Pending {
+            number: unit.number,
+            kind: kind_name(unit.kind, "prose"),
+            channel: unit.channel.name(),
+            channel_id: unit.channel_id,
+            text: PyString::new(py, &unit.text).unbind(),
+            sentences: unit.sentences,
+        })
+    }
+
+    #[pyo3(signature = (number, redactions = Vec::new(), /))]
+    fn commit<'py>(
+        &mut self,
+        py: Python<'py>,
+        number: u64,
+        redactions: Vec<(isize, isize, String)>,
+    ) -> PyResult<Bound<'py, PyAny>> {
+        // A negative offset becomes one that is out of range.
+        let span = |(start, end, replacement): (isize, isize, String)| Redaction {
+            range: start.cast_unsigned()..end.cast_unsigned(),
+            replacement,
+        };
+        match self.0.session.commit(number, &Vec::from_iter(redactions.into_iter().map(span))) {
+            Ok(()) => Ok(self.output(py)),
+            Err(CommitError::Revoked) => Err(PyRuntimeError::new_err("the response has ended")),
+            Err(CommitError::OutOfOrder) => {
+                Err(PyRuntimeError::new_err("units are committed once, in order"))
+            }
+            Err(CommitError::BadSpan) => {
+                Err(PyValueError::new_err("a span is empty, unlabelled or outside the text"))
+            }
+        }
+    }
+
+    fn keep_alive(&self) -> &'static [u8] {
+        self.0.session.keep_alive().as_bytes()
+    }
+
+    fn collect_items(&mut self) {
+        self.0.session.collect_items();
+    }
+
+    fn take_items(&mut self) -> Vec<(&'static str, String, String)> {
+        self.0
+            .session
+            .take_items()
+            .into_iter()
+            .map(|item| (kind_name(item.kind, "text"), item.name, item.text))
+            .collect()
+    }
+
+    #[getter]
+    fn reason(&self) -> Option<&'static str> {
+        self.0.session.reason().map(Reason::code)
+    }
+
+    #[getter]
+    fn retract(&self) -> bool {
+        self.0.session.retract()
+    }
+
+    #[getter]
+    fn text_sent(&self) -> bool {
+        self.0.session.text_sent()
+    }
+
+    #[getter]
+    fn finish_reason(&self) -> Option<&'static str> {
+        self.0.session.finish_reason()
+    }
+
+    #[getter]
+    fn held_bytes(&self) -> usize {
+        self.0.session.held_bytes()
+    }
+
+    #[getter]
+    fn bytes_inspected(&self) -> usize {
+        self.0.session.bytes_inspected()
+    }
+
+    #[getter]
+    fn bytes_released(&self) -> usize {
+        self.0.session.bytes_released()
+    }
+
+    fn finding_counts(&self) -> BTreeMap<&str, u64> {
+        self.0.session.finding_counts().collect()
+    }
+}

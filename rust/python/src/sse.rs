@@ -1,0 +1,71 @@
+use holdback_core::{Limits, SseDecoder};
+use pyo3::prelude::*;
+use pyo3::types::PyString;
+
+use crate::convert::bytes_of;
+use crate::errors::withheld;
+use crate::options::ByteLimits;
+
+/// One server-sent event. `id` and `retry` last until the stream sets them again.
+#[pyclass(frozen, get_all, module = "holdback")]
+pub struct SSEEvent {
+    event: Py<PyString>,
+    data: Py<PyString>,
+    id: Py<PyString>,
+    retry: Option<u64>,
+}
+
+/// The last string made for a field that seldom changes.
+#[derive(Default)]
+struct Recent(Option<(String, Py<PyString>)>);
+
+impl Recent {
+    fn get(&mut self, py: Python, text: &str) -> Py<PyString> {
+        self.0.take_if(|(recent, _)| recent != text);
+        self.0
+            .get_or_insert_with(|| (text.to_owned(), PyString::new(py, text).unbind()))
+            .1
+            .clone_ref(py)
+    }
+}
+
+/// Decodes server-sent events from chunks that are cut anywhere.
+///
+/// Invalid UTF-8 and input past a limit raise `Withheld`, and so does every later call.
+#[pyclass(module = "holdback")]
+pub struct SSEDecoder {
+    decoder: SseDecoder,
+    name: Recent,
+    id: Recent,
+}
+
+#[pymethods]
+impl SSEDecoder {
+    #[new]
+    #[pyo3(signature = (*, limits = None))]
+    fn new(limits: Option<ByteLimits>) -> Self {
+        let decoder = SseDecoder::new(limits.map_or_else(Limits::default, Limits::from));
+        Self { decoder, name: Recent::default(), id: Recent::default() }
+    }
+
+    /// Returns the events that the chunk completes.
+    #[pyo3(signature = (chunk, /))]
+    fn push(&mut self, chunk: &Bound<PyAny>) -> PyResult<Vec<SSEEvent>> {
+        let py = chunk.py();
+        let mut events = Vec::new();
+        let decoded = self.decoder.push(&bytes_of(chunk)?, |event| {
+            events.push(SSEEvent {
+                event: self.name.get(py, event.event),
+                data: PyString::new(py, event.data).unbind(),
+                id: self.id.get(py, event.id),
+                retry: event.retry,
+            });
+        });
+        decoded.map(|()| events).map_err(|reason| withheld(py, reason, false))
+    }
+
+    /// Ends the stream. An event that lacks its blank line is discarded.
+    fn finish(&mut self, py: Python) -> PyResult<()> {
+        self.decoder.finish().map_err(|reason| withheld(py, reason, false))
+    }
+}
