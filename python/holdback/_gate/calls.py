@@ -51,13 +51,16 @@ class Calls:
         self._tasks: set[asyncio.Task[None]] = set()
 
     def start(
-        self, what: str, function: Callable[[Any], Any], argument: Any
+        self, what: str, function: Callable[[Any], Any], argument: Any, *, always: bool = False
     ) -> asyncio.Future[Any]:
-        """Resolves by the deadline, to the function's result or to a `NoAnswer`."""
+        """Resolves by the deadline, to the function's result or to a `NoAnswer`.
+
+        `always` is for records and deletions, which stuck scanners must not crowd out.
+        """
         loop = asyncio.get_running_loop()
         answer: asyncio.Future[Any] = loop.create_future()
         strays = self._runner.strays
-        if len(strays) >= self._runner.max_strays:
+        if not always and len(strays) >= self._runner.max_strays:
             answer.set_result(NoAnswer.OVERLOADED)
             return answer
         deadline = monotonic() + self._timeout
@@ -68,6 +71,8 @@ class Calls:
                 answer.set_result(result if monotonic() <= deadline else NoAnswer.TIMEOUT)
 
         async def run() -> None:
+            if answer.done():
+                return
             try:
                 resolve(await self._invoke(function, argument))
             except BaseException as error:  # even SystemExit must only fail this call

@@ -26,7 +26,7 @@ _PROVIDER_ENDINGS = ("truncated", "refused", "upstream_error")
 class Flow(Lifecycle[AnyStr]):
     """Nothing is read until the consumer asks, so a slow reader or scanner queues nothing."""
 
-    __slots__ = ("_credit", "_input_ended", "_itemized", "_tail_seconds", "_unit")
+    __slots__ = ("_credit", "_input_ended", "_itemized", "_tail_seconds", "_units")
 
     def __init__(self, settings: Settings, request: Request, source: Source[Any]) -> None:
         super().__init__(settings, request, source)
@@ -34,7 +34,7 @@ class Flow(Lifecycle[AnyStr]):
         self._input_ended = False
         self._itemized = False
         self._tail_seconds = _TAIL_SECONDS
-        self._unit: _core.Pending | None = None
+        self._units: list[_core.Pending] = []  # the one under review, and the one after it
 
     async def _step(self) -> None:
         if self._job is not None:
@@ -146,11 +146,10 @@ class Flow(Lifecycle[AnyStr]):
             await asyncio.wait([job])
 
     async def _review_unit(self) -> None:
-        unit, review = self._unit, self._review
-        assert unit is not None
-        assert review is not None
-        redactions = await review.approve(unit)
-        self._unit = None
+        assert self._review is not None
+        last = self._is_last_text()
+        unit = self._units.pop(0)
+        redactions = await self._review.approve(unit, last)
         if self._outcome is None and monotonic() > self._deadline:
             self._stop("timeout")
         if self._outcome is not None:
@@ -162,6 +161,15 @@ class Flow(Lifecycle[AnyStr]):
             self._stop("scanner_failed", True)
         else:
             self._absorb(output)
+
+    def _look_ahead(self) -> bool:
+        while len(self._units) < 2 and (unit := self._session.next_pending()):
+            self._units.append(unit)
+        return bool(self._units)
+
+    def _is_last_text(self) -> bool:
+        finished = self._input_ended or self._session.finish_reason is not None
+        return self._units[1].kind == "end" if self._units[1:] else finished
 
     def _post(self, output: Any) -> None:
         if self._itemized:
@@ -175,12 +183,11 @@ class Flow(Lifecycle[AnyStr]):
         self._routine = False
         self._post(output)
         self._phase = Phase.READING
-        while review and session.reason is None and (unit := session.next_pending()):
-            if review.needed_for(unit):
-                self._unit = unit
+        while review and session.reason is None and self._look_ahead():
+            if review.needed_for(self._units[0], self._is_last_text()):
                 self._phase = Phase.REVIEWING
                 break
-            self._post(session.commit(unit.number))
+            self._post(session.commit(self._units.pop(0).number))
         if (reason := session.reason) is not None:
             passes_ending = self._request.wire and reason in _PROVIDER_ENDINGS
             if reason != "released" and not passes_ending:

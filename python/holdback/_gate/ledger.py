@@ -135,7 +135,7 @@ class Ledger:
         store = self._settings.result_store
         if self._stored and store is not None:
             self._stored = False
-            calls.start("the store", store.delete, self._request.id)
+            calls.start("the store", store.delete, self._request.id, always=True)
 
     def report(self, outcome: Outcome, calls: Calls) -> None:
         """Once, however often it is called."""
@@ -166,7 +166,7 @@ class Ledger:
             self._count_failure(name)
             return
         if inspect.isawaitable(result):
-            calls.start(f"the {name} sink", _wait, result).add_done_callback(check)
+            calls.start(f"the {name} sink", _wait, result, always=True).add_done_callback(check)
 
     def _count_failure(self, sink: str) -> None:
         if self._settings.metrics:

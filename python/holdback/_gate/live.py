@@ -70,7 +70,7 @@ class LiveAttempt(Flow[AnyStr]):
         self._iterated = True
         request, ledger = self._request, self._ledger
         if not await self._advance(request.keep_alive, read_first=True):
-            return b"" if self._job else self._session.keep_alive()
+            return None if self._job or self._session.reason else self._session.keep_alive()
         piece = self._hand_over()
         if piece is None and self._outcome is not None:
             if request.wire or self._outcome.released:
@@ -130,7 +130,8 @@ class LiveAttempt(Flow[AnyStr]):
     def _note(self, piece: Any) -> None:
         if self._itemized:
             kind, _, text = piece
-            piece = "" if kind == "tool_call" else text
+            # Records come without their punctuation, so they are stored as JSON Lines.
+            piece = {"text": text, "record": text + "\n"}.get(kind, "")
         self._ledger.sent(piece, self._session.text_sent)
 
     def _status(self) -> Status:

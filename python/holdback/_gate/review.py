@@ -77,13 +77,14 @@ class Review:
             follower.changed.clear()
         self._progress.set()
 
-    def needed_for(self, unit: _core.Pending) -> bool:
-        return bool(self._settings.scanners) or self._needs_authorization(unit)
+    def needed_for(self, unit: _core.Pending, last: bool) -> bool:
+        """`last` says that the provider has finished and no text is known to follow this unit."""
+        return bool(self._settings.scanners) or self._needs_authorization(unit, last)
 
-    def _needs_authorization(self, unit: _core.Pending) -> bool:
-        if self._whole:
+    def _needs_authorization(self, unit: _core.Pending, last: bool) -> bool:
+        if self._whole or unit.kind == "end":
             return unit.kind == "end"
-        return unit.kind != "prose" or not self._release_begun
+        return unit.kind != "prose" or last or not self._release_begun
 
     async def authorize(self) -> None:
         if self._settings.authorize is None or self._abandoned:
@@ -94,14 +95,14 @@ class Review:
         elif answer is not True:
             self._refuse("unauthorized", retract=False)
 
-    async def approve(self, unit: _core.Pending) -> list[Span]:
+    async def approve(self, unit: _core.Pending, last: bool) -> list[Span]:
         """The redactions to commit with. The authorizer is asked last, just before release."""
         redactions = []
         if unit.kind == "end":
             await self._scan_end()
         elif self._settings.scanners and (text := unit.text):
             redactions = await self._scan_unit(unit, text)
-        if self._needs_authorization(unit):
+        if self._needs_authorization(unit, last):
             await self.authorize()
         self._release_begun = True
         return redactions
@@ -121,7 +122,7 @@ class Review:
             candidate = self._candidate(text, channel)
             await self._scan_together([(s, candidate) for s in scanners if s.when != "blocking"])
         elif scanners and not self._abandoned:
-            data = utf8(text)
+            data = utf8(text + "\n" if unit.kind == "record" else text)
             channel.text += data
             self.retained += len(data)
             await self._keep_pace(unit, channel, len(text))

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections import deque
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from contextlib import suppress
 from dataclasses import replace
 from functools import cache
@@ -33,8 +33,9 @@ def _decode_only(limits: Limits) -> _core.Options:
 class _Backlog:
     """The judge's source: chunks that have passed and that it has not seen yet."""
 
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: Settings, cancel: Callable[[], None]) -> None:
         self._settings = settings
+        self._cancel = cancel
         self._chunks: deque[tuple[Any, int]] = deque()
         self._size = 0
         self._arrived = asyncio.Event()
@@ -76,9 +77,8 @@ class _Backlog:
             await self._arrived.wait()
         chunk, size = self._chunks.popleft()
         self._account(-size)
-        if callable(chunk):  # the consumer left at this point
-            chunk()
-            return Signal.INTERRUPTED
+        if chunk is Signal.INTERRUPTED:  # the consumer left at this point
+            self._cancel()
         return chunk
 
 
@@ -87,7 +87,7 @@ class ShadowAttempt(Attempt[AnyStr]):
         self._settings = settings
         self._request = request
         self._upstream = Upstream(source, request.id)
-        self._backlog = _Backlog(settings)
+        self._backlog = _Backlog(settings, lambda: self._judge.cancel())
         self._judge: LiveAttempt[Any] = LiveAttempt(
             settings, replace(request, keep_alive=None), self._backlog
         )
@@ -151,7 +151,7 @@ class ShadowAttempt(Attempt[AnyStr]):
         assert self._judging is not None
         if exc_type is not None and issubclass(exc_type, asyncio.CancelledError):
             self._stop_judging()
-        self._backlog.add(self._judge.cancel)
+        self._backlog.add(Signal.INTERRUPTED)
         self._ending = self._ending or "cancelled"
         try:
             await (self._closing or self._close_source())

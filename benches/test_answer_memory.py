@@ -1,0 +1,64 @@
+"""Resident memory of 200 simultaneous 64 KiB text answers in the `answer` unit."""
+
+import asyncio
+import zlib
+
+import pytest
+import uvloop
+from holdback import Done, Gate, Policy, Scanner, Verdict
+from measuring import in_new_process, note, resident_bytes
+
+ANSWERS = 200
+SIZE = 64 * 1024
+DELTA = 64
+
+
+def deltas(number):
+    for line in range(SIZE // DELTA):
+        yield f"Answer {number} goes on in plain words, now at line {line}.".ljust(DELTA)
+
+
+async def approve(candidate):
+    await asyncio.sleep(0)
+    return Verdict.allow()
+
+
+def hold_all(case):
+    """(intact answers, most bytes buffered at once, peak growth of resident memory)."""
+    scanners = [Scanner(approve)] if case == "scanned" else []
+    gate = Gate(Policy.default(), unit="answer", scanners=scanners)
+    recipient = "u1" if case == "stored" else None
+
+    async def generate(number):
+        for delta in deltas(number):
+            await asyncio.sleep(0)  # the answers grow in step, so all are whole at once
+            yield delta
+        yield Done("stop")
+
+    async def deliver(number):
+        checksum = 0
+        async with gate.text(generate(number), recipient=recipient) as attempt:
+            async for text in attempt:
+                await asyncio.sleep(0)  # as a write to a socket would
+                checksum = zlib.crc32(text.encode(), checksum)
+        return checksum == zlib.crc32("".join(deltas(number)).encode())
+
+    async def deliver_all():
+        await deliver(0)
+        before = peak = resident_bytes()
+        buffered, results = 0, asyncio.gather(*map(deliver, range(ANSWERS)))
+        while not results.done():
+            await asyncio.sleep(0)
+            peak, buffered = max(peak, resident_bytes()), max(buffered, gate.buffered_bytes)
+        return sum(results.result()), buffered, peak - before
+
+    return uvloop.run(deliver_all())
+
+
+@pytest.mark.parametrize("case", ["rules only", "stored", "scanned"])
+def test_memory_of_two_hundred_answers(benchmark, case):
+    intact, buffered, growth = benchmark.pedantic(in_new_process, (hold_all, case))
+    assert intact == ANSWERS
+    assert buffered >= ANSWERS * SIZE
+    name = f"200 simultaneous 64 KiB answers ({case}), added resident memory"
+    note(benchmark, name, growth / 2**20, "MiB", at_most=20)
