@@ -1,8 +1,7 @@
-"""The links rule: a pattern for URLs, and an exception for those that lead to listed hosts.
+"""The links rule: a pattern for URLs, of which the core discards those at listed hosts.
 
-A browser and a Markdown renderer must not be able to read an allowed URL as leading elsewhere. So
-the pattern takes in whatever either might count as part of the host, and the exception accepts
-only the plain spelling, judged on the text before folding.
+A browser or a Markdown renderer must not be able to read an allowed URL as leading elsewhere. So
+the pattern takes in whatever either might count as part of the host.
 """
 
 import re
@@ -14,7 +13,7 @@ _WEB = "(?i:https?|ftps?|wss?)"
 # What makes the target of a Markdown link absolute, also when entities or escapes disguise it.
 _ABSOLUTE = rf"""(?:
       (?:{_WEB}|(?i:javascript|vbscript|data|file|blob|mailto|sms|tel)):[^\s:]
-    | [A-Za-z][A-Za-z0-9+.-]{{0,31}}:/ | // | [A-Za-z:/]{{0,12}}(?:&\#|&[A-Za-z]{{2,8}};|\\[:/\\])
+    | [A-Za-z][A-Za-z0-9+.-]{{0,31}}:/ | //\S | [A-Za-z:/]{{0,12}}(?:&\#|&[A-Za-z]{{2,8}};|\\[:/\\])
 )"""
 _ATTRIBUTE = r"(?<![A-Za-z])(?i:href|src|srcset|(?:form)?action|poster|background)\s{0,8}=\s{0,8}"
 _HOST_PART = r"[A-Za-z0-9À-ɏͰ-ӿ_%-]"
@@ -31,7 +30,7 @@ def _quoted(quote: str) -> str:
 
 PATTERN = rf"""(?x)
       \]\(\s{{0,32}} (?P<value_target> <?{_ABSOLUTE} (?:\([^()\n]*\)|\\.|[^)\n])* )
-    | \]:\s{{0,32}} (?P<value_reference> <?{_ABSOLUTE} [^\r\n]* )
+    | \]:\s{{0,32}} (?P<value_reference> <?{_ABSOLUTE} \S*(?:\ [^\r\n/?\#]*@\S+)? )
     | {_ATTRIBUTE} (?:
           "(?P<value_double>{_quoted('"')}) | '(?P<value_single>{_quoted("'")})
         | (?P<value_unquoted>{_ABSOLUTE}[^\s>]*) )
@@ -48,28 +47,22 @@ PATTERN = rf"""(?x)
 _HOST = re.compile(r"(\*\.)?([\w-]+(?:\.[\w-]+)*|\[[0-9a-f:]+\])\.?(:[0-9]{1,5})?")
 
 
-def allowed(hosts: Sequence[str]) -> list[str]:
-    """The patterns that accept a URL if it, and any URL inside it, leads to one of `hosts`."""
-    if not hosts:
-        return []
-    host = f"(?i-u:{'|'.join(_host_pattern(name) for name in hosts)})"
-    # Another URL or link may hide in the rest, where a renderer would start afresh.
-    plain = r"[^:\]<]|:[^/\\<\]]|\][^(:<]"
-    rest = rf"(?:{plain}|://{host}[/?#&])*(?:://{host}|[:\]])?"
-    return [rf"^<?(?:(?:{_WEB}:)?//)?{host}(?:>?\r?$|(?:>? |[/?#]){rest}$)"]
+def spellings(hosts: Sequence[str]) -> list[str]:
+    """Each host in lower case, in Unicode and in Punycode."""
+    return [spelling for host in hosts for spelling in _spellings(host)]
 
 
-def _host_pattern(name: str) -> str:
-    parts = _HOST.fullmatch(name.strip().lower())
-    try:
-        if parts is None:
-            raise UnicodeError
-        spellings = dict.fromkeys([parts[2], parts[2].encode("idna").decode()])
-    except UnicodeError:
+def _spellings(host: str) -> list[str]:
+    parts = _HOST.fullmatch(host.strip().lower())
+    if parts is None:
         raise PolicyError(
-            f"{name!r} in allowed_hosts is not a host; write example.com or *.example.com, "
+            f"{host!r} in allowed_hosts is not a host; write example.com or *.example.com, "
             "without a scheme or a path"
-        ) from None
-    subdomains = r"(?:[a-z0-9_-]+\.)+" if parts[1] else ""
-    port = parts[3] or "(?::[0-9]{1,5})?"
-    return rf"{subdomains}(?:{'|'.join(map(re.escape, spellings))})\.?{port}"
+        )
+    subdomains, name, port = parts.groups("")
+    # The idna codec would turn ß into ss, which is another host.
+    labels = [
+        label if label.isascii() else f"xn--{label.encode('punycode').decode()}"
+        for label in name.split(".")
+    ]
+    return [subdomains + spelling + port for spelling in (name, ".".join(labels))]

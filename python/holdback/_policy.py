@@ -240,11 +240,11 @@ def _spec(rule: Rule) -> "RuleSpec":
     if rule.terms_file is not None:
         terms = (terms or []) + read_terms(os.fspath(rule.terms_file))
     pattern = rule.pattern if rule.engine == "native" else None
-    allow_unfolded = []
+    hosts = []
     if rule.allowed_hosts is not None:
         from . import _links
 
-        pattern, allow_unfolded = _links.PATTERN, _links.allowed(rule.allowed_hosts)
+        pattern, hosts = _links.PATTERN, _links.spellings(rule.allowed_hosts)
     return {
         "id": rule.id,
         "action": rule.action,
@@ -256,7 +256,7 @@ def _spec(rule: Rule) -> "RuleSpec":
         "external": rule.engine == "regex",
         "allow": list(rule.allow),
         "allow_match": list(rule.allow_match),
-        "allow_unfolded": allow_unfolded,
+        "allowed_hosts": hosts,
         "min_entropy": rule.min_entropy,
         "validate": rule.validate,
     }

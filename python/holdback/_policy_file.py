@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
+from ._core import fold
 from ._errors import PolicyError
 from ._rule import RULE_KEYS, Rule, check_keys, one_of
 
@@ -129,8 +130,8 @@ def read_terms(path: str) -> list[str]:
                     f"line {number} has several columns; keep one term a line, "
                     'in "double quotes" if the separator is part of it'
                 )
-            if term := " ".join(term.split()):
-                terms.append(term)
+            if fold(term).strip():
+                terms.append(" ".join(term.split()))
         if not terms:
             raise PolicyError("holds no terms; write one term a line")
         return terms
