@@ -40,6 +40,7 @@ class RuleSpec(TypedDict):
     external: bool  # matched by the policy's `external` callable
     allow: list[str]  # patterns searched in the folded value
     allow_match: list[str]  # patterns searched in the folded match, context included
+    allowed_hosts: list[str]  # lower case; a value that is a URL at one of them is discarded
     min_entropy: float | None
     validate: str | None
 

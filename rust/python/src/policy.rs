@@ -25,6 +25,7 @@ struct Spec {
     external: bool,
     allow: Vec<String>,
     allow_match: Vec<String>,
+    allowed_hosts: Vec<String>,
     min_entropy: Option<f64>,
     validate: Option<String>,
 }
@@ -32,7 +33,7 @@ struct Spec {
 impl Spec {
     fn into_rule(self) -> PyResult<RuleSpec> {
         let mistake = |what| PolicyError::new_err(format!("rule '{}': {what}", self.id));
-        let Self { allow, allow_match, min_entropy, validate, .. } = self;
+        let Self { allow, allow_match, allowed_hosts, min_entropy, validate, .. } = self;
         let source = (self.external.then_some(Source::External))
             .or(self.pattern.map(Source::Pattern))
             .or(self.terms.map(Source::Terms))
@@ -46,7 +47,7 @@ impl Spec {
                 .iter()
                 .map(|name| channel_named(name))
                 .collect::<PyResult<_>>()?,
-            filter: FilterSpec { allow, allow_match, min_entropy, validate },
+            filter: FilterSpec { allow, allow_match, allowed_hosts, min_entropy, validate },
             replacement: self.replacement,
             id: self.id,
         })

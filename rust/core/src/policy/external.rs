@@ -65,8 +65,9 @@ impl ExternalRule {
             engine(self.rule, &spelled)?.into_iter().filter(|found| !found.value.is_empty())
         {
             let (whole, span) = (original(found.whole)?, original(found.value)?);
-            let value = fold(&text[span.clone()]);
-            if self.filter.is_valid(&value) && !self.filter.discards(&value, || fold(&text[whole]))
+            let value = &text[span.clone()];
+            if self.filter.is_valid(&fold(value))
+                && !self.filter.discards(value, || fold(&text[whole]))
             {
                 findings.push(Finding { start: span.start, end: span.end, rule: self.rule });
             }

@@ -1,10 +1,12 @@
-//! The tests that can turn a match down. Each sees folded text.
+//! The tests that can turn a match down. All but the hosts see folded text.
 
 use std::borrow::Cow;
 use std::collections::BTreeMap;
 
 use regex_automata::meta::Regex;
 
+use super::hosts::Hosts;
+use crate::fold::fold;
 use crate::matching::parse_pattern;
 use crate::validate;
 
@@ -14,6 +16,8 @@ pub struct FilterSpec {
     pub allow: Vec<String>,
     /// Patterns that discard a match when found in it, context included.
     pub allow_match: Vec<String>,
+    /// Discards a value that is a URL at one of these hosts.
+    pub allowed_hosts: Vec<String>,
     pub min_entropy: Option<f64>,
     pub validate: Option<String>,
 }
@@ -22,21 +26,29 @@ pub struct FilterSpec {
 pub(crate) struct Filter {
     allow: Option<Regex>,
     allow_match: Option<Regex>,
+    hosts: Option<Hosts>,
     min_entropy: Option<f64>,
     validator: Option<fn(&str) -> bool>,
 }
 
+/// Lists of patterns compiled so far. Most rules of a pack or an import have the same one.
+pub(super) type AllowLists<'a> = BTreeMap<&'a [String], Regex>;
+
 impl Filter {
-    pub fn new(spec: &FilterSpec) -> Result<Self, String> {
+    pub(super) fn new<'a>(
+        spec: &'a FilterSpec,
+        lists: &mut AllowLists<'a>,
+    ) -> Result<Self, String> {
         let validator = |name: &String| {
             validate::by_name(name).ok_or_else(|| {
                 format!("unknown validator '{name}'; use one of {}", validate::names().join(", "))
             })
         };
         Ok(Self {
-            allow: any_of(&spec.allow).map_err(|cause| format!("allow: {cause}"))?,
-            allow_match: any_of(&spec.allow_match)
+            allow: any_of(&spec.allow, lists).map_err(|cause| format!("allow: {cause}"))?,
+            allow_match: any_of(&spec.allow_match, lists)
                 .map_err(|cause| format!("allow_match: {cause}"))?,
+            hosts: (!spec.allowed_hosts.is_empty()).then(|| Hosts::new(&spec.allowed_hosts)),
             min_entropy: spec.min_entropy,
             validator: spec.validate.as_ref().map(validator).transpose()?,
         })
@@ -50,23 +62,25 @@ impl Filter {
         self.validator.is_none_or(|is_valid| is_valid(value))
     }
 
-    pub fn discards<'a>(&self, value: &str, whole_match: impl FnOnce() -> Cow<'a, str>) -> bool {
+    /// `original` is the value before folding.
+    pub fn discards<'a>(&self, original: &str, whole_match: impl FnOnce() -> Cow<'a, str>) -> bool {
+        let value = &*fold(original);
         self.min_entropy.is_some_and(|min| entropy(value) < min)
+            || self.hosts.as_ref().is_some_and(|hosts| hosts.allow(original))
             || self.allow.as_ref().is_some_and(|allow| allow.is_match(value))
             || self.allow_match.as_ref().is_some_and(|allow| allow.is_match(&*whole_match()))
     }
 }
 
-fn any_of(patterns: &[String]) -> Result<Option<Regex>, String> {
-    if patterns.is_empty() {
-        return Ok(None);
+fn any_of<'a>(patterns: &'a [String], lists: &mut AllowLists<'a>) -> Result<Option<Regex>, String> {
+    if !patterns.is_empty() && !lists.contains_key(patterns) {
+        let parsed =
+            patterns.iter().map(|pattern| parse_plain(pattern)).collect::<Result<Vec<_>, _>>()?;
+        let regex = (Regex::builder().build_many_from_hir(&parsed))
+            .map_err(|_| "the patterns are too large; use fewer, or lower their counts")?;
+        lists.insert(patterns, regex);
     }
-    let parsed =
-        patterns.iter().map(|pattern| parse_plain(pattern)).collect::<Result<Vec<_>, _>>()?;
-    let regex = Regex::builder().build_many_from_hir(&parsed);
-    regex
-        .map(Some)
-        .map_err(|_| "the patterns are too large; use fewer, or lower their counts".into())
+    Ok(lists.get(patterns).cloned())
 }
 
 fn parse_plain(pattern: &str) -> Result<regex_syntax::hir::Hir, String> {

@@ -2,6 +2,7 @@
 
 mod external;
 mod filter;
+mod hosts;
 mod rule;
 mod tally;
 
@@ -65,9 +66,11 @@ impl Policy {
         }
         let mut builder = ProgramBuilder::default();
         let mut external_rules = Vec::new();
+        let mut allow_lists = filter::AllowLists::new();
         for (rule, spec) in specs.iter().enumerate() {
             let channels = ChannelKinds::of(&spec.channels);
-            let filter = Filter::new(&spec.filter).map_err(|cause| blame(spec, &cause))?;
+            let filter =
+                Filter::new(&spec.filter, &mut allow_lists).map_err(|cause| blame(spec, &cause))?;
             let role = Role { rule, channels, holds: holds[rule], filter };
             let added = match &spec.source {
                 Source::Pattern(pattern) => builder.add_pattern(pattern, role),

@@ -51,7 +51,7 @@ fn numbering_plan(digits: &[u8]) -> (usize, RangeInclusive<usize>) {
     }
 }
 
-/// A date, a decimal, a range of years, round numbers, or a list that counts up.
+/// A date, a decimal, a range of years, the groups of a card, round numbers, or a list that counts up.
 fn is_other_notation(value: &str) -> bool {
     let mut groups = [(0, 0); 8];
     let mut count = 0;
@@ -69,6 +69,7 @@ fn is_other_notation(value: &str) -> bool {
         }
         [(1..=2, a), (1..=2, b), (4, year), ..] if is_year(year) => is_date(a, b) || is_date(b, a),
         [(4, from), (4, to)] if is_year(from) && is_year(to) => true,
+        [(4, _), (4, _), (4, _), ..] => !value.starts_with("00"),
         [_, _] => value.contains('.'),
         [_, (3, _), (3, 0), ..] if !value.contains(['(', '-']) => true,
         [_, _, _, ..] => {
