@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 INVISIBLE = "\u00ad\u200b\u200c\u200d\u2060\ufeff"
 HYPHENS = "\u2010\u2011\u2012\u2013\u2212\ufe63"
-UNSPACED = "[\u0e01-\u0e30\u3041-\u3096\u30a1-\u30fa\u4e00-\u9fff\uac00-\ud7a3]"
+UNSPACED = re.compile("[\u0e01-\u0e30\u3041-\u3096\u30a1-\u30fa\u4e00-\u9fff\uac00-\ud7a3]")
 FUTURE = "\ue000"  # stands for all the text that has not arrived yet
 
 TOKEN = re.compile(
@@ -72,9 +72,12 @@ def source_of(rule):
     return rf"\b(?i:{'|'.join(map(re.escape, longest_first))})\b"
 
 
-def translate(rule, gaps, *, open_ended=False):
-    """The rule in `re` syntax. If `open_ended`, an attempt that looks at FUTURE takes it."""
-    at_gap = "".join(rf"|(?<=\A[\s\S]{{{gap}}})" for gap in sorted(gaps))
+def translate(rule, folded, *, open_ended=False):
+    """The rule in `re` syntax, for one text. If `open_ended`, an attempt can take FUTURE."""
+    # An assertion that would have held beside a removed character still does.
+    at_gap = "|".join(rf"(?<=\A[\s\S]{{{gap}}})" for gap in sorted(folded.gaps)) or "(?!)"
+    unspaced = "".join(sorted(set(UNSPACED.findall(folded.text))))
+    beside_unspaced = f"(?<=[{unspaced}])|(?=[{unspaced}])" if unspaced else "(?!)"
 
     def rewrite(token):
         kind, source = token.lastgroup, token[0]
@@ -85,9 +88,9 @@ def translate(rule, gaps, *, open_ended=False):
         elif source in ("$", r"\z"):
             source = r"\Z"
         elif source == r"\b":
-            source = rf"(?:\b|(?<={UNSPACED})|(?={UNSPACED}){at_gap})"
+            source = rf"(?:\b|{beside_unspaced}|(?=\w)(?:{at_gap}))"
         elif source.startswith(("(?<!", "(?!")):
-            source = f"(?:{source}{at_gap})"
+            source = f"(?:{source}|{at_gap})"
         if not open_ended:
             return source
         if kind == "behind":
@@ -123,14 +126,19 @@ def validated(rule, match):
     return None
 
 
+def occurs(rule, text):
+    folded = Folded(text)
+    return re.search(translate(rule, folded), folded.text)
+
+
 def discarded(rule, value):
-    allowed = any(re.search(translate({"pattern": p}, ()), value) for p in rule.get("allow", ()))
+    allowed = any(occurs({"pattern": pattern}, value) for pattern in rule.get("allow", ()))
     return allowed or entropy(value) < rule.get("min_entropy", 0)
 
 
 def searches(rule, folded):
     """Yields (where a search began, where its match began, the value's span or None)."""
-    pattern, position = re.compile(translate(rule, folded.gaps)), 0
+    pattern, position = re.compile(translate(rule, folded)), 0
     while match := pattern.search(folded.text, position):
         accepted = validated(rule, match)
         span = accepted and value_span(accepted)
@@ -189,7 +197,7 @@ def result(rules, text):
 
 def earliest_open_start(rule, folded):
     """Where the first attempt starts whose outcome depends on text that has not arrived."""
-    pattern = re.compile(translate(rule, folded.gaps, open_ended=True))
+    pattern = re.compile(translate(rule, folded, open_ended=True))
     open_text = folded.text + FUTURE
     for began, matched, _ in searches(rule, folded):
         for start in range(began, min(matched + 1, len(folded.text))):

@@ -73,6 +73,14 @@ def test_folding(pattern, text, expected):
     check(redacting(pattern), text, expected)
 
 
+@pytest.mark.parametrize("length", [3, 4, 5, 100])
+def test_no_run_of_invisible_characters_hides_a_value(length):
+    gap = "\u200b" * length
+    policy = redacting(rf"\b{CASE}\b", "^top", "(?<=#)[0-9]{2}(?=#)")
+    check(policy, f"{gap}top x{gap}CASE{gap}-123456{gap}x", f"{gap}<1> x{gap}<0>{gap}x")
+    check(policy, f"#{gap}12{gap}#", f"#{gap}<2>{gap}#")
+
+
 @pytest.mark.parametrize(
     ("terms", "text", "expected"),
     [

@@ -108,7 +108,7 @@ def test_long_matches(alphabet):
         rules = generator.rules(depth=0, long=True)
         # An open repeat that fails at the end of a long run takes `re` quadratic time, or worse.
         rules = [rule for rule in rules if not open_repeat(rule) and "together" not in rule]
-        policy, text = build(rules), generator.text() + generator.text()
+        policy, text = build(rules), generator.text(12)
         check_whole(policy, rules, text)
         cuttings = [list(text), generator.cut(text), generator.cut(text, 200)]
         check_streams(policy, rules, text, cuttings)
