@@ -42,6 +42,7 @@ def secrets():
 
 
 def leaked(secret, output):
+    output = re.sub(r"\[REDACTED:[a-z-]+\]", "", output)  # a label may spell a vendor's prefix
     starts = [n for n in range(len(secret) - RUN + 1) if secret[n : n + RUN] in output]
     return len({start + offset for start in starts for offset in range(RUN)})
 
