@@ -31,8 +31,8 @@ def hold_all(case):
 
     async def generate(number):
         for delta in deltas(number):
-            await asyncio.sleep(0)  # the answers grow in step, so all are whole at once
             yield delta
+            await asyncio.sleep(0)  # the answers grow in step, so all are whole at once
         yield Done("stop")
 
     async def deliver(number):

@@ -51,19 +51,17 @@ def test_recordings_end_as_expected_and_leave_byte_for_byte(options):
         rows = list(csv.DictReader(file, delimiter="\t"))
     gate = Gate(Policy([]), **options)
 
-    async def replay(row):
+    async def as_expected(row):
         data = (folder / row["file"]).read_bytes()
         source = Script(*(data[i : i + 997] for i in range(0, len(data), 997)))
         attempt = gate.wire(source, row["file"].split("/")[0])
-        sent = await read_wire(attempt)
-        assert attempt.outcome.reason in row["reason"].split("|"), row["file"]
-        assert sent == data or not attempt.outcome.released, row["file"]
+        intact = await read_wire(attempt) == data or not attempt.outcome.released
+        return intact and attempt.outcome.reason in row["reason"].split("|")
 
-    async def main():
-        for row in rows:
-            await replay(row)
+    async def unexpected():
+        return [row["file"] for row in rows if not await as_expected(row)]
 
-    asyncio.run(main())
+    assert asyncio.run(unexpected()) == []
     assert is_idle(gate)
 
 
@@ -100,8 +98,9 @@ async def test_completion_signals():
     assert await read_text(gate.text(Script("CASE-1", STOP, "", STOP))) == ("CASE-1", None)
     assert await read_text(gate.text(Script("CASE-1", STOP, HANG))) == ("CASE-1", None)
     gate = Gate(POLICY, unit="answer", release_truncated=True)
-    sent, error = await read_text(gate.text(Script("See CASE-1", Done("length"))))
-    assert (sent, error.reason) == ("See ", "truncated")
+    attempt = gate.text(Script("See CASE-1", Done("length")))
+    assert await read_text(attempt) == ("See ", None)
+    assert attempt.outcome.reason == "truncated"
 
 
 @on_both_loops

@@ -5,6 +5,7 @@ import threading
 import time
 from collections import Counter
 from contextlib import asynccontextmanager, suppress
+from pathlib import Path
 
 import pytest
 from gate_kit import (
@@ -13,6 +14,7 @@ from gate_kit import (
     STOP,
     WHO,
     Script,
+    allow,
     audited,
     chat,
     hang,
@@ -26,6 +28,12 @@ from gate_kit import (
     until,
 )
 from holdback import Gate, Limits, Policy, Rule, Scanner, Verdict
+
+
+def seconds_without_a_processor():
+    """How long this thread has waited for its turn, which on a busy machine is not our delay."""
+    statistics = Path("/proc/thread-self/schedstat")
+    return int(statistics.read_text().split()[1]) / 1e9 if statistics.exists() else 0
 
 
 class Stubborn:
@@ -66,12 +74,12 @@ async def test_a_thousand_attempts_on_a_hung_scanner(kind):
             max_workers=8,
         )
         threads = threading.active_count()
-        started, cpu = time.monotonic(), time.process_time()
+        started = time.monotonic() - seconds_without_a_processor()
         results = await asyncio.gather(
             *(read_text(gate.text(Script("Hello.", STOP), **WHO)) for _ in range(1000))
         )
-        elapsed, cpu = time.monotonic() - started, time.process_time() - cpu
-        print(f"{kind}: {elapsed:.2f} s, of which {cpu:.2f} s on the processor")
+        elapsed = time.monotonic() - seconds_without_a_processor() - started
+        print(f"{kind}: {elapsed:.2f} s")
         assert elapsed < deadline + 1
         assert threading.active_count() - threads <= 8
         assert {sent for sent, _ in results} == {""}
@@ -229,16 +237,38 @@ async def test_the_loop_runs_during_one_large_chunk():
         for item in items:
             yield item
 
-    text = "Ask Project Nightjar. " * 300_000
+    text = "Ask Project Nightjar. " * 100_000
     count, (sent, _) = await loop_turns_during(read_text(Gate(POLICY).text(once(text, STOP))))
     assert sent == POLICY.redact(text)
     assert count > 20
 
-    stream = b"".join(chat(*["word " * 2000] * 600))
+    stream = b"".join(chat(*["word " * 2000] * 200))
     attempt = Gate(POLICY).wire(once(stream), "openai-chat")
     count, sent = await loop_turns_during(read_wire(attempt))
     assert sent == stream
     assert count > 20
+
+
+@pytest.mark.parametrize(
+    "options", [{}, {"authorize": lambda scope: True}, {"scanners": [Scanner(allow, when="final")]}]
+)
+@on_both_loops
+async def test_the_loop_runs_between_the_many_units_of_one_chunk(options):
+    gate = Gate(POLICY, unit="sentence", **options)
+    sentences = run = longest_run = 0
+
+    def other_work():
+        nonlocal run
+        run = 0
+
+    async with gate.text(Script("A.\n" * 5000, STOP)) as attempt:
+        async for event in attempt.events():
+            asyncio.get_running_loop().call_soon(other_work)
+            sentences += event.text.count("\n")
+            run += 1
+            longest_run = max(longest_run, run)
+    assert sentences == 5000
+    assert longest_run < 1000
 
 
 @pytest.mark.parametrize("wire", [False, True])

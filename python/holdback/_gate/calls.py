@@ -47,8 +47,9 @@ class Calls:
         self._runner = runner
         self._timeout = timeout
         self._attempt_id = attempt_id
-        self._answers: set[asyncio.Future[Any]] = set()
-        self._tasks: set[asyncio.Task[None]] = set()
+        # Dicts as sets: an empty one is a third of the size, and most attempts make no call.
+        self._answers: dict[asyncio.Future[Any], None] = {}
+        self._tasks: dict[asyncio.Task[None], None] = {}
 
     def start(
         self, what: str, function: Callable[[Any], Any], argument: Any, *, always: bool = False
@@ -82,14 +83,14 @@ class Calls:
 
         def tidy(_: object) -> None:
             timer.cancel()
-            self._answers.discard(answer)
+            del self._answers[answer]
             if task.cancel():
                 strays.add(task)
                 task.add_done_callback(strays.discard)
 
         timer = loop.call_later(self._timeout, resolve, NoAnswer.TIMEOUT)
         task = self.spawn(run())
-        self._answers.add(answer)
+        self._answers[answer] = None
         answer.add_done_callback(tidy)
         return answer
 
@@ -101,8 +102,8 @@ class Calls:
 
     def spawn(self, coroutine: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
         task = asyncio.create_task(coroutine)
-        self._tasks.add(task)
-        task.add_done_callback(self._tasks.discard)
+        self._tasks[task] = None
+        task.add_done_callback(self._tasks.pop)
         return task
 
     def abandon(self) -> None:
@@ -114,6 +115,6 @@ class Calls:
     async def drain(self) -> None:
         """Waits for the open calls, then briefly for tasks to unwind. Never suspends if idle."""
         if self._answers:
-            await asyncio.wait(self._answers)
+            await asyncio.wait(list(self._answers))
         if self._tasks:
-            await asyncio.wait(self._tasks, timeout=_UNWIND_SECONDS)
+            await asyncio.wait(list(self._tasks), timeout=_UNWIND_SECONDS)

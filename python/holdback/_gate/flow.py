@@ -15,6 +15,7 @@ from .values import Done, Source, utf8_size
 # Bytes of work done on the loop before other tasks get a turn. More at once goes to a thread.
 TURN_BYTES = 64 * 1024
 CHUNK_COST = 64
+_UNIT_COST = 256
 
 # How long a source may take to end after its completion signal.
 _TAIL_SECONDS = 1.0
@@ -42,6 +43,7 @@ class Flow(Lifecycle[AnyStr]):
         elif self._phase is Phase.READING:
             await self._take(await self._upstream.read())
         elif self._phase is Phase.REVIEWING:
+            await self._pace()
             await self._review_unit()
         elif self._phase is Phase.TAIL:
             await self._take(await self._read_tail())
@@ -101,6 +103,13 @@ class Flow(Lifecycle[AnyStr]):
             return 0
         return TURN_BYTES - self._session.held_bytes // 64
 
+    async def _pace(self) -> None:
+        """One chunk can hold many thousands of units that need no waiting."""
+        self._credit -= _UNIT_COST
+        if self._credit < 0:
+            self._credit = self._fresh_credit()
+            await asyncio.sleep(0)
+
     async def _push(self, chunk: str | bytes) -> None:
         if self._ledger.wants_input:
             self._ledger.received(chunk)
@@ -146,7 +155,8 @@ class Flow(Lifecycle[AnyStr]):
             await asyncio.wait([job])
 
     async def _review_unit(self) -> None:
-        assert self._review is not None
+        if self._review is None:  # the attempt ended meanwhile
+            return
         last = self._is_last_text()
         unit = self._units.pop(0)
         redactions = await self._review.approve(unit, last)
@@ -184,9 +194,10 @@ class Flow(Lifecycle[AnyStr]):
         self._post(output)
         self._phase = Phase.READING
         while review and session.reason is None and self._look_ahead():
-            if review.needed_for(self._units[0], self._is_last_text()):
+            if self._credit < 0 or review.needed_for(self._units[0], self._is_last_text()):
                 self._phase = Phase.REVIEWING
                 break
+            self._credit -= _UNIT_COST
             self._post(session.commit(self._units.pop(0).number))
         if (reason := session.reason) is not None:
             passes_ending = self._request.wire and reason in _PROVIDER_ENDINGS

@@ -250,7 +250,9 @@ class Gate:
         settings = self._for_whole_text
         if settings.shadow:
             settings = replace(settings, shadow=False)  # a result is never shown to a stranger
-        found = await results.load(settings.result_store, scope, self.limits.scanner_timeout)
+        found: tuple[results.Header, str | bytes] | str = "overloaded"
+        if self.open_streams < self.limits.max_streams:
+            found = await results.load(settings.result_store, scope, self.limits.scanner_timeout)
         if isinstance(found, str):
             return await _pass_whole(settings, replace(request, refusal=found), "")
         header, content = found

@@ -55,7 +55,6 @@ class Ledger:
         "denial",
         "scan_seconds",
         "wants_input",
-        "wants_output",
     )
 
     def __init__(self, settings: Settings, request: Request) -> None:
@@ -73,7 +72,6 @@ class Ledger:
         self._input_digest = hmac.new(key, digestmod="sha256") if key else None
         self._output_digest = hmac.new(key, digestmod="sha256") if key else None
         self.wants_input = bool(key or self._input)
-        self.wants_output = True  # at least until the first text has left
         self._first_release: float | None = None
         self._stored = self._reported = False
         self.scan_seconds = 0.0
@@ -99,14 +97,15 @@ class Ledger:
         if self._input_digest:
             self._input_digest.update(utf8(chunk))
 
-    def sent(self, piece: str | bytes, text_sent: bool) -> None:
+    def sent(self, piece: str | bytes, text_sent: bool) -> bool:
+        """Returns whether it needs to see later output too."""
         if text_sent and self._first_release is None:
             self._first_release = monotonic() - self._started
-            self.wants_output = bool(self._output or self._output_digest)
         if self._output:
             self._output.add(piece)
         if self._output_digest:
             self._output_digest.update(utf8(piece))
+        return bool(self._first_release is None or self._output or self._output_digest)
 
     async def store(self, calls: Calls) -> None:
         store, request = self._settings.result_store, self._request

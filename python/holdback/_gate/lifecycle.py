@@ -6,6 +6,7 @@ decision and its effect. `_wrap_up` then does what has to wait: closing, storing
 
 import asyncio
 from collections import deque
+from collections.abc import MutableSequence
 from enum import Enum, auto
 from time import monotonic
 from types import TracebackType
@@ -36,9 +37,10 @@ class Lifecycle(Attempt[AnyStr]):
         "_attended",
         "_budget",
         "_calls",
-        "_charged",
         "_deadline",
+        "_held",
         "_job",
+        "_kept",
         "_ledger",
         "_loop",
         "_outbox",
@@ -77,9 +79,10 @@ class Lifecycle(Attempt[AnyStr]):
             else None
         )
         self._phase = Phase.NEW
-        self._outbox: deque[Any] = deque()  # approved, not yet handed to the consumer
+        # Approved, not yet handed over. A deque is large, so only where many units can wait.
+        self._outbox: MutableSequence[Any] = deque() if settings.gated else []
         self._outcome: Outcome | None = None
-        self._charged = 0
+        self._held = self._kept = 0  # charged to the budget: for the session, and for the rest
         self._routine = False  # nothing to do but read, push and return
         self._attended = False  # the consumer is inside, and will wrap up if the attempt ends
         self._revoked = False  # the result must not be stored
@@ -151,6 +154,8 @@ class Lifecycle(Attempt[AnyStr]):
         exc: BaseException | None,
         traceback: TracebackType | None,
     ) -> None:
+        if self._phase is Phase.NEW:
+            return self.cancel()
         self._attended = True
         if exc_type is None and self._phase in (Phase.TAIL, Phase.FINISHED) and self._delivered():
             self._settle()
@@ -175,19 +180,21 @@ class Lifecycle(Attempt[AnyStr]):
     def _charge(self, in_flight: int = 0) -> None:
         """Brings the budget up to date with what this attempt retains."""
         limits, ledger = self._settings.limits, self._ledger
-        needed = self._session.held_bytes + (self._review.retained if self._review else 0)
-        room = limits.max_buffered_bytes - self._budget.buffered_bytes + self._charged - in_flight
+        charged = self._held + self._kept
+        held = self._session.held_bytes
+        needed = held + (self._review.retained if self._review else 0)
+        room = limits.max_buffered_bytes - self._budget.buffered_bytes + charged - in_flight
         if (copies := ledger.retained) and needed + copies > min(limits.max_held_bytes, room):
             ledger.drop_copies()
             copies = 0
         total = needed + copies + in_flight
-        if self._session.reason is None and total > self._charged:
+        if self._session.reason is None and total > charged:
             if needed > limits.max_held_bytes:
                 return self._stop("too_large")
             if needed > room:
                 return self._stop("overloaded")
-        self._budget.buffered_bytes += total - self._charged
-        self._charged = total
+        self._budget.buffered_bytes += total - charged
+        self._held, self._kept = held, total - held
 
     def _stop(self, reason: str, retract: bool = False) -> None:
         """Ends the attempt from anywhere. An ending that the consumer already has stands."""
@@ -198,6 +205,7 @@ class Lifecycle(Attempt[AnyStr]):
                 self._outbox.clear()
             return
         self._revoked = True
+        self._routine = False
         self._upstream.interrupt()
         if self._job is not None:
             if cancelled or self._stopping is None:
@@ -240,8 +248,7 @@ class Lifecycle(Attempt[AnyStr]):
         if self._timer is not None:
             self._timer.cancel()
             self._budget.open_streams -= 1
-        self._budget.buffered_bytes -= self._charged
-        self._charged = 0
+        self._budget.buffered_bytes -= self._held + self._kept
         self._wrap_up_soon()
 
     def _wrap_up_soon(self) -> None:
@@ -296,5 +303,5 @@ class Lifecycle(Attempt[AnyStr]):
             self._job.add_done_callback(lambda _: self._report())
 
     def _withheld(self) -> Withheld:
-        assert self._outcome is not None
-        return Withheld(self._outcome.reason, attempt_id=self.id, retract=self._outcome.retract)
+        outcome = self._outcome or Outcome(reason="cancelled")  # a thread may still be ending it
+        return Withheld(outcome.reason, attempt_id=self.id, retract=outcome.retract)

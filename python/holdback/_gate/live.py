@@ -1,7 +1,10 @@
 """Handing an attempt's output to its consumer: the hot loop, keep-alives and events."""
 
 import asyncio
+from asyncio import current_task
+from collections import deque
 from collections.abc import AsyncIterator
+from time import monotonic
 from typing import Any, AnyStr
 
 from .flow import CHUNK_COST, Flow
@@ -11,7 +14,7 @@ from .values import Event, Source, Status
 
 
 class LiveAttempt(Flow[AnyStr]):
-    __slots__ = ("_chunk_type", "_iterated", "_max_buffered", "_pump")
+    __slots__ = ("_chunk_type", "_iterated", "_max_buffered", "_noting", "_pump")
 
     def __init__(self, settings: Settings, request: Request, source: Source[Any]) -> None:
         super().__init__(settings, request, source)
@@ -19,6 +22,7 @@ class LiveAttempt(Flow[AnyStr]):
         self._max_buffered = settings.limits.max_buffered_bytes
         self._pump: asyncio.Task[None] | None = None
         self._iterated = False
+        self._noting = True  # the ledger wants to see the output
 
     async def __anext__(self) -> AnyStr:
         if self._attended:
@@ -26,31 +30,43 @@ class LiveAttempt(Flow[AnyStr]):
         self._attended = True
         try:
             while True:
-                # `_step` and `_hand_over`, cut down to what a routine chunk needs.
+                # `Upstream.read`, `_push`, `_charge` and `_hand_over`, cut down to what a routine
+                # chunk needs and inlined: a call costs as much as the core's own work.
                 while self._routine:
-                    chunk = await self._upstream.read()
+                    upstream = self._upstream
+                    task: Any = current_task(self._loop)
+                    upstream.reader = task
+                    upstream.cancelling = task.cancelling()
+                    upstream.since = monotonic()
+                    try:
+                        chunk = await upstream.next_chunk()
+                    except BaseException as error:
+                        chunk = upstream.end_read(None, error)
                     if (
                         type(chunk) is not self._chunk_type
+                        or not self._routine
                         or (credit := self._credit - len(chunk) - CHUNK_COST) < 0
                     ):
                         self._routine = False
-                        await self._take(chunk)
+                        await self._take(upstream.end_read(chunk) if upstream.reader else chunk)
                         break
+                    upstream.reader = None
                     self._credit = credit
                     session = self._session
                     output: AnyStr = session.push(chunk)
-                    if growth := session.held_bytes - self._charged:
-                        self._charged += growth
+                    if (held := session.held_bytes) != self._held:
                         budget = self._budget
-                        budget.buffered_bytes += growth
-                        if growth > 0 and budget.buffered_bytes > self._max_buffered:
-                            self._charged -= growth
-                            budget.buffered_bytes -= growth
+                        buffered = budget.buffered_bytes + held - self._held
+                        if buffered > self._max_buffered:
                             self._absorb(output)
                             break
+                        budget.buffered_bytes = buffered
+                        self._held = held
                     if session.reason is not None:
                         self._absorb(output)
                     elif output:
+                        if self._noting:
+                            self._note(output)
                         return output
                 piece: AnyStr | None = await self._next_piece()
                 if piece:
@@ -68,24 +84,30 @@ class LiveAttempt(Flow[AnyStr]):
         if self._itemized:
             raise RuntimeError("this attempt is being read through events()")
         self._iterated = True
-        request, ledger = self._request, self._ledger
-        if not await self._advance(request.keep_alive, read_first=True):
+        if self._became_routine():
+            return None
+        if not await self._advance(self._request.keep_alive, read_first=True):
             return None if self._job or self._session.reason else self._session.keep_alive()
         piece = self._hand_over()
         if piece is None and self._outcome is not None:
-            if request.wire or self._outcome.released:
-                raise StopAsyncIteration
-            raise self._withheld()
-        self._routine = (
-            self._phase is Phase.READING
-            and not (self._outbox or self._review or request.keep_alive or ledger.wants_input)
-            and not ledger.wants_output
-        )
+            raise self._ending()
         return piece
+
+    def _became_routine(self) -> bool:
+        self._routine = self._phase is Phase.READING and not (
+            self._outbox
+            or self._review
+            or self._job
+            or self._request.keep_alive
+            or self._ledger.wants_input
+        )
+        return self._routine
 
     async def _advance(self, patience: float | None, *, read_first: bool) -> bool:
         """Takes a step, or with `patience` as many as give output. False if patience ran out."""
-        if self._pump is None and not self._outbox:
+        if len(self._outbox) > 1:
+            await self._pace()
+        elif self._pump is None and not self._outbox:
             # A read that gives output at once needs no task: its silence was upstream's own.
             if patience is None or (read_first and self._phase is not Phase.REVIEWING):
                 await self._step()
@@ -99,7 +121,7 @@ class LiveAttempt(Flow[AnyStr]):
             pump, self._pump = self._pump, None
             pump.result()
         if self._outcome is not None:
-            if self._outbox and self._ledger.wants_output:
+            if self._outbox and self._noting:
                 self._note_last_output()
             await self._wrap_up()
         return True
@@ -115,16 +137,15 @@ class LiveAttempt(Flow[AnyStr]):
         """What precedes a failure is handed over after the audit record is written."""
         for piece in self._outbox:
             self._note(piece)
-        self._ledger.wants_output = False
+        self._noting = False
 
     def _hand_over(self) -> Any:
         if not self._outbox:
             return None
-        piece = self._outbox.popleft()
-        if self._ledger.wants_output:
+        piece = self._outbox[0]
+        del self._outbox[0]
+        if self._noting:
             self._note(piece)
-            if self._outcome is None:
-                self._charge()
         return piece
 
     def _note(self, piece: Any) -> None:
@@ -132,7 +153,9 @@ class LiveAttempt(Flow[AnyStr]):
             kind, _, text = piece
             # Records come without their punctuation, so they are stored as JSON Lines.
             piece = {"text": text, "record": text + "\n"}.get(kind, "")
-        self._ledger.sent(piece, self._session.text_sent)
+        self._noting = self._ledger.sent(piece, self._session.text_sent)
+        if self._outcome is None and self._ledger.retained:
+            self._charge()
 
     def _status(self) -> Status:
         scanning = self._phase is Phase.REVIEWING and self._settings.scanners
@@ -148,8 +171,12 @@ class LiveAttempt(Flow[AnyStr]):
     def _misuse(self) -> BaseException:
         if self._wrapping is None:
             return RuntimeError("an attempt has one reader at a time")
-        # It has been left, or is being left.
-        if self._request.wire or self._outcome is None or self._outcome.released:
+        return self._ending()  # it has been left, or is being left
+
+    def _ending(self) -> BaseException:
+        reason = self._outcome.reason if self._outcome else "cancelled"
+        wanted = reason == "truncated" and self._settings.release_truncated
+        if self._request.wire or reason == "released" or wanted:
             return StopAsyncIteration()
         return self._withheld()
 
@@ -160,6 +187,7 @@ class LiveAttempt(Flow[AnyStr]):
         if self._phase is Phase.NEW or self._iterated:
             raise RuntimeError("call events() once, inside `async with`, instead of iterating")
         self._iterated = self._itemized = True
+        self._outbox = deque(self._outbox)
         self._session.collect_items()
         return _Events(self, keep_alive)
 

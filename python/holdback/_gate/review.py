@@ -243,7 +243,7 @@ def _failure(scanner: Scanner, candidate: Candidate, answer: object) -> str | No
     """The reason code, unless `answer` is a verdict that this scanner may give."""
     if isinstance(answer, NoAnswer):
         return "scanner_failed" if answer is NoAnswer.FAILED else answer.value
-    if not isinstance(answer, Verdict) or answer.action not in ("allow", "deny", "redact"):
+    if not isinstance(answer, Verdict):
         problem = "returned something other than a Verdict"
     elif answer.spans and scanner.when != "blocking":
         problem = "tried to redact, which only a blocking scanner can"

@@ -71,6 +71,17 @@ class Verdict:
     label: str = field(default="", repr=False)
     spans: tuple[tuple[int, int, str | None], ...] = field(default=(), repr=False)
 
+    def __post_init__(self) -> None:
+        if self.action not in ("allow", "deny", "redact"):
+            raise ValueError("make a verdict with Verdict.allow, Verdict.deny or Verdict.redact")
+        if not isinstance(self.label, str):
+            raise TypeError("a label must be a str")
+        for start, end, replacement in self.spans:
+            if not (isinstance(start, int) and isinstance(end, int) and 0 <= start < end):
+                raise ValueError("a span needs whole numbers with 0 <= start < end")
+            if replacement == "" or not isinstance(replacement, str | None):
+                raise ValueError("a span's replacement must be a non-empty str")
+
     @classmethod
     def allow(cls) -> Self:
         return cls("allow")
@@ -78,21 +89,14 @@ class Verdict:
     @classmethod
     def deny(cls, label: str = "denied") -> Self:
         """Ends the response as `blocked`. The label is for the audit record only."""
-        if not isinstance(label, str):
-            raise TypeError("a label must be a str")
         return cls("deny", label)
 
     @classmethod
     def redact(cls, spans: Iterable[tuple[int, int] | tuple[int, int, str]]) -> Self:
         """Replaces `(start, end)` or `(start, end, replacement)` spans of `candidate.text`."""
-        checked = []
-        for start, end, *rest in spans:
-            if not (isinstance(start, int) and isinstance(end, int) and 0 <= start < end):
-                raise ValueError("a span needs whole numbers with 0 <= start < end")
-            if rest and not (len(rest) == 1 and isinstance(rest[0], str) and rest[0]):
-                raise ValueError("a span's replacement must be one non-empty str")
-            checked.append((start, end, rest[0] if rest else None))
-        return cls("redact", spans=tuple(checked))
+        return cls(
+            "redact", spans=tuple((*span, None) if len(span) == 2 else span for span in spans)
+        )
 
 
 @dataclass(frozen=True, slots=True, eq=False)

@@ -1,11 +1,12 @@
 """Reading a source in the consumer's own task, in a way that can be interrupted."""
 
 import asyncio
-from asyncio import current_task
+from asyncio import CancelledError, current_task
 from collections.abc import AsyncIterable, Awaitable, Callable
 from contextlib import AbstractAsyncContextManager, AsyncExitStack
 from enum import Enum
 from time import monotonic
+from types import AsyncGeneratorType
 from typing import Any
 
 from .calls import log_failure
@@ -27,12 +28,13 @@ class Upstream:
         "_closers",
         "_interrupted",
         "_loop",
-        "_next",
-        "_reader",
         "_reader_left",
-        "_since",
         "_source",
+        "cancelling",
         "error",
+        "next_chunk",
+        "reader",
+        "since",
     )
 
     def __init__(self, source: Source[Any], attempt_id: str) -> None:
@@ -44,20 +46,21 @@ class Upstream:
         self._source = source
         self._attempt_id = attempt_id
         self._closers: list[Callable[[], Awaitable[object]]] = []
-        self._reader: asyncio.Task[Any] | None = None
+        self.reader: asyncio.Task[Any] | None = None
         self._reader_left: asyncio.Future[None] | None = None
         self._interrupted = False
-        self._since = 0.0
+        self.cancelling = 0  # the reader's count of cancellations when the read began
+        self.since = 0.0
         self.error: Exception | None = None
 
     @property
     def silence(self) -> float:
         """Seconds that the current read has waited. A slow consumer is not silence."""
-        return 0.0 if self._reader is None else monotonic() - self._since
+        return 0.0 if self.reader is None else monotonic() - self.since
 
     async def open(self) -> Signal | None:
         self._loop = asyncio.get_running_loop()
-        self._next: Callable[[], Awaitable[Any]] = self._connect
+        self.next_chunk: Callable[[], Awaitable[Any]] = self._connect
         signal: Signal | None = await self.read()
         return signal
 
@@ -74,32 +77,37 @@ class Upstream:
         iterator = aiter(stream)
         if iterator is not stream and hasattr(iterator, "aclose"):
             self._closers.append(iterator.aclose)
-        self._next = iterator.__anext__
+        self.next_chunk = iterator.__anext__
 
     async def read(self) -> Any:
         """The next chunk or a `Signal`. Raises only the task's own cancellation."""
         if self._interrupted:
             return Signal.INTERRUPTED
         task: Any = current_task(self._loop)
-        cancelling = task.cancelling()
-        self._reader = task
-        self._since = monotonic()
+        self.reader, self.cancelling, self.since = task, task.cancelling(), monotonic()
         try:
-            chunk = await self._next()
-        except StopAsyncIteration:
+            chunk = await self.next_chunk()
+        except BaseException as error:
+            return self.end_read(None, error)
+        return self.end_read(chunk)
+
+    def end_read(self, chunk: Any, error: BaseException | None = None) -> Any:
+        task: Any = self.reader
+        self.reader = None
+        only_our_cancel = False
+        if self._reader_left is not None:
+            only_our_cancel = task.uncancel() <= self.cancelling
+            self._reader_left.set_result(None)
+        if isinstance(error, StopAsyncIteration):
+            if isinstance(self._source, AsyncGeneratorType):
+                self._closers.clear()  # it has closed itself
             chunk = Signal.END
-        except asyncio.CancelledError:
-            if self._reader_left is None or task.cancelling() > cancelling + 1:
-                raise
-        except Exception as error:
+        elif isinstance(error, Exception):
             log_failure("the source", self._attempt_id, error)
             self.error = error
             chunk = Signal.FAILED
-        finally:
-            self._reader = None
-            if self._reader_left is not None:
-                task.uncancel()
-                self._reader_left.set_result(None)
+        elif error is not None and not (only_our_cancel and isinstance(error, CancelledError)):
+            raise error
         return Signal.INTERRUPTED if self._interrupted else chunk
 
     def interrupt(self) -> None:
@@ -107,20 +115,24 @@ class Upstream:
         if self._interrupted:
             return
         self._interrupted = True
-        if self._reader is not None and self._reader is not current_task(self._loop):
+        if self.reader is not None and self.reader is not current_task(self._loop):
             self._reader_left = self._loop.create_future()
-            self._reader.cancel()
+            self.reader.cancel()
 
     async def close(self, seconds: float) -> None:
         self.interrupt()
         self.error = None
+        if not self._closers and self.reader is None:
+            return
         try:
             async with asyncio.timeout(seconds), AsyncExitStack() as stack:
-                for closer in self._closers:
-                    stack.push_async_callback(closer)
-                self._closers.clear()
-                if self._reader is not None and self._reader_left is not None:
-                    # A generator cannot be closed while another task is inside it.
-                    await asyncio.wait([self._reader_left])
+                try:
+                    if self.reader is not None and self._reader_left is not None:
+                        # A generator cannot be closed while another task is inside it.
+                        await asyncio.wait([self._reader_left])
+                finally:
+                    for closer in self._closers:
+                        stack.push_async_callback(closer)
+                    self._closers.clear()
         except Exception as error:
             log_failure("closing the source", self._attempt_id, error)
