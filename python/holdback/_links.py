@@ -36,11 +36,11 @@ PATTERN = rf"""(?x)
         | (?P<value_unquoted>{_ABSOLUTE}[^\s>]*) )
     | (?i:url)\(\s{{0,8}}["']? (?P<value_style> [/\\]{{2}}[^\s"')]+ )
     | (?P<value>
-        (?: {_WEB}:(?:[/\\]+[^\s/\\<>"'`).,]|[A-Za-z0-9])
+        (?: {_WEB}:(?:[/\\]+\[[0-9A-Fa-f:.]+\]|[/\\]+[^\s/\\<>"'`).,]|[A-Za-z0-9])
           | (?<![A-Za-z0-9@./-])(?i:www)\.{_HOST_PART} )
         # The authority runs to the last thing that could still change the host.
         (?: [^\s/?\#<>]*(?:[.。｡@]{_HOST_PART}|@[^\s/]|&\#) )?
-        (?: [.:;\]]?{_HOST_PART} )*
+        (?: [.:;]?{_HOST_PART} )*
         (?: \.?[/?\#] (?:{_PATH_PART}|{_BRACKETED})* (?:{_PATH_END}|{_BRACKETED}) | \.?/ )?
       )"""
 

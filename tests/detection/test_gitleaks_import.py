@@ -2,6 +2,7 @@
 
 import random
 import re
+import string
 import tomllib
 from re import _constants as sre
 from re import _parser
@@ -137,7 +138,7 @@ def sample(parsed, rng):
             text += "".join(sample(body, rng) for _ in range(count))
         elif kind is not sre.AT:
             one = re._compiler.compile(_parser.SubPattern(parsed.state, [(kind, argument)]))
-            text += rng.choice(one.findall("".join(map(chr, range(32, 127))) + "\n"))
+            text += rng.choice(list(filter(one.match, string.printable[:97])))
     return text
 
 

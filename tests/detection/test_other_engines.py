@@ -119,7 +119,7 @@ def random_rule(name, rng):
 
 def test_hyperscan_agrees_on_random_rules_and_texts():
     findings = 0
-    for seed in range(120):
+    for seed in range(300):
         rng = random.Random(seed)
         rules = [random_rule(name, rng) for name in "pqr"]
         native, hyperscan = both_engines([*rules, Rule("set", together=["p", "q"], action="flag")])
