@@ -9,7 +9,7 @@ from pathlib import Path
 
 from report import OURS, ROWS, load, peers_of
 
-WIDTH, MARGIN, BARS_LEFT, LONGEST_BAR, ROW_HEIGHT, TOP = 860, 20, 230, 350, 54, 64
+WIDTH, MARGIN, BARS_LEFT, LONGEST_BAR, ROW_HEIGHT, TOP = 890, 20, 255, 350, 54, 64
 INK, FAINT, ACCENT, PEER = "#1f2328", "#59636e", "#0b6bcb", "#b6bec7"
 
 
@@ -28,7 +28,7 @@ def row(y, work, rules, group):
     best = min(ours.seconds, theirs.seconds)
     yield label(MARGIN, y + 13, work, style='font-weight="600"')
     yield label(MARGIN, y + 33, f"rules: {rules}", FAINT)
-    caption = f"holdback: {ours} ({theirs.seconds / ours.seconds:.1f}×)"
+    caption = f"holdback: {ours} ({theirs.seconds / ours.seconds:.2f}×)"
     yield from bar(y, best / ours.seconds, ACCENT, caption, INK)
     yield from bar(y + 20, best / theirs.seconds, PEER, f"{peer}: {theirs}", FAINT)
 

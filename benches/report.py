@@ -36,7 +36,8 @@ class Cost(NamedTuple):
 
     def __str__(self):
         if self.unit == "byte":
-            return f"{1e-6 / self.seconds:,.0f} MB/s"
+            speed = 1e-6 / self.seconds
+            return f"{speed:,.0f} MB/s" if speed >= 100 else f"{speed:.3g} MB/s"
         return f"{self.seconds * 1e6:.3g} µs/{self.unit}"
 
 

@@ -60,9 +60,9 @@ def findings(scale):
 
 def findings_in_one_text(scale):
     text = "Voilà CASE-123456. " * 10_000 * scale
-    redacted = POLICY.redact(text)
+    found = POLICY.scan(text)
     yield
-    assert redacted == "Voilà #. " * 10_000 * scale
+    assert [finding.start for finding in found] == list(range(6, len(text), 19))
 
 
 WORKLOADS = {
@@ -81,8 +81,8 @@ def growth_kib(workload, scale):
     return (peak - before) / 1024
 
 
-@pytest.mark.parametrize("name", WORKLOADS)
 @pytest.mark.parametrize("scale", [1, 10])
+@pytest.mark.parametrize("name", WORKLOADS)
 def test_ten_times(benchmark, name, scale):
     workload = WORKLOADS[name]
     compete(benchmark, f"growth: {name}", f"{scale}x", lambda: list(workload(scale)), run=1)
