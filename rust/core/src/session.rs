@@ -262,7 +262,9 @@ impl Session {
         let received = receive(&output.text);
         self.bytes_released += output.text.len();
         output.text.clear();
-        output.text.shrink_to(KEPT_CAPACITY);
+        if output.text.capacity() > KEPT_CAPACITY {
+            output.text = String::new();
+        }
         received
     }
 
@@ -275,7 +277,9 @@ impl Session {
         let received = receive(output);
         self.bytes_released += output.len();
         output.clear();
-        output.shrink_to(KEPT_CAPACITY);
+        if output.capacity() > KEPT_CAPACITY {
+            *output = Vec::new();
+        }
         received
     }
 

@@ -47,10 +47,13 @@ pub(super) struct ClassInfo {
     /// The first class that looks the same to every assertion that comes after it.
     pub seen_from_ahead: Class,
     pub column: u8,
+    /// Every column that the class stands in.
+    pub columns: Vec<u8>,
 }
 
 pub(super) struct Alphabet {
     basic_plane: Box<[Class]>,
+    basic_plane_columns: Box<[u8]>,
     /// Each run of code points that share a class, by its first one.
     runs: Vec<(u32, Class)>,
     memberships: Vec<u64>,
@@ -107,9 +110,14 @@ impl Alphabet {
             basic_plane.resize((end as usize).min(BASIC_PLANE), class);
         }
         let columns = assign_columns(&basic_plane, all_traits.len());
+        let mut classes = describe(&all_traits, &columns, &nfa.looks);
+        (0..SKIP_COLUMN)
+            .zip(&basic_plane)
+            .for_each(|(byte, class)| classes[*class as usize].columns.push(byte));
         Ok(Self {
             zero_width_space: basic_plane[0x200B],
-            classes: describe(&all_traits, &columns, &nfa.looks),
+            basic_plane_columns: basic_plane.iter().map(|class| columns[*class as usize]).collect(),
+            classes,
             memberships: all_traits.into_iter().flat_map(|traits| traits.sets).collect(),
             basic_plane: basic_plane.into(),
             runs,
@@ -146,13 +154,12 @@ impl Alphabet {
             .chain(several.chars().map(|c| self.class(c)))
     }
 
-    /// The table columns that `class` stands in.
-    pub fn columns(&self, class: Class) -> impl Iterator<Item = usize> {
-        let own = self.info(class).column;
-        let ascii = &self.basic_plane[..if own < SKIP_COLUMN { 128 } else { 0 }];
-        let bytes =
-            ascii.iter().enumerate().filter(move |(_, c)| **c == class).map(|(byte, _)| byte);
-        bytes.chain((own > NO_COLUMN).then_some(own as usize))
+    #[inline]
+    pub fn column(&self, c: char) -> u8 {
+        self.basic_plane_columns
+            .get(c as usize)
+            .copied()
+            .unwrap_or_else(|| self.info(self.class(c)).column)
     }
 }
 
@@ -218,6 +225,7 @@ fn describe(all_traits: &[Traits], columns: &[u8], looks: &[Look]) -> Vec<ClassI
                 invisible: traits.invisible,
                 seen_from_ahead,
                 column,
+                columns: Vec::from_iter((column > NO_COLUMN).then_some(column)),
             }
         })
         .collect()

@@ -1,9 +1,12 @@
-//! The second stage: one rule's exact search, run only where the first stage asks for it.
+//! One rule's exact search, run only where a table wakes it.
 
 use super::Finding;
 use super::alphabet::EDGE;
+use super::anchored::{Attempt, Reached};
+use super::dfa::Dfa;
 use super::program::{CompiledRule, Program};
 use super::step::{Context, Match, Scratch, Step, Symbol, Thread, UNSET};
+use super::successor::{Mode, NO_AGE, Place};
 use super::text::{Position, Text};
 use crate::fold::{fold, is_invisible};
 use crate::reason::{Reason, Result, require};
@@ -12,10 +15,26 @@ use crate::reason::{Reason, Result, require};
 const RESCAN_MULTIPLE: usize = 64;
 const RESCAN_ALLOWANCE: usize = 1 << 20;
 
+/// Trying start after start is quadratic in this length, so longer matches go thread by thread.
+const MAX_ATTEMPT: usize = 128;
+
+/// What the exact searches of all streams share.
+pub(super) struct Memory {
+    pub anchored: Dfa,
+    scratch: Scratch,
+    matches: Vec<Reached>,
+}
+
+impl Memory {
+    pub fn new(cache_bytes: usize) -> Self {
+        Self { anchored: Dfa::new(cache_bytes), scratch: Scratch::default(), matches: Vec::new() }
+    }
+}
+
 /// What a search needs besides its own state.
 pub(super) struct Search<'a> {
     pub program: &'a Program,
-    pub scratch: &'a mut Scratch,
+    pub memory: &'a mut Memory,
     pub text: Text<'a>,
     pub findings: &'a mut Vec<Finding>,
 }
@@ -46,7 +65,7 @@ impl Confirmer {
         self.position.offset()
     }
 
-    /// Whether this search, and not the first stage, knows about a match that starts at `offset`.
+    /// Whether this search, and not a table, knows about a match that starts at `offset`.
     pub fn covers(&self, offset: usize) -> bool {
         self.position > Position::at(offset) || !self.is_idle()
     }
@@ -64,7 +83,7 @@ impl Confirmer {
         earliest.filter(|start| *start != UNSET && rule.role.holds).map(Position::offset)
     }
 
-    /// Skips to `offset`, before which the first stage saw nothing of interest.
+    /// Skips to `offset`, before which the tables saw nothing of interest.
     pub fn skip_to(&mut self, search: &Search, offset: usize) {
         if !self.covers(offset) {
             self.restart(search, Position::at(offset));
@@ -80,17 +99,14 @@ impl Confirmer {
     pub fn run(&mut self, search: &mut Search, until: usize, text_ends: bool) -> Result<()> {
         let (program, text) = (search.program, search.text);
         let rule = &program.rules[self.rule as usize];
-        let multiple = rule.max_len.map_or(RESCAN_MULTIPLE, |len| RESCAN_MULTIPLE.max(2 * len));
         let mut until = Position::at(until);
         loop {
             if self.is_idle() {
                 if let Some(best) = self.best.take() {
-                    let allowed =
-                        multiple.saturating_mul(self.offset()).saturating_add(RESCAN_ALLOWANCE);
-                    require(self.steps <= allowed, Reason::TooLarge)?;
+                    self.check_rescanning(rule)?;
                     // No thread was started after the match, so that stretch is searched again.
                     until = until.max(self.position);
-                    let resume = settle(search, rule, best);
+                    let resume = settle(search, self.rule, best)?;
                     self.restart(search, resume);
                 }
                 if self.position >= until {
@@ -103,71 +119,91 @@ impl Confirmer {
                 None => return Ok(()),
             };
             let entry = rule.entry_on(class).filter(|_| self.best.is_none());
-            if entry.is_some() || !self.is_idle() {
+            if !self.is_idle() || entry.is_some() && !self.decide_start(search, text_ends) {
                 let symbol = Symbol { context: self.context, class, start: self.position, end };
-                Step { program, scratch: search.scratch, symbol, exhaustive: false }
-                    .run(&self.threads, entry);
-                std::mem::swap(&mut self.threads, &mut search.scratch.threads);
-                if let Some(better) = search.scratch.matches.first() {
-                    self.best = Some(*better);
-                }
+                let scratch = &mut search.memory.scratch;
+                Step { program, scratch, symbol, exhaustive: false }.run(&self.threads, entry);
+                std::mem::swap(&mut self.threads, &mut scratch.threads);
+                self.best = scratch.matches.first().copied().or(self.best);
+                self.steps += 1;
             }
             self.context = self.context.after(&program.alphabet, class);
             self.position = end;
-            self.steps += 1;
         }
+    }
+
+    /// Finds by table the best match at this position, or that there is none. False if it cannot.
+    #[inline]
+    fn decide_start(&mut self, search: &mut Search, text_ends: bool) -> bool {
+        let mode = Mode::Anchored { rule: self.rule, exhaustive: false };
+        let place = Place { mode, context: self.context };
+        let attempt = Attempt {
+            text: search.text,
+            place,
+            start: self.position,
+            max_symbols: MAX_ATTEMPT,
+            text_ends,
+        };
+        let is_decided =
+            attempt.run(search.program, &mut search.memory.anchored, &mut search.memory.matches);
+        if let Some(best) = search.memory.matches.last().filter(|_| is_decided) {
+            self.best = Some(attempt.locate(search.program, best));
+        }
+        is_decided
+    }
+
+    fn check_rescanning(&self, rule: &CompiledRule) -> Result<()> {
+        let multiple =
+            rule.max_len.map_or(RESCAN_MULTIPLE, |length| RESCAN_MULTIPLE.max(2 * length));
+        let allowed = multiple.saturating_mul(self.offset()).saturating_add(RESCAN_ALLOWANCE);
+        require(self.steps <= allowed, Reason::TooLarge)
     }
 }
 
 /// Reports a match unless its rule's filter turns it down. Returns where the search resumes.
-fn settle(search: &mut Search, rule: &CompiledRule, best: Match) -> Position {
-    let (text, filter) = (search.text, &rule.role.filter);
-    let value_of = |found: &Match| {
-        let (start, end) = found.value();
-        visible_part(text, start.offset()..text.round_up(end))
-    };
-    let is_valid = |found: &Match| filter.is_valid(&fold(text.slice(value_of(found))));
-    let valid = match !filter.validates() || is_valid(&best) {
+fn settle(search: &mut Search, index: u32, best: Match) -> Result<Position> {
+    let (text, rule) = (search.text, &search.program.rules[index as usize]);
+    let filter = &rule.role.filter;
+    let valid = match !filter.validates() || is_valid(text, rule, &best) {
         true => Some(best),
-        false => shorter_matches(search, rule, best).into_iter().rev().find(is_valid),
+        false => longest_valid_shorter(search, index, best)?,
     };
     let Some(found) = valid else {
-        let first = text.symbol(&search.program.alphabet, best.thread.start);
-        return first.map_or(best.end, |(_, next)| next);
+        return Ok(text.forward(&search.program.alphabet, best.thread.start, 1));
     };
-    let value = value_of(&found);
+    let value = value_of(text, &found);
     let whole = || {
         let start = lead_in_start(search, rule, found.thread.start.offset());
         fold(text.slice(start..text.round_up(found.end)))
     };
-    if !filter.discards(text.slice(value.clone()), whole) {
+    if !filter.discards(&fold(text.slice(value.clone())), whole) {
         search.findings.push(Finding { start: value.start, end: value.end, rule: rule.role.rule });
     }
-    found.value().1
+    Ok(found.value().1)
 }
 
-/// The other matches at the same start that end earlier, shortest first.
-fn shorter_matches(search: &mut Search, rule: &CompiledRule, longer: Match) -> Vec<Match> {
-    let (program, alphabet) = (search.program, &search.program.alphabet);
-    let mut start = longer.thread.start;
-    let mut context = search.text.context(alphabet, start);
-    let mut entry = Some(rule.entry);
-    let mut threads = std::mem::take(&mut search.scratch.spare);
-    let mut matches = Vec::new();
-    threads.clear();
-    while let Some((class, end)) =
-        search.text.symbol(alphabet, start).filter(|_| start < longer.end)
-    {
-        let symbol = Symbol { context, class, start, end };
-        Step { program, scratch: search.scratch, symbol, exhaustive: true }
-            .run(&threads, entry.take());
-        std::mem::swap(&mut threads, &mut search.scratch.threads);
-        matches.extend(search.scratch.matches.iter().rev().filter(|found| found.end < longer.end));
-        (context, start) = (context.after(alphabet, class), end);
-    }
-    search.scratch.spare = threads;
-    matches.sort_by_key(|found: &Match| found.end);
-    matches
+fn is_valid(text: Text, rule: &CompiledRule, found: &Match) -> bool {
+    rule.role.filter.is_valid(&fold(text.slice(value_of(text, found))))
+}
+
+/// Among the other matches at the same start that end earlier, the longest that is valid.
+fn longest_valid_shorter(search: &mut Search, rule: u32, longer: Match) -> Result<Option<Match>> {
+    let Search { program, text, memory, .. } = search;
+    let start = longer.thread.start;
+    let place = Place {
+        mode: Mode::Anchored { rule, exhaustive: true },
+        context: text.context(&program.alphabet, start),
+    };
+    let text = text.up_to(text.round_up(longer.end));
+    // Only a flood of invisible characters makes a bounded match longer than an age can count.
+    let max_symbols = usize::from(NO_AGE) - 1;
+    require(text.end() - start.offset() < max_symbols, Reason::TooLarge)?;
+    let attempt = Attempt { text, place, start, max_symbols, text_ends: false };
+    attempt.run(program, &mut memory.anchored, &mut memory.matches);
+    let mut matches = memory.matches.iter().rev().map(|reached| attempt.locate(program, reached));
+    Ok(matches.find(|found| {
+        found.end < longer.end && is_valid(text, &program.rules[rule as usize], found)
+    }))
 }
 
 /// Where a match would start with the optional context that the automaton leaves out.
@@ -180,8 +216,10 @@ fn lead_in_start(search: &Search, rule: &CompiledRule, start: usize) -> usize {
     })
 }
 
-/// Trims invisible characters from both ends, unless they are all there is.
-fn visible_part(text: Text, range: std::ops::Range<usize>) -> std::ops::Range<usize> {
+/// A match's finding, without invisible characters at its ends unless they are all there is.
+fn value_of(text: Text, found: &Match) -> std::ops::Range<usize> {
+    let (start, end) = found.value();
+    let range = start.offset()..text.round_up(end);
     let value = text.slice(range.clone());
     let from_first = value.trim_start_matches(is_invisible);
     let start = range.end - from_first.len();

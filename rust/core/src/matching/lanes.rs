@@ -57,7 +57,7 @@ impl Lanes {
     /// That place may be inside a character, whose transition is then included.
     #[inline]
     pub fn skip(&self, at: usize, row: Row) -> Option<(usize, Row)> {
-        if self.record[at - 1] != row {
+        if at > LANES * self.lane_len || self.record[at - 1] != row {
             return None;
         }
         let lane_end = at.next_multiple_of(self.lane_len);
@@ -76,7 +76,7 @@ fn translate(alphabet: &Alphabet, text: &str, length: usize, columns: &mut Vec<u
         at += ascii;
         for c in text[at..].chars().take_while(|c| !c.is_ascii()) {
             let Some(column) = columns.get_mut(at) else { return };
-            *column = alphabet.info(alphabet.class(c)).column;
+            *column = alphabet.column(c);
             at += c.len_utf8();
         }
     }

@@ -1,15 +1,20 @@
 //! The streaming matcher.
 //!
 //! Patterns and terms compile to one [`nfa`] over an [`alphabet`] of character classes, and
-//! [`step`] moves its threads over one symbol. Two stages use that one step:
+//! [`step`] moves its threads over one symbol. Everything else memoises that one step, in lazy
+//! tables ([`dfa`], filled by [`successor`]):
 //!
-//! - [`dfa`] memoises it for all rules at once. Its states know how long ago each thread began,
-//!   which is how much text must be held. It hands over a thread that matches or grows old.
-//! - [`confirm`] then runs that one rule with real offsets until it has no thread left.
+//! - The *stream* table runs all rules at once. Its states know how long ago each thread began,
+//!   which is how much text must be held. It wakes a rule whose thread matches or grows old.
+//! - The *scout* table looks only for a short piece that each match must contain ([`scout`]). It
+//!   has far fewer states, so it reads bulk text ([`walk`], [`lanes`]), all but a chunk's tail.
+//! - A woken rule is searched exactly ([`confirm`]): start by start in the *anchored* table, and
+//!   thread by thread where a match is long or still open.
 //!
-//! [`matcher`] drives both over a stream, and [`lanes`] speeds up the first on bulk text.
+//! [`matcher`] drives them over a stream.
 
 mod alphabet;
+mod anchored;
 mod confirm;
 mod dfa;
 mod expr;
@@ -18,14 +23,18 @@ mod matcher;
 mod nfa;
 mod nominator;
 mod program;
+mod scout;
 mod sets;
 mod step;
+mod successor;
 mod syntax;
 mod terms;
 mod text;
+mod walk;
 
 pub(crate) use matcher::Matcher;
-pub(crate) use program::{Program, ProgramBuilder, Role, nominator_pattern};
+pub(crate) use nominator::nominator_pattern;
+pub(crate) use program::{Program, ProgramBuilder, Role};
 pub(crate) use syntax::parse as parse_pattern;
 pub(crate) use text::{Text, Window};
 

@@ -9,8 +9,16 @@ use super::sets::Sets;
 const MAX_COUNT: u32 = 16;
 const MAX_WIDE_RANGES: usize = 8;
 
-/// The pattern has no assertions and no flags, and is for folded text without invisible characters.
-pub(super) fn pattern(expr: &Expr, sets: &Sets, output: &mut String) {
+/// The result has no assertions and no flags, and is for folded text without invisible characters.
+pub(crate) fn nominator_pattern(source: &str) -> Option<String> {
+    let (mut sets, mut nominator) = (Sets::default(), String::new());
+    let mut expr = Expr::new(&super::syntax::parse(source).ok()?, &mut sets).ok()?;
+    expr.strip_lead_in(&mut Vec::new());
+    pattern(&expr, &sets, &mut nominator);
+    Some(nominator)
+}
+
+fn pattern(expr: &Expr, sets: &Sets, output: &mut String) {
     match expr {
         Expr::Look(_) => {}
         Expr::Value(body) => pattern(body, sets, output),

@@ -6,14 +6,16 @@ use regex_syntax::hir::ClassUnicode;
 use rustc_hash::FxHashSet;
 
 use super::alphabet::{Alphabet, Class};
+use super::confirm::Memory;
 use super::dfa::Dfa;
 use super::expr::Expr;
 use super::lanes::Lanes;
 use super::nfa::{Nfa, State, StateId};
 use super::sets::{SetId, Sets};
-use super::step::{LONG_GAP, Scratch, Thread, UNSET};
+use super::step::{LONG_GAP, Thread, UNSET};
+use super::successor::MAX_AGE;
 use super::text::Position;
-use super::{nominator, syntax, terms};
+use super::{scout, syntax, terms};
 use crate::fold::{self, is_invisible};
 use crate::policy::{ChannelKind, ChannelKinds, Filter};
 
@@ -33,6 +35,9 @@ pub(crate) struct Role {
 pub(super) struct CompiledRule {
     pub role: Role,
     pub entry: StateId,
+    pub scout: StateId,
+    /// The most visible characters from the start of a match to where its scout wakes the rule.
+    pub scout_reach: usize,
     pub max_len: Option<usize>,
     hold_back: Option<usize>,
     releases_context: bool,
@@ -56,9 +61,10 @@ impl CompiledRule {
 }
 
 pub(super) struct Cache {
-    pub dfa: Dfa,
-    pub scratch: Scratch,
+    pub stream: Dfa,
+    pub scouts: Dfa,
     pub lanes: Lanes,
+    pub exact: Memory,
 }
 
 pub(crate) struct Program {
@@ -68,6 +74,8 @@ pub(crate) struct Program {
     pub(super) rules: Vec<CompiledRule>,
     /// The bytes before a match that its rule may look at.
     pub(super) context_bytes: usize,
+    /// The furthest of the rules' scout reaches.
+    pub(super) scout_reach: usize,
     /// For each kind of channel, the first kind that has the same rules.
     pub(super) same_rules_as: [ChannelKind; 4],
     only_invisible: Vec<bool>,
@@ -119,9 +127,14 @@ impl ProgramBuilder {
         }
         // A match that fails validation is searched again, and its context may then be a value.
         let releases_context = always_has_value && !role.filter.validates();
+        let entry = self.nfa.add_pattern(&expr)?;
+        let scout = scout::choose(&expr, &self.sets);
         self.rules.push(CompiledRule {
             role,
-            entry: self.nfa.add_pattern(&expr)?,
+            entry,
+            scout: self.nfa.add_pattern(&scout.expr)?,
+            // An assertion at its end sees one character more.
+            scout_reach: scout.reach + 1,
             max_len,
             hold_back: if releases_context { expr.max_len_from_value() } else { max_len },
             releases_context,
@@ -136,6 +149,8 @@ impl ProgramBuilder {
         self.rules.push(CompiledRule {
             role,
             entry,
+            scout: entry,
+            scout_reach: longest.min(MAX_AGE.into()) + 1,
             max_len: Some(longest),
             hold_back: Some(longest),
             releases_context: false,
@@ -162,13 +177,15 @@ impl ProgramBuilder {
             ChannelKind::ALL.into_iter().find(alike).unwrap_or(kind)
         });
         let new_cache = || Cache {
-            dfa: Dfa::new(cache_bytes),
-            scratch: Scratch::default(),
+            stream: Dfa::new(cache_bytes / 8 * 5),
+            scouts: Dfa::new(cache_bytes / 8 * 2),
+            exact: Memory::new(cache_bytes / 8),
             lanes: Lanes::default(),
         };
         Ok(Program {
             nfa,
             alphabet,
+            scout_reach: rules.iter().map(|rule| rule.scout_reach).max().unwrap_or(1),
             rules,
             context_bytes: 4 * context_chars,
             same_rules_as,
@@ -180,15 +197,6 @@ impl ProgramBuilder {
             caches: (0..CACHES).map(|_| Mutex::new(new_cache())).collect(),
         })
     }
-}
-
-/// A plain pattern that matches wherever `pattern` does.
-pub(crate) fn nominator_pattern(pattern: &str) -> Option<String> {
-    let (mut sets, mut nominator) = (Sets::default(), String::new());
-    let mut expr = Expr::new(&syntax::parse(pattern).ok()?, &mut sets).ok()?;
-    expr.strip_lead_in(&mut Vec::new());
-    nominator::pattern(&expr, &sets, &mut nominator);
-    Some(nominator)
 }
 
 /// The classes that a match can begin with, taking every assertion to hold.
@@ -229,8 +237,13 @@ impl Program {
     /// The bytes in the largest cache, and how often caches have rolled over.
     pub fn cache_usage(&self) -> (usize, u64) {
         self.caches.iter().fold((0, 0), |(largest, rollovers), cache| {
-            let dfa = &cache.lock().unwrap_or_else(PoisonError::into_inner).dfa;
-            (dfa.bytes.max(largest), rollovers + dfa.rollovers)
+            let cache = cache.lock().unwrap_or_else(PoisonError::into_inner);
+            let tables = [&cache.stream, &cache.scouts, &cache.exact.anchored];
+            let bytes: usize = tables.iter().map(|table| table.bytes).sum();
+            (
+                bytes.max(largest),
+                rollovers + tables.iter().map(|table| table.rollovers).sum::<u64>(),
+            )
         })
     }
 
@@ -244,7 +257,11 @@ impl Program {
 
     /// A match may begin with an invisible character as context, or if it asks for just those.
     pub(super) fn may_lead_with_invisible(&self, thread: &Thread, set: SetId) -> bool {
-        let rule = &self.rules[self.rules.partition_point(|rule| rule.entry < thread.state)];
-        self.only_invisible[set as usize] || rule.finding_start(thread) == UNSET
+        // A rule's states end with its entry, and its scout's states follow.
+        let rule = &self.rules
+            [self.rules.partition_point(|rule| rule.entry.max(rule.scout) < thread.state)];
+        thread.state > rule.entry
+            || self.only_invisible[set as usize]
+            || rule.finding_start(thread) == UNSET
     }
 }

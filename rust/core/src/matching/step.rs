@@ -101,8 +101,6 @@ pub(super) struct Scratch {
     pub threads: Vec<Thread>,
     /// The matches that the last step reached, best first.
     pub matches: Vec<Match>,
-    /// For the caller to build a step's input in.
-    pub spare: Vec<Thread>,
 }
 
 pub(super) struct Step<'a> {

@@ -24,6 +24,11 @@ impl Position {
     }
 
     #[inline]
+    pub fn plus_bytes(self, bytes: usize) -> Self {
+        Self(self.0 + Self::at(bytes).0)
+    }
+
+    #[inline]
     fn part(self) -> usize {
         (self.0 & ((1 << Self::PART_BITS) - 1)) as usize
     }
@@ -61,6 +66,41 @@ impl<'a> Text<'a> {
         &self.text[..end - self.base]
     }
 
+    #[inline]
+    pub(super) fn bytes_from(self, start: usize) -> &'a [u8] {
+        &self.text.as_bytes()[start - self.base..]
+    }
+
+    pub(super) fn up_to(self, end: usize) -> Self {
+        Self { text: self.before(end), ..self }
+    }
+
+    /// The position `symbols` further on, or the end of the text.
+    #[inline]
+    pub(super) fn forward(self, alphabet: &Alphabet, start: Position, symbols: usize) -> Position {
+        if self.bytes_from(start.offset()).get(..symbols).is_some_and(<[u8]>::is_ascii) {
+            return start.plus_bytes(symbols);
+        }
+        (0..symbols).fold(start, |at, _| self.symbol(alphabet, at).map_or(at, |(_, next)| next))
+    }
+
+    /// The start of the character that lies `count` visible ones before the end of `range`.
+    pub(super) fn back_visible(
+        self,
+        alphabet: &Alphabet,
+        range: Range<usize>,
+        count: usize,
+    ) -> usize {
+        let text = self.slice(range.clone());
+        let tail = &text.as_bytes()[text.len().saturating_sub(count)..];
+        if tail.is_ascii() {
+            return range.end - tail.len();
+        }
+        let mut visible =
+            text.char_indices().rev().filter(|(_, c)| !alphabet.info(alphabet.class(*c)).invisible);
+        range.start + visible.nth(count - 1).map_or(0, |(at, _)| at)
+    }
+
     /// The symbol at `position`, and the position after it.
     #[inline]
     pub(super) fn symbol(
@@ -69,6 +109,10 @@ impl<'a> Text<'a> {
         position: Position,
     ) -> Option<(Class, Position)> {
         let offset = position.offset();
+        let byte = *self.bytes_from(offset).first()?;
+        if byte.is_ascii() {
+            return Some((alphabet.class(byte.into()), position.plus_bytes(1)));
+        }
         let c = self.from(offset).chars().next()?;
         let next_char = Position::at(offset + c.len_utf8());
         match alphabet.class(c) {
@@ -83,8 +127,10 @@ impl<'a> Text<'a> {
 
     /// The offset of `position`, rounded up to a whole character.
     pub(super) fn round_up(self, position: Position) -> usize {
-        let split = self.from(position.offset()).chars().next().filter(|_| position.part() > 0);
-        position.offset() + split.map_or(0, char::len_utf8)
+        match position.part() {
+            0 => position.offset(),
+            _ => self.base + self.text.ceil_char_boundary(position.offset() - self.base + 1),
+        }
     }
 
     /// The start of the character that lies `symbols` before `end`.
@@ -106,6 +152,11 @@ impl<'a> Text<'a> {
     /// What assertions at `position` see behind them.
     pub(super) fn context(self, alphabet: &Alphabet, position: Position) -> Context {
         let before = self.before(position.offset());
+        if let Some(byte) =
+            before.bytes().last().filter(|byte| byte.is_ascii() && position.part() == 0)
+        {
+            return Context::default().after(alphabet, alphabet.class(byte.into()));
+        }
         let recent = before.char_indices().rev().take(LONG_GAP.into());
         let mut start = before.len();
         for (at, c) in recent {
@@ -151,6 +202,11 @@ impl Window {
     #[inline]
     pub fn is_crowded(&self, more: usize) -> bool {
         self.text.len() + more > self.text.capacity() && self.text.len() >= Self::MIN_DISCARD
+    }
+
+    /// Frees all the text.
+    pub fn clear(&mut self) {
+        *self = Self { text: String::new(), base: self.end() };
     }
 
     /// Frees what lies before `offset`, if that is enough to keep the cost of moving linear.

@@ -225,6 +225,14 @@ impl Channel {
         }
     }
 
+    /// Frees the text once all of it is decided.
+    #[inline]
+    pub(super) fn tidy(&mut self) {
+        if self.is_done() {
+            self.window.clear();
+        }
+    }
+
     /// Whether `range` has its final form and may leave.
     #[inline]
     pub fn allows(&self, range: &Range<usize>) -> bool {
@@ -261,7 +269,7 @@ impl Channel {
         while ends.pop_front_if(|end| *end <= start || self.edits.across(*end).is_some()).is_some()
         {
         }
-        let rest = self.window.view().from(start);
+        let rest = if start < settled { self.window.view().from(start) } else { return None };
         let searched = ends.front().map_or(rest, |end| &rest[..end - start]);
         let last_allowed =
             (searched.len() >= max_chars).then(|| searched.char_indices().nth(max_chars - 1));

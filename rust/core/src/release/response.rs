@@ -173,6 +173,7 @@ impl Response {
                 _ => approve(channel, unit, &mut self.output),
             }
         }
+        channel.tidy();
         self.held_bytes = self.held_bytes + self.bytes_of(id) - before.min(self.held_bytes);
         changed
     }
@@ -230,6 +231,7 @@ impl Response {
             let before = self.bytes_of(unit.channel);
             self.channels[unit.channel].outstanding -= 1;
             approve(&mut self.channels[unit.channel], unit, &mut self.output);
+            self.channels[unit.channel].tidy();
             self.held_bytes =
                 self.held_bytes + self.bytes_of(unit.channel) - before.min(self.held_bytes);
         }

@@ -1,0 +1,70 @@
+//! One rule's matches at one start, by table.
+
+use super::alphabet::EDGE;
+use super::dfa::{DEAD, Dfa};
+use super::program::Program;
+use super::step::{Match, Thread, UNSET};
+use super::successor::{Aged, NO_AGE, Place};
+use super::text::{Position, Text};
+use super::walk::walk_ascii;
+
+/// A match, by its ages after so many symbols.
+pub(super) struct Reached {
+    ages: Aged,
+    symbols: usize,
+}
+
+/// Where a search starts, and when it gives up.
+#[derive(Clone, Copy)]
+pub(super) struct Attempt<'a> {
+    pub text: Text<'a>,
+    pub place: Place,
+    pub start: Position,
+    pub max_symbols: usize,
+    pub text_ends: bool,
+}
+
+impl Attempt<'_> {
+    /// Lists the matches, each better or longer than the one before. Returns whether that is all,
+    /// which it is not if the text or the allowance ran out first.
+    #[inline]
+    pub fn run(self, program: &Program, dfa: &mut Dfa, reached: &mut Vec<Reached>) -> bool {
+        reached.clear();
+        let (mut row, mut position, mut symbols) = (dfa.blank(program, self.place), self.start, 0);
+        loop {
+            // Inside a character the next byte is not ASCII. `DEAD` has no transitions.
+            let ahead = self.text.bytes_from(position.offset());
+            let taken;
+            (row, taken) =
+                walk_ascii(dfa.table(), row, &ahead[..ahead.len().min(self.max_symbols - symbols)]);
+            (position, symbols) = (position.plus_bytes(taken), symbols + taken);
+            if row == DEAD || symbols == self.max_symbols {
+                return row == DEAD;
+            }
+            let at_end = self.text_ends.then_some((EDGE, position));
+            let Some((class, next)) = self.text.symbol(&program.alphabet, position).or(at_end)
+            else {
+                return false;
+            };
+            let matches;
+            (row, matches) = dfa.step(program, row, class);
+            (position, symbols) = (next, symbols + 1);
+            reached.extend(matches.iter().rev().map(|ages| Reached { ages: *ages, symbols }));
+        }
+    }
+
+    #[inline]
+    pub fn locate(&self, program: &Program, &Reached { ages: found, symbols }: &Reached) -> Match {
+        let at = |age: u16| match age {
+            NO_AGE => UNSET,
+            age => self.text.forward(&program.alphabet, self.start, symbols - usize::from(age)),
+        };
+        let thread = Thread {
+            state: 0,
+            start: self.start,
+            value_start: at(found.value_start),
+            value_end: at(found.value_end),
+        };
+        Match { thread, end: at(found.end) }
+    }
+}

@@ -1,0 +1,207 @@
+//! Computing a table's transitions: threads are stepped with ages in place of positions.
+
+use rustc_hash::FxHashMap;
+
+use super::alphabet::{Class, EDGE};
+use super::nfa::{State, StateId};
+use super::program::{CompiledRule, Program};
+use super::step::{Context, Scratch, Step, Symbol, Thread, UNSET};
+use super::text::Position;
+use crate::policy::ChannelKind;
+
+/// Older threads would multiply the states of every other rule by their age.
+pub(super) const MAX_AGE: u16 = 64;
+pub(super) const NO_AGE: u16 = u16::MAX;
+/// The position that ages are measured back from.
+const NOW: u64 = 1 << 20;
+/// In place of a state: the rule wakes on its first symbol.
+const WAKES_AT_ONCE: StateId = StateId::MAX;
+const MAX_OPENINGS_BYTES: usize = 1 << 20;
+
+/// What a state is a state of.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(super) enum Mode {
+    Stream(ChannelKind),
+    Scout(ChannelKind),
+    /// One rule from one start. If `exhaustive`, all its matches and not just the best.
+    Anchored {
+        rule: u32,
+        exhaustive: bool,
+    },
+}
+
+impl Mode {
+    fn entry(self, rule: &CompiledRule, class: Class) -> Option<StateId> {
+        match self {
+            Self::Stream(kind) | Self::Scout(kind) if !rule.role.channels.contains(kind) => None,
+            Self::Scout(_) => Some(rule.scout),
+            _ => rule.entry_on(class),
+        }
+    }
+}
+
+/// A thread, or a match, by how many symbols ago its parts began and ended.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(super) struct Aged {
+    pub rule: u32,
+    state: StateId,
+    pub start: u16,
+    pub value_start: u16,
+    pub value_end: u16,
+    /// For a match.
+    pub end: u16,
+}
+
+impl Aged {
+    fn new(rule: u32, thread: &Thread, end: Position) -> Self {
+        let age = |at: Position| if at == UNSET { NO_AGE } else { (NOW + 1 - at.0) as u16 };
+        let [start, value_start, value_end, end] =
+            [thread.start, thread.value_start, thread.value_end, end].map(age);
+        Self { rule, state: thread.state, start, value_start, value_end, end }
+    }
+
+    fn wake(rule: u32, start: u16) -> Self {
+        Self { rule, state: WAKES_AT_ONCE, start, value_start: NO_AGE, value_end: NO_AGE, end: 0 }
+    }
+
+    /// In the stream table, how many symbols wait for this thread.
+    pub fn hold(&self, program: &Program) -> u16 {
+        let holds = program.rules[self.rule as usize].role.holds && self.value_start != NO_AGE;
+        if holds { self.value_start } else { 0 }
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(super) struct Place {
+    pub mode: Mode,
+    pub context: Context,
+}
+
+/// The results of a transition, and the memory to compute them in.
+#[derive(Default)]
+pub(super) struct Successor {
+    /// By rule, then by priority, which puts a rule's oldest thread first.
+    pub threads: Vec<Aged>,
+    /// The matches of an anchored rule; otherwise the rules to wake.
+    pub signals: Vec<Aged>,
+    /// The threads that start on a class, which are the same in every state.
+    openings: FxHashMap<(Place, Class), Box<[Aged]>>,
+    openings_bytes: usize,
+    stepper: Stepper,
+}
+
+impl Successor {
+    pub fn compute(&mut self, program: &Program, place: Place, threads: &[Aged], class: Class) {
+        self.threads.clear();
+        self.signals.clear();
+        if let Mode::Anchored { rule, .. } = place.mode {
+            let entry = program.rules[rule as usize].entry_on(class).filter(|_| threads.is_empty());
+            let scratch = self.stepper.step(program, place, class, threads, entry);
+            self.threads
+                .extend(scratch.threads.iter().map(|thread| Aged::new(rule, thread, UNSET)));
+            return self.signals.extend(
+                scratch.matches.iter().map(|found| Aged::new(rule, &found.thread, found.end)),
+            );
+        }
+        if self.openings_bytes > MAX_OPENINGS_BYTES {
+            (self.openings, self.openings_bytes) = Default::default();
+        }
+        let mut openings = &**self.openings.entry((place, class)).or_insert_with(|| {
+            let mut opened = Vec::new();
+            for rule in 0..program.rules.len() as u32 {
+                self.stepper.advance(program, place, class, rule, &[], &mut opened);
+            }
+            self.openings_bytes += 64 + size_of_val(&*opened);
+            opened.into()
+        });
+        for own in
+            threads.chunk_by(|a, b| a.rule == b.rule).filter(|own| may_survive(program, own, class))
+        {
+            let rule = own[0].rule;
+            let earlier = openings.iter().take_while(|thread| thread.rule < rule).count();
+            self.threads.extend(&openings[..earlier]);
+            openings = &openings[earlier
+                + openings[earlier..].iter().take_while(|thread| thread.rule == rule).count()..];
+            self.stepper.advance(program, place, class, rule, own, &mut self.threads);
+        }
+        self.threads.extend(openings);
+        self.signals.extend(self.threads.extract_if(.., |thread| thread.state == WAKES_AT_ONCE));
+    }
+
+    /// Whether one rule's threads would match if the text ended.
+    pub fn matches_at_end(&mut self, program: &Program, place: Place, own: &[Aged]) -> bool {
+        may_survive(program, own, EDGE)
+            && !self.stepper.step(program, place, EDGE, own, None).matches.is_empty()
+    }
+}
+
+/// A quick test that spares most rules their step.
+#[inline]
+fn may_survive(program: &Program, own: &[Aged], class: Class) -> bool {
+    program.alphabet.info(class).invisible
+        || own.iter().any(|thread| match program.nfa.states[thread.state as usize] {
+            State::Char { set, .. } => program.alphabet.contains(set, class),
+            _ => true,
+        })
+}
+
+#[derive(Default)]
+struct Stepper {
+    scratch: Scratch,
+    input: Vec<Thread>,
+}
+
+impl Stepper {
+    fn step(
+        &mut self,
+        program: &Program,
+        place: Place,
+        class: Class,
+        own: &[Aged],
+        entry: Option<StateId>,
+    ) -> &Scratch {
+        let ago = |age: u16| if age == NO_AGE { UNSET } else { Position(NOW - u64::from(age)) };
+        self.input.clear();
+        self.input.extend(own.iter().map(|thread| Thread {
+            state: thread.state,
+            start: ago(thread.start),
+            value_start: ago(thread.value_start),
+            value_end: ago(thread.value_end),
+        }));
+        let symbol =
+            Symbol { context: place.context, class, start: Position(NOW), end: Position(NOW + 1) };
+        let exhaustive = matches!(place.mode, Mode::Anchored { exhaustive: true, .. });
+        Step { program, scratch: &mut self.scratch, symbol, exhaustive }.run(&self.input, entry);
+        &self.scratch
+    }
+
+    /// Adds a rule's threads after the symbol, or one that says that the rule wakes.
+    fn advance(
+        &mut self,
+        program: &Program,
+        place: Place,
+        class: Class,
+        index: u32,
+        own: &[Aged],
+        output: &mut Vec<Aged>,
+    ) {
+        let rule = &program.rules[index as usize];
+        let entry = place.mode.entry(rule, class);
+        if own.is_empty() && entry.is_none() {
+            return;
+        }
+        let scratch = self.step(program, place, class, own, entry);
+        let aged = scratch.threads.iter().map(|thread| {
+            let value_start =
+                if let Mode::Stream(_) = place.mode { rule.finding_start(thread) } else { UNSET };
+            Aged::new(index, &Thread { value_start, value_end: UNSET, ..*thread }, UNSET)
+        });
+        if !scratch.matches.is_empty()
+            || aged.clone().next().is_some_and(|oldest| oldest.start > MAX_AGE)
+        {
+            output.push(Aged::wake(index, own.first().map_or(0, |oldest| oldest.start) + 1));
+        } else {
+            output.extend(aged);
+        }
+    }
+}
