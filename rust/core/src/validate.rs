@@ -122,6 +122,8 @@ mod tests {
             ("phone", "2024-03-12", false),
             ("phone", "0110 1001 0011", false),
             ("phone", "500 000 000", false),
+            ("phone", "256 512 1024", false),
+            ("phone", "450 300 150", false),
         ] {
             assert_eq!(accepts(name, value), expected, "{name} {value}");
         }

@@ -68,12 +68,13 @@ fn is_other_notation(value: &str) -> bool {
             true
         }
         [(1..=2, a), (1..=2, b), (4, year), ..] if is_year(year) => is_date(a, b) || is_date(b, a),
-        [(4, from), (4, to)] if is_year(from) && is_year(to) => true,
-        [(4, _), (4, _), (4, _), ..] => !value.starts_with("00"),
+        [(4, from), (4, to)] | [(2, _), (4, from), (4, to)] if is_year(from) && is_year(to) => true,
+        [(4, _), (4, _), (4, _)] | [(4, _), (4, _), (4, _), (4, _)] => true,
         [_, _] => value.contains('.'),
         [_, (3, _), (3, 0), ..] if !value.contains(['(', '-']) => true,
         [_, _, _, ..] => {
-            groups.iter().all(|&(length, group)| length > 1 && group % 100 == 0)
+            groups.iter().all(|&(length, group)| length > 1 && group % 50 == 0)
+                || groups.iter().all(|&(length, group)| length > 1 && group % 16 == 0)
                 || groups.windows(2).all(|pair| step(pair) == step(groups) && step(pair) <= 10)
         }
         _ => false,
