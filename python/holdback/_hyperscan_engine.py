@@ -61,7 +61,7 @@ class HyperscanEngine:
 
     def _nominate(self, text: str) -> list[int] | None:
         """None for a text that folds, which the core reads in more than one way."""
-        if _core.fold(text) != text:
+        if not text.isascii() and _core.fold(text) != text:
             return None
         if not hasattr(self._local, "scratches"):
             # A scratch space serves one scan at a time.

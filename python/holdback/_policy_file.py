@@ -125,6 +125,8 @@ def read_terms(path: str) -> list[str]:
             inner = term[1:-1]
             if len(term) > 1 and term[0] == term[-1] == '"' and '"' not in inner.replace('""', ""):
                 term = inner.replace('""', '"')
+            elif term.startswith('"') and term.count('"') % 2:
+                raise PolicyError(f"line {number} opens a quote; keep each term on one line")
             elif "\t" in term or (is_table and ("," in term or ";" in term)):
                 raise PolicyError(
                     f"line {number} has several columns; keep one term a line, "

@@ -160,6 +160,7 @@ def test_term_files_as_people_save_them(tmp_path, load, content):
         ("terms.txt", "Łódź".encode("cp1250"), "save it as UTF-8"),
         ("terms.txt", "Acme".encode("utf-16"), "save it as UTF-8"),
         ("terms.txt", b"Initech\nAcme\t1999", "line 2 has several columns"),
+        ("terms.csv", b'"Acme\nCorp"', "line 1 opens a quote"),
         ("terms.csv", b'"Acme","1999"', "line 1 has several columns"),
     ],
 )
