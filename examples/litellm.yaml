@@ -1,0 +1,28 @@
+# LiteLLM's proxy with holdback as a guardrail, in front of the stand-in model:
+#
+#   pip install 'holdback[litellm]' 'litellm[proxy]'
+#   python examples/fake_model.py &
+#   LITELLM_LOCAL_MODEL_COST_MAP=True litellm --config examples/litellm.yaml --host 127.0.0.1
+#   curl -N 127.0.0.1:4000/v1/chat/completions -H 'content-type: application/json' \
+#     -d '{"model": "fake", "stream": true, "messages": [{"role": "user", "content": "Hi"}]}'
+
+model_list:
+  - model_name: fake
+    litellm_params:
+      model: openai/fake
+      api_base: http://127.0.0.1:8001/v1
+      api_key: unused
+
+guardrails:
+  - guardrail_name: holdback
+    litellm_params:
+      guardrail: holdback.litellm.Guardrail
+      mode: [pre_call, post_call]
+      default_on: true
+      unit: prefix
+      # policy: policy.toml
+      # input_policy: prompts.toml
+      # audit: audit.jsonl
+
+litellm_settings:
+  telemetry: false

@@ -1,0 +1,140 @@
+"""`holdback serve`: the reverse proxy."""
+
+import logging
+import signal
+import socket
+from contextlib import suppress
+from typing import Any, get_args
+
+import click
+
+from .._guards import Unit
+from .._limits import Limits
+from ._common import InputError, load_policy, reading
+
+_FILE = click.Path(dir_okay=False)
+_COUNT = click.IntRange(min=1)
+_BACKLOG = 2048
+
+
+def _routes(_context: object, _parameter: object, values: tuple[str, ...]) -> dict[str, str]:
+    pairs = [value.rpartition("=") for value in values]
+    if not all(route for route, _, _ in pairs):
+        raise click.BadParameter(
+            "write ROUTE=FORMAT, as in '/chat=openai-chat' or '/v1/files=pass'"
+        )
+    return {route: treatment.strip() for route, _, treatment in pairs}
+
+
+@click.command(context_settings={"show_default": True})
+@click.option("--upstream", required=True, metavar="URL", help="Where requests go.")
+@click.option("--policy", type=_FILE, help="A policy in TOML.  [default: the built-in policy]")
+@click.option("--input-policy", type=_FILE, help="A policy for prompts.  [default: none]")
+@click.option("--unit", type=click.Choice(get_args(Unit)), default="prefix", help="Release unit.")
+@click.option("--host", default="127.0.0.1", help="The address to listen on.")
+@click.option("--port", type=click.IntRange(0, 65535), default=8080, help="0 takes a free one.")
+@click.option("--workers", type=_COUNT, default=1, help="Serving processes.")
+@click.option(
+    "--route",
+    "routes",
+    multiple=True,
+    metavar="ROUTE=FORMAT",
+    callback=_routes,
+    help="A further route, with a wire format, 'pass' or 'refuse'. May be repeated.",
+)
+@click.option("--audit", type=_FILE, help="Append audit records here, as JSON Lines.")
+@click.option("--recipient-header", metavar="NAME", help="The header that names the recipient.")
+@click.option("--destination", help="The destination, for audit records.")
+@click.option(
+    "--shadow", is_flag=True, help="Pass everything, and record what would have happened."
+)
+@click.option("--max-streams", type=_COUNT, default=Limits().max_streams, help="For each worker.")
+@click.option(
+    "--keep-alive",
+    type=click.FloatRange(min=0),
+    default=10,
+    metavar="SECONDS",
+    help="Silence before a keep-alive while text is held; 0 for none.",
+)
+@click.option(
+    "--grace",
+    type=click.IntRange(min=0),
+    default=30,
+    metavar="SECONDS",
+    help="How long open streams may finish at shutdown.",
+)
+@click.option("--release-truncated", is_flag=True, help="Release answers that hit a length limit.")
+@click.option("--allow-non-text", is_flag=True, help="Pass inline audio and images uninspected.")
+@click.option("--accept-disclosure", is_flag=True, help="Needed for --unit immediate.")
+def serve(
+    upstream: str,
+    policy: str | None,
+    input_policy: str | None,
+    host: str,
+    port: int,
+    workers: int,
+    routes: dict[str, str],
+    audit: str | None,
+    recipient_header: str | None,
+    destination: str | None,
+    max_streams: int,
+    keep_alive: float,
+    grace: int,
+    **gate_options: Any,
+) -> None:
+    """Run a reverse proxy that gates one upstream.
+
+    SIGHUP reloads the policies. SIGTERM lets open streams finish.
+    """
+    try:
+        from .._proxy.supervisor import SIGNALS, supervise
+        from .._proxy.worker import Plan, Policies, Worker, log
+    except ModuleNotFoundError as error:
+        raise InputError(f"{error.name} is missing; run: pip install 'holdback[serve]'") from None
+    from ..audit import JSONLinesSink
+
+    def load() -> Policies:
+        return Policies(load_policy(policy), load_policy(input_policy) if input_policy else None)
+
+    with reading(audit):
+        sink = JSONLinesSink(audit) if audit else None
+    if gate_options["unit"] == "immediate" and not gate_options["accept_disclosure"]:
+        raise click.UsageError("--unit immediate sends unchecked text; add --accept-disclosure")
+    plan = Plan(
+        load=load,
+        policies=load(),
+        gate_options=gate_options | {"audit": sink, "limits": Limits(max_streams=max_streams)},
+        proxy_options={"upstream": upstream, "routes": routes, "keep_alive": keep_alive or None},
+        recipient_header=recipient_header and recipient_header.strip().lower(),
+        destination=destination,
+        grace=grace,
+    )
+    try:
+        worker = Worker(plan)  # with several workers too, so that a mistake shows here
+    except ValueError as error:
+        raise InputError(str(error)) from None
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    with reading(f"{host}:{port}"):
+        listener = socket.create_server((host, port), family=family, backlog=_BACKLOG)
+    _allow_many_connections()
+
+    logging.basicConfig(format="%(asctime)s %(levelname)s [%(process)d] %(message)s")
+    log.setLevel(logging.INFO)
+    signal.pthread_sigmask(signal.SIG_BLOCK, SIGNALS)  # until there are handlers
+    address = f"[{host}]" if ":" in host else host
+    log.info("listening on http://%s:%d", address, listener.getsockname()[1])
+    if gate_options["shadow"]:
+        log.warning("shadow mode: nothing is withheld")
+    if workers == 1:
+        worker.run(listener)
+    else:
+        supervise(plan, listener, workers)
+
+
+def _allow_many_connections() -> None:
+    """A stream takes two descriptors, and the usual soft limit is 1,024."""
+    import resource
+
+    _, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    with suppress(ValueError, OSError):
+        resource.setrlimit(resource.RLIMIT_NOFILE, (hard, hard))

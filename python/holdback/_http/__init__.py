@@ -1,0 +1,1 @@
+"""What the integrations share. `exchange` runs one request; the public modules only adapt I/O."""

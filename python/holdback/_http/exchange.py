@@ -1,0 +1,226 @@
+"""One HTTP request through the gates: route, prompt, admission, upstream call, response."""
+
+import asyncio
+import json
+import re
+from abc import ABC, abstractmethod
+from collections.abc import AsyncIterable, AsyncIterator
+from contextlib import AsyncExitStack, asynccontextmanager
+from dataclasses import replace
+from urllib.parse import unquote
+
+from .._errors import Withheld
+from .._gate import Attempt
+from ..routing import Request
+from .bodies import decoded, once, read_whole
+from .documents import check_document, check_error_body, parse
+from .headers import ATTEMPT_ID, Headers, as_text, for_inspection, for_new_body, value_of, without
+from .replies import PROMPT_REFUSED, REDIRECT_REFUSED, ROUTE_REFUSED, Reply, refusal
+from .routes import BODILESS_METHODS, PASS, REFUSE, expects_stream
+from .settings import Gates, Settings
+
+# Each of these makes a server treat a request as one of another method.
+_DISGUISES = frozenset({"x-http-method-override", "x-http-method", "x-method-override"})
+_METHOD_IN_QUERY = re.compile(r"(?:^|&)(?:_method|\$httpMethod)=", re.IGNORECASE)
+_STREAM_TYPES = (b"text/event-stream", b"application/x-ndjson", b"application/vnd.amazon.events")
+
+
+class UpstreamStatus(Exception):
+    """Upstream's status was not a success. It ends the attempt as `upstream_error`."""
+
+
+class Exchange(ABC):
+    """An integration supplies the I/O. It calls `reply` once, and `close` whatever happens."""
+
+    # Whether a client that follows a redirect comes through holdback again.
+    sees_redirects = True
+
+    def __init__(
+        self,
+        settings: Settings,
+        *,
+        method: str,
+        raw_path: str,
+        query: str,
+        headers: Headers,
+        native: object,
+        treatment: str | None = None,
+    ) -> None:
+        self.settings = settings
+        self.request = Request(
+            method=method.upper(),
+            path=unquote(raw_path),
+            query=query,
+            headers=as_text(headers),
+            native=native,
+        )
+        self.attempt: Attempt[bytes] | None = None
+        self._treatment = treatment or settings.routes.find(self.request.method, raw_path) or REFUSE
+        if _DISGUISES & self.request.headers.keys() or _METHOD_IN_QUERY.search(unquote(query)):
+            self._treatment = REFUSE
+        self._headers = headers
+        self._body: bytes | None = None
+        self._cleanup = AsyncExitStack()
+
+    @abstractmethod
+    def request_body(self) -> AsyncIterable[bytes]: ...
+
+    @abstractmethod
+    async def call_upstream(self, headers: Headers, body: bytes | None) -> Reply:
+        """The response with its body still encoded. `body` is None if it has not been read."""
+
+    @abstractmethod
+    async def close_upstream(self) -> None:
+        """May be called twice, or without a call."""
+
+    def vet(self, gates: Gates) -> None:  # noqa: B027
+        """Raises for gates that this integration cannot serve."""
+
+    async def close(self) -> None:
+        try:
+            await self._cleanup.aclose()
+        finally:
+            await self.close_upstream()
+
+    async def reply(self) -> Reply:
+        """Raises what `choose` and `call_upstream` raise, other than `Withheld`."""
+        treatment = self._treatment
+        try:
+            flaw = await self._read_request()
+            gates = await self.settings.gates_for(self.request)
+            self.vet(gates)
+            if treatment == REFUSE and not gates.output.shadow:
+                return refusal(None, Withheld("unauthorized"), message=ROUTE_REFUSED)
+            await self._check_prompt(gates, flaw)
+        except Withheld as withheld:
+            return refusal(treatment, withheld, message=PROMPT_REFUSED)
+        try:
+            if treatment in (PASS, REFUSE):
+                return await self._pass(gates)
+            if self.request.method in BODILESS_METHODS:
+                status, headers, _ = await self.call_upstream(self._headers, self._body)
+                return Reply(status, for_new_body(headers), b"")
+            return await self._inspect(gates, treatment)
+        except Withheld as withheld:
+            return refusal(treatment, withheld)
+
+    async def _read_request(self) -> str | None:
+        """Returns a reason code if the body is there and cannot be read as JSON."""
+        content_type = value_of(self._headers, b"content-type")
+        if self._treatment in (PASS, REFUSE) and content_type.startswith(b"multipart/"):
+            return None  # an upload, which holds no prompt
+        limit = self.settings.max_request_bytes
+        self._body = await read_whole(self.request_body(), limit)
+        try:
+            if body := await read_whole(decoded(once(self._body), self._headers, limit), limit):
+                self.request = replace(self.request, json=parse(body))
+        except Withheld as withheld:
+            return withheld.reason
+        except ValueError:
+            is_prompt = self._treatment not in (PASS, REFUSE) or b"json" in content_type
+            return "invalid_event" if is_prompt else None
+        return None
+
+    async def _check_prompt(self, gates: Gates, flaw: str | None) -> None:
+        if gates.input is None:
+            return
+        if flaw and not gates.input.shadow:
+            raise Withheld(flaw)
+        if (prompt := self.request.json) is not None:
+            approved = await check_document(prompt, gates.check_input, is_prompt=True)
+            if approved is not prompt:
+                self._body = json.dumps(approved).encode()
+                self._headers = for_new_body(self._headers, self._body)
+
+    async def _pass(self, gates: Gates) -> Reply:
+        reply = await self.call_upstream(self._headers, self._body)
+        if reply.status == 101 and not gates.output.shadow:  # the socket would be the client's
+            return refusal(None, Withheld("unauthorized"), message=ROUTE_REFUSED)
+        return reply
+
+    async def _inspect(self, gates: Gates, format: str) -> Reply:
+        gate, request = gates.output, self.request
+        is_stream = expects_stream(format, request.path, request.query, request.json)
+        answer: Reply | Exception | None = None
+        is_readable = False
+
+        @asynccontextmanager
+        async def source() -> AsyncIterator[AsyncIterable[bytes]]:
+            nonlocal answer, is_readable
+            try:
+                answer = await self.call_upstream(for_inspection(self._headers), self._body)
+            except Exception as error:
+                answer = error
+                raise
+            if not 200 <= answer.status < 300 or answer.status == 204:
+                raise UpstreamStatus
+            chunks = _decoded_body(answer, gate.limits.max_total_bytes)
+            is_readable = True
+            try:
+                yield chunks
+            finally:
+                await self.close_upstream()
+
+        attempt = self.attempt = gate.wire(
+            source, format, body=not is_stream, keep_alive=self.settings.keep_alive, **gates.scope
+        )
+        try:
+            await self._cleanup.enter_async_context(attempt)
+        except Exception:
+            if answer is None:  # otherwise it is the source's own, which shadow mode lets through
+                raise
+        if isinstance(answer, Exception):
+            raise answer
+        if answer is None:
+            raise _failure(attempt)
+        if not is_readable:
+            return answer if gate.shadow else await self._inspect_failure(gates, answer, attempt.id)
+        headers = [*without(answer.headers, (ATTEMPT_ID,)), (ATTEMPT_ID, attempt.id.encode())]
+        if is_stream or value_of(headers, b"content-type").startswith(_STREAM_TYPES):
+            return Reply(answer.status, for_new_body(headers), attempt)
+        body = b"".join([piece async for piece in attempt])
+        await self._cleanup.aclose()
+        # An SDK raises on a status. A provider's own ending, which names no attempt, keeps its.
+        assert attempt.outcome is not None
+        if not (gate.shadow or attempt.outcome.released) and (
+            attempt.id.encode() in body or attempt.outcome.reason == "cancelled"
+        ):
+            raise _failure(attempt)
+        return Reply(answer.status, for_new_body(headers, body), body)
+
+    async def _inspect_failure(self, gates: Gates, answer: Reply, attempt_id: str) -> Reply:
+        """Keeps upstream's status and `Retry-After`, on which clients decide what to do next."""
+        status, limits = answer.status, gates.output.limits
+        headers = [*without(answer.headers, (ATTEMPT_ID,)), (ATTEMPT_ID, attempt_id.encode())]
+        if status == 204 or (300 <= status < 400 and self.sees_redirects):
+            return Reply(status, for_new_body(headers), b"")
+        if 300 <= status < 400:
+            withheld = Withheld("upstream_error", attempt_id=attempt_id)
+            return refusal(self._treatment, withheld, message=REDIRECT_REFUSED)
+        if status < 400:
+            raise Withheld("invalid_event", attempt_id=attempt_id)
+        try:
+            async with asyncio.timeout(min(limits.idle_timeout, limits.total_timeout)):
+                chunks = _decoded_body(answer, limits.max_total_bytes)
+                body = await read_whole(chunks, min(limits.max_event_bytes, limits.max_held_bytes))
+            body = await check_error_body(body, gates.check_output)
+        except Exception as error:
+            reason = error.reason if isinstance(error, Withheld) else "upstream_error"
+            replacement = refusal(self._treatment, Withheld(reason, attempt_id=attempt_id))
+            assert isinstance(replacement.body, bytes)
+            body = replacement.body
+            headers = [
+                *without(headers, (b"content-type",)),
+                (b"content-type", b"application/json"),
+            ]
+        return Reply(status, for_new_body(headers, body), body)
+
+
+def _decoded_body(reply: Reply, limit: int) -> AsyncIterable[bytes]:
+    chunks = once(reply.body) if isinstance(reply.body, bytes) else reply.body
+    return decoded(chunks, reply.headers, limit)
+
+
+def _failure(attempt: Attempt[bytes]) -> Withheld:
+    reason = attempt.outcome.reason if attempt.outcome else "cancelled"
+    return Withheld(reason, attempt_id=attempt.id)

@@ -1,0 +1,77 @@
+"""A response between two layers, and the responses that holdback makes itself."""
+
+import json
+from collections.abc import AsyncIterable
+from functools import cache
+from typing import NamedTuple
+
+from .. import _core
+from .._errors import FAILURE_MESSAGE, Withheld
+from .._limits import Limits
+from .headers import ATTEMPT_ID, Headers, for_new_body
+
+PROMPT_REFUSED = "The request was not sent to the model."
+ROUTE_REFUSED = (
+    "holdback cannot inspect this route, so it refuses it. "
+    "Give the route a format, or name it as passing if it returns no model text."
+)
+REDIRECT_REFUSED = "The upstream redirected, and a client that followed would bypass holdback."
+
+_STATUSES = {
+    "overloaded": 503,
+    "timeout": 504,
+    **dict.fromkeys(
+        ("incomplete", "upstream_error", "invalid_event", "invalid_tail", "scanner_failed"), 502
+    ),
+}
+_REQUEST_STATUSES = {"too_large": 413, "invalid_event": 400, "incomplete": 400}
+_RETRY_SECONDS = b"1"
+
+
+class Reply(NamedTuple):
+    status: int
+    headers: Headers
+    body: bytes | AsyncIterable[bytes]
+
+
+def status_for(reason: str) -> int:
+    """A verdict is 403, which SDKs do not retry. A fault is 5xx, which they do."""
+    return _STATUSES.get(reason, 403)
+
+
+@cache
+def _no_rules() -> _core.Options:
+    return _core.Options(_core.CompiledPolicy([]), unit="answer", limits=Limits())
+
+
+def error_bytes(format: str | None, withheld: Withheld, *, body: bool = True) -> bytes:
+    """The core's own error, so that a refusal looks like any other failure of that format."""
+    session = _core.Session(
+        _no_rules(),
+        format if format in _core.FORMATS else "openai-chat",
+        wire=True,
+        body=body,
+        attempt_id=withheld.attempt_id,
+    )
+    error: bytes = session.fail(withheld.reason)
+    return error
+
+
+def refusal(
+    format: str | None,
+    withheld: Withheld,
+    *,
+    message: str = FAILURE_MESSAGE,
+    status: int | None = None,
+) -> Reply:
+    body = error_bytes(format, withheld).replace(
+        json.dumps(FAILURE_MESSAGE).encode(), json.dumps(message).encode()
+    )
+    if message == PROMPT_REFUSED:
+        status = _REQUEST_STATUSES.get(withheld.reason)
+    headers = [(b"content-type", b"application/json"), (b"cache-control", b"no-store")]
+    if withheld.reason == "overloaded":
+        headers.append((b"retry-after", _RETRY_SECONDS))
+    if withheld.attempt_id:
+        headers.append((ATTEMPT_ID, withheld.attempt_id.encode()))
+    return Reply(status or status_for(withheld.reason), for_new_body(headers, body), body)

@@ -1,0 +1,116 @@
+"""The server's side of an exchange in ASGI, for the middleware, the proxy and the browser."""
+
+import asyncio
+from collections.abc import AsyncIterator, Awaitable, Callable, MutableMapping
+from typing import Any, TypeAlias
+from urllib.parse import quote
+
+from .exchange import Exchange
+from .headers import lowered, without
+from .replies import Reply
+from .settings import Settings
+
+Scope: TypeAlias = MutableMapping[str, Any]
+Message: TypeAlias = MutableMapping[str, Any]
+Receive: TypeAlias = Callable[[], Awaitable[Message]]
+Send: TypeAlias = Callable[[Message], Awaitable[None]]
+App: TypeAlias = Callable[[Scope, Receive, Send], Awaitable[None]]
+
+NO_BUFFERING = (b"x-accel-buffering", b"no")  # or nginx would hold the stream back
+
+
+class ClientLeft(Exception):
+    pass
+
+
+async def send_whole(send: Send, reply: Reply) -> None:
+    await send({"type": "http.response.start", "status": reply.status, "headers": reply.headers})
+    await send({"type": "http.response.body", "body": reply.body})
+
+
+async def refuse_websocket(receive: Receive, send: Send) -> None:
+    await receive()
+    await send({"type": "websocket.close", "code": 1008})
+
+
+async def disconnection(receive: Receive) -> None:
+    while (await receive())["type"] != "http.disconnect":
+        pass
+
+
+async def unless(interruption: Awaitable[None], work: Awaitable[None]) -> bool:
+    """Runs `work`, and cancels it if `interruption` comes first. True if it ran to its end."""
+    worker, watcher = asyncio.ensure_future(work), asyncio.ensure_future(interruption)
+    try:
+        await asyncio.wait([worker, watcher], return_when=asyncio.FIRST_COMPLETED)
+    finally:
+        worker.cancel()
+        watcher.cancel()
+        await asyncio.wait([worker, watcher])
+    for task in (worker, watcher):
+        if not task.cancelled():
+            task.result()
+    return not worker.cancelled()
+
+
+class ServerExchange(Exchange):
+    def __init__(
+        self, settings: Settings, scope: Scope, receive: Receive, treatment: str | None = None
+    ) -> None:
+        raw_path = scope.get("raw_path") or quote(scope["path"]).encode()
+        self.raw_path: str = raw_path.decode("latin-1")
+        super().__init__(
+            settings,
+            method=scope["method"],
+            raw_path=self.raw_path,
+            query=scope.get("query_string", b"").decode("latin-1"),
+            headers=lowered(scope["headers"]),
+            native=scope,
+            treatment=treatment,
+        )
+        self._receive = receive
+        self._request_read = asyncio.Event()
+
+    async def request_body(self) -> AsyncIterator[bytes]:
+        while not self._request_read.is_set():
+            message = await self._receive()
+            if message["type"] == "http.disconnect":
+                raise ClientLeft
+            if not message.get("more_body"):
+                self._request_read.set()
+            yield message.get("body", b"")
+
+    async def serve(self, send: Send) -> None:
+        """Answers the client. If it leaves, the attempt and the upstream call are cancelled."""
+        last: Reply | None = None
+
+        async def work() -> None:
+            nonlocal last
+            try:
+                reply = await self.reply()
+                if not isinstance(reply.body, bytes):
+                    await self._stream(reply, send)
+                last = reply
+            except ClientLeft:
+                pass
+            finally:
+                await self.close()
+
+        async def departure() -> None:
+            await self._request_read.wait()
+            await disconnection(self._receive)
+
+        # The last message comes after the audit record, and after the watch: a server reports a
+        # finished response as a disconnection too.
+        if await unless(departure(), work()) and last is not None:
+            if isinstance(last.body, bytes):
+                await send_whole(send, last)
+            else:
+                await send({"type": "http.response.body", "body": b""})
+
+    async def _stream(self, reply: Reply, send: Send) -> None:
+        assert not isinstance(reply.body, bytes)
+        headers = [*without(reply.headers, NO_BUFFERING[:1]), NO_BUFFERING]
+        await send({"type": "http.response.start", "status": reply.status, "headers": headers})
+        async for data in reply.body:
+            await send({"type": "http.response.body", "body": data, "more_body": True})

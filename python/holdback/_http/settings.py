@@ -1,0 +1,78 @@
+"""The options that every integration takes, and the gates that they give one request."""
+
+import inspect
+from collections.abc import Awaitable, Callable, Mapping
+from dataclasses import dataclass
+from typing import Any, TypeAlias, TypedDict
+
+from .._gate import Gate
+from .._gate.settings import check_keep_alive
+from ..routing import Choice, Request
+from .routes import Routes
+
+Chooser: TypeAlias = Callable[[Request], Choice | Awaitable[Choice | None] | None]
+
+
+class Options(TypedDict, total=False):
+    choose: Chooser | None
+    input_gate: Gate | None
+    keep_alive: float | None
+    max_request_bytes: int
+
+
+class _Scope(TypedDict):
+    recipient: str | None
+    destination: str | None
+    context: Any
+
+
+@dataclass(frozen=True, slots=True, repr=False)
+class Gates:
+    output: Gate
+    input: Gate | None
+    scope: _Scope
+
+    async def check_output(self, text: str) -> str:
+        return await self.output.check(text, **self.scope)
+
+    async def check_input(self, text: str) -> str:
+        return await self.input.check(text, **self.scope) if self.input else text
+
+
+class Settings:
+    def __init__(
+        self,
+        gate: Gate,
+        routes: Mapping[str, str] | None = None,
+        *,
+        choose: Chooser | None = None,
+        input_gate: Gate | None = None,
+        keep_alive: float | None = 10,
+        max_request_bytes: int = 64 * 2**20,
+    ) -> None:
+        if not isinstance(gate, Gate) or not isinstance(input_gate, Gate | None):
+            raise TypeError("gate and input_gate take a Gate, such as Gate(Policy.default())")
+        if choose is not None and not callable(choose):
+            raise TypeError("choose must be callable")
+        if type(max_request_bytes) is not int or max_request_bytes < 1:
+            raise ValueError("max_request_bytes must be a whole number above 0")
+        check_keep_alive(keep_alive)
+        self.gate = gate
+        self.routes = Routes(routes or {})
+        self.choose = choose
+        self.input_gate = input_gate
+        self.keep_alive = keep_alive
+        self.max_request_bytes = max_request_bytes
+
+    async def gates_for(self, request: Request) -> Gates:
+        choice = self.choose(request) if self.choose else None
+        if inspect.isawaitable(choice):
+            choice = await choice
+        if choice is None:
+            choice = Choice()
+        if not isinstance(choice, Choice):
+            raise TypeError("choose must return a holdback.routing.Choice, or None")
+        scope = _Scope(
+            recipient=choice.recipient, destination=choice.destination, context=choice.context
+        )
+        return Gates(choice.gate or self.gate, choice.input_gate or self.input_gate, scope)

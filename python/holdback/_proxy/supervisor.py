@@ -1,0 +1,55 @@
+"""Several workers on one socket.
+
+uvicorn's own supervisor answers SIGHUP by replacing its workers, and a worker that it starts reads
+the policy file as it then is. Here workers fork from the last policy that loaded.
+"""
+
+import os
+import signal
+import socket
+import time
+from multiprocessing import get_context
+from multiprocessing.process import BaseProcess
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from .metrics import snapshot_path
+from .worker import Plan, Worker, log
+
+SIGNALS = {signal.SIGHUP, signal.SIGTERM, signal.SIGINT, signal.SIGCHLD}
+_RESTART_SECONDS = 0.5
+
+
+def supervise(plan: Plan, listener: socket.socket, count: int) -> None:
+    """The caller has blocked `SIGNALS`. A worker unblocks them once it can handle them."""
+    supervisor = os.getpid()
+    signal.signal(signal.SIGCHLD, lambda *_: None)  # some systems drop it while it has no handler
+    with TemporaryDirectory(prefix="holdback-metrics-") as name:
+        folder = Path(name)
+
+        def start() -> BaseProcess:
+            process = get_context("fork").Process(
+                target=lambda: Worker(plan, folder).run(listener, supervisor)
+            )
+            process.start()
+            return process
+
+        workers = [start() for _ in range(count)]
+        while (received := signal.sigwait(SIGNALS)) not in (signal.SIGTERM, signal.SIGINT):
+            reloaded = received == signal.SIGHUP and plan.reload()
+            for position, worker in enumerate(workers):
+                assert worker.pid is not None
+                if not worker.is_alive():
+                    log.warning(
+                        "worker %d ended with %s; starting another", worker.pid, worker.exitcode
+                    )
+                    snapshot_path(folder, worker.pid).unlink(missing_ok=True)
+                    time.sleep(_RESTART_SECONDS)
+                    workers[position] = start()
+                elif reloaded:
+                    os.kill(worker.pid, signal.SIGHUP)
+        listener.close()
+        for worker in workers:
+            worker.terminate()
+        for worker in workers:
+            worker.join()

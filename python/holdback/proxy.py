@@ -1,0 +1,144 @@
+"""A reverse proxy to one upstream, as an ASGI app. `holdback serve` runs it."""
+
+import logging
+from collections.abc import Mapping
+from typing import Unpack
+
+import aiohttp
+from yarl import URL
+
+from ._errors import Withheld
+from ._gate import Gate
+from ._http.bodies import read_whole
+from ._http.headers import Headers, end_to_end, lowered, without
+from ._http.replies import PROMPT_REFUSED, Reply, refusal
+from ._http.serving import Receive, Scope, Send, ServerExchange, refuse_websocket
+from ._http.settings import Options, Settings
+
+__all__ = ["Proxy"]
+
+_log = logging.getLogger("holdback")
+
+_CONNECT_SECONDS = 10
+
+
+class Proxy:
+    """Forwards requests, credentials included, to `upstream`, and gates what comes back."""
+
+    def __init__(
+        self,
+        gate: Gate,
+        *,
+        upstream: str,
+        routes: Mapping[str, str] | None = None,
+        **options: Unpack[Options],
+    ) -> None:
+        self._upstream = _base_url(upstream)
+        self._settings = Settings(gate, routes, **options)
+        self._client: aiohttp.ClientSession | None = None
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] == "http":
+            self._client = self._client or self._new_client()
+            exchange = _ProxyExchange(self._settings, scope, receive, self._client, self._upstream)
+            await exchange.serve(send)
+        elif scope["type"] == "websocket":
+            await refuse_websocket(receive, send)
+        else:
+            await receive()
+            await send({"type": "lifespan.startup.complete"})
+            await receive()
+            await self.aclose()
+            await send({"type": "lifespan.shutdown.complete"})
+
+    async def aclose(self) -> None:
+        """Closes the upstream connections. A server that runs the lifespan protocol calls it."""
+        client, self._client = self._client, None
+        if client is not None:
+            await client.close()
+
+    def _new_client(self) -> aiohttp.ClientSession:
+        return aiohttp.ClientSession(
+            connector=aiohttp.TCPConnector(limit=0),  # admission is the gate's
+            timeout=aiohttp.ClientTimeout(sock_connect=_CONNECT_SECONDS),
+            cookie_jar=aiohttp.DummyCookieJar(),  # one client's cookies are not the next one's
+            auto_decompress=False,
+            skip_auto_headers=("accept", "accept-encoding", "content-type", "user-agent"),
+            proxy=_egress_proxy(self._upstream),
+        )
+
+
+def _egress_proxy(upstream: URL) -> str | None:
+    """Not aiohttp's `trust_env`, which would also lend every client the logins in `.netrc`."""
+    from urllib.request import getproxies, proxy_bypass
+
+    return None if proxy_bypass(upstream.host or "") else getproxies().get(upstream.scheme)
+
+
+def _base_url(upstream: str) -> URL:
+    """No message quotes the URL, which may hold a credential."""
+    try:
+        url = URL(upstream.strip())
+    except ValueError:
+        url = URL()
+    if url.scheme not in ("http", "https") or not url.host:
+        raise ValueError("upstream must be a URL that starts with http:// or https://")
+    if url.user or url.password or url.query_string or url.fragment:
+        raise ValueError("upstream takes no credentials, query or fragment; clients send their own")
+    return url
+
+
+class _ProxyExchange(ServerExchange):
+    sees_redirects = False
+
+    def __init__(
+        self,
+        settings: Settings,
+        scope: Scope,
+        receive: Receive,
+        client: aiohttp.ClientSession,
+        upstream: URL,
+    ) -> None:
+        super().__init__(settings, scope, receive)
+        self._client = client
+        self._response: aiohttp.ClientResponse | None = None
+        # A mount's prefix is not the upstream's. Its own, such as /v1, may come from either side.
+        base = upstream.raw_path.rstrip("/")
+        path = self.raw_path.removeprefix(scope.get("root_path", ""))
+        self._url = URL.build(
+            scheme=upstream.scheme,
+            authority=upstream.raw_authority,
+            path=path if path.startswith(base + "/") else f"{base}/{path.removeprefix('/')}",
+            query_string=self.request.query,
+            encoded=True,
+        )
+
+    async def call_upstream(self, headers: Headers, body: bytes | None) -> Reply:
+        if body is None:
+            try:
+                body = await read_whole(self.request_body(), self.settings.max_request_bytes)
+            except Withheld as withheld:
+                return refusal(None, withheld, message=PROMPT_REFUSED)
+        headers = without(end_to_end(headers), (b"host", b"content-length", b"expect"))
+        try:
+            response = self._response = await self._client.request(
+                self.request.method,
+                self._url,
+                headers=[
+                    (name.decode(), value.decode(errors="replace")) for name, value in headers
+                ],
+                data=body or None,
+                allow_redirects=False,
+            )
+        except (aiohttp.ClientError, OSError, ValueError) as error:
+            # Only the type: the message may quote the URL, and a query may hold a key.
+            _log.warning("the upstream call raised %s", type(error).__name__)
+            reason = "timeout" if isinstance(error, TimeoutError) else "upstream_error"
+            raise Withheld(reason, attempt_id=self.attempt.id if self.attempt else None) from None
+        # The server adds its own date. `alt-svc` would describe the upstream's host as ours.
+        headers = without(end_to_end(lowered(response.raw_headers)), (b"date", b"alt-svc"))
+        return Reply(response.status, headers, response.content.iter_any())
+
+    async def close_upstream(self) -> None:
+        if self._response is not None:
+            self._response.release()  # it closes a connection whose response is unfinished

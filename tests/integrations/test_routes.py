@@ -1,0 +1,166 @@
+"""Which requests reach the upstream, and how the proxy and the transports treat the others."""
+
+import http.client
+import socket
+from urllib.parse import urlsplit
+
+import pytest
+from holdback import Gate, Scanner, Verdict
+from holdback._http.routes import Routes
+from holdback.httpx2 import AsyncGateTransport, GateTransport
+from http_kit import BLOCKED, JSON, POLICY, REDACTED, Upstream, chat_body, chat_stream
+from ways_in import CHAT, front, httpx2
+
+
+@pytest.mark.parametrize(
+    ("request_line", "treatment"),
+    [
+        ("POST /openai/deployments/d/chat/completions", "openai-chat"),
+        ("POST /v1/chat/completions/", "openai-chat"),
+        ("POST //V1/Chat//%63ompletions", "openai-chat"),
+        ("POST /v1beta/openai/chat/completions", "openai-chat"),
+        ("GET /v1/responses/embeddings", "openai-responses"),
+        ("POST /v1/projects/p/locations/l/publishers/google/models/g:generateContent", "gemini"),
+        ("POST /v1beta/models/g%3AstreamGenerateContent", "gemini"),
+        ("POST /v1/projects/p/publishers/anthropic/models/c@1:streamRawPredict", "anthropic"),
+        ("POST /model/arn%3Aaws%3Abedrock%2Fprofile/converse-stream", "bedrock"),
+        ("POST /api/generate", "ollama"),
+        ("POST /openai/deployments/d/embeddings", "pass"),
+        ("GET /v1/models/ft:gpt:org", "pass"),
+        ("POST /v1/messages/count_tokens", "pass"),
+        ("DELETE /v1/responses/r1", "pass"),
+        ("POST /v1/chat/completions/../../embeddings", "refuse"),
+        ("POST /v1/%2e%2e/chat/completions", "refuse"),
+        ("POST /v1/chat/completions%3F/embeddings", "refuse"),
+        ("POST /v1/chat/completions%23/embeddings", "refuse"),
+        ("POST /v1/chat/completions;/embeddings", "refuse"),
+        ("POST /v1/chat%2Fembeddings", "refuse"),
+        ("POST /v1/threads/t/messages", "refuse"),
+        ("POST /" + "a/" * 2000 + "embeddings", "refuse"),
+        ("GET /v1/chat/completions", None),
+        ("GET /v1/responses/r1/input_items", None),
+        ("GET /v1/files/f/content", None),
+        ("GET /v1/messages/batches/b/results", None),
+        ("POST /v1/audio/transcriptions", None),
+        ("POST /model/m/invoke", None),
+    ],
+    ids=lambda value: str(value)[:60],
+)
+def test_known_routes(request_line, treatment):
+    assert Routes({}).find(*request_line.split()) == treatment
+
+
+@pytest.mark.parametrize("routes", [{"chat": "openai-chat"}, {"/chat": "openai"}, {"": "pass"}])
+def test_a_bad_route_is_named(routes):
+    with pytest.raises(ValueError, match="route '"):
+        Routes(routes)
+
+
+@pytest.mark.parametrize("way", ["httpx2", "httpx2 sync", "proxy"])
+def test_unknown_routes_are_refused_unless_named(way, upstream):
+    routes = {"POST /v1/files": "pass", "/ask/{topic}": "openai-chat", "**/embeddings": "refuse"}
+    with front(way, upstream, Gate(POLICY), routes=routes) as client:
+        upstream.plays(chat_body(REDACTED), headers=JSON)
+        for response in (
+            client.post("/v1/audio/transcriptions"),
+            client.post("/v1/embeddings"),
+            client.client.get(client.url + "/v1/files"),
+            client.post("/v1/files", headers={"X-HTTP-Method-Override": "GET"}),
+            client.post("/v1/files?%24httpMethod=GET"),
+        ):
+            assert (response.status_code, upstream.seen) == (403, [])
+            assert "cannot inspect this route" in response.text
+        assert client.client.post(client.url + "/v1/files", files={"f": b"upload"}).is_success
+        assert b"upload" in upstream.seen[0].body
+        assert "[ticket]" in client.post("/ask/tax", stream=False).text
+
+
+def test_a_transport_checks_where_a_redirect_leads(upstream):
+    upstream.plays(BLOCKED.encode(), status=307, headers={"location": "/elsewhere"})
+    with front("httpx2", upstream, Gate(POLICY)) as client:
+        response = client.post(follow_redirects=True)
+    assert (response.history[0].content, response.status_code, len(upstream.seen)) == (b"", 403, 1)
+
+
+def test_the_proxy_neither_follows_nor_relays_a_redirect(upstream):
+    upstream.plays(status=307, headers={"location": upstream.url + CHAT})
+    with front("proxy", upstream, Gate(POLICY)) as client:
+        response = client.post()
+    assert (response.status_code, len(upstream.seen)) == (502, 1)
+    assert "location" not in response.headers
+
+
+def test_the_proxy_drops_hop_by_hop_headers_and_keeps_no_cookies(upstream):
+    headers = {"connection": "x-inner", "x-inner": "1", "set-cookie": "a=b", "x-request-id": "r"}
+    upstream.plays(*chat_stream("Hi"), headers=headers)
+    with front("proxy", upstream, Gate(POLICY)) as client:
+        hops = {
+            "connection": "x-outer",
+            "x-outer": "1",
+            "proxy-authorization": "x",
+            "te": "trailers",
+        }
+        response = client.post(CHAT + "?api-version=1%2B2", headers=hops)
+        client.client.cookies.clear()
+        client.post()
+    first, second = upstream.seen
+    assert (first.target, first.headers["host"]) == (
+        CHAT + "?api-version=1%2B2",
+        urlsplit(upstream.url).netloc,
+    )
+    assert not hops.keys() & first.headers.keys()
+    assert "cookie" not in second.headers
+    assert ("x-inner" in response.headers, response.headers["x-request-id"]) == (False, "r")
+
+
+@pytest.mark.parametrize(
+    ("target", "forwarded"),
+    [(CHAT, CHAT), ("/chat/completions", CHAT), ("/../chat/completions", None)],
+)
+def test_the_proxy_stays_under_the_upstreams_path(upstream, target, forwarded):
+    upstream.plays(chat_body("Hi"), headers=JSON)
+    with front("proxy", Upstream(url=upstream.url + "/v1/"), Gate(POLICY)) as client:
+        connection = http.client.HTTPConnection(urlsplit(client.url).netloc)
+        connection.request("POST", target, b"{}")
+        assert connection.getresponse().status == (200 if forwarded else 403)
+        connection.close()
+    assert [seen.target for seen in upstream.seen] == ([forwarded] if forwarded else [])
+
+
+@pytest.mark.parametrize("way", ["proxy", "middleware"])
+def test_websockets_are_refused(way, upstream):
+    websockets = pytest.importorskip("websockets.sync.client")
+    with front(way, upstream, Gate(POLICY)) as client, pytest.raises(Exception, match="403"):
+        websockets.connect(client.url.replace("http", "ws") + "/v1/responses", proxy=None)
+
+
+def test_an_upstream_that_is_down(caplog):
+    with socket.socket() as unused:  # bound, so it is ours, but not listening
+        unused.bind(("127.0.0.1", 0))
+        down = Upstream(url=f"http://127.0.0.1:{unused.getsockname()[1]}")
+        with front("proxy", down, Gate(POLICY)) as client:
+            assert client.post(CHAT + "?key=hunter2").status_code == 502
+        for way in ("httpx2", "httpx2 sync"):
+            gate = Gate(POLICY)
+            with front(way, down, gate) as client, pytest.raises(httpx2.ConnectError):
+                client.post()
+            assert gate.open_streams == 0
+    assert caplog.text
+    assert "hunter2" not in caplog.text
+
+
+def test_a_transport_wraps_a_mock():
+    mock = httpx2.MockTransport(lambda _: httpx2.Response(200, content=chat_body(REDACTED)))
+    with httpx2.Client(transport=GateTransport(Gate(POLICY), transport=mock)) as client:
+        assert "[ticket]" in client.post("http://127.0.0.1" + CHAT, json={}).text
+
+
+def test_misuse_of_a_transport_is_explained():
+    scanned = Gate(POLICY, unit="answer", scanners=[Scanner(lambda _: Verdict.allow())])
+    with pytest.raises(ValueError, match="rules only"):
+        GateTransport(scanned)
+    with pytest.raises(TypeError, match="take a Gate"):
+        AsyncGateTransport(POLICY)
+    httpx = pytest.importorskip("httpx")
+    with pytest.raises(TypeError, match=r"from holdback\.httpx$"):
+        httpx.Client(transport=GateTransport(Gate(POLICY))).post("http://127.0.0.1" + CHAT)
