@@ -22,6 +22,8 @@ struct Node {
     end: u32,
     /// The first node that is not inside this one.
     after: NodeId,
+    /// For a string.
+    has_escapes: bool,
 }
 
 pub(crate) struct Document<'a> {
@@ -42,7 +44,7 @@ impl<'a> Document<'a> {
         let mut open: Vec<usize> = Vec::new();
         let mut at = 0;
         while let Some(byte) = bytes.get(at) {
-            let start = at;
+            let (start, mut has_escapes) = (at, false);
             at += 1;
             match byte {
                 b' ' | b'\t' | b'\r' | b'\n' | b',' | b':' => continue,
@@ -56,13 +58,20 @@ impl<'a> Document<'a> {
                     require(open.len() < MAX_DEPTH, Reason::TooLarge)?;
                     open.push(nodes.len());
                 }
-                b'"' => at += string_body_len(&bytes[at..]).ok_or(Reason::InvalidEvent)? + 1,
+                b'"' => loop {
+                    at += plain_len(bytes.get(at..).unwrap_or(&[]), false) + 1;
+                    if bytes.get(at - 1) != Some(&b'\\') {
+                        break;
+                    }
+                    (at, has_escapes) = (at + 1, true);
+                },
                 _ => at += bytes[at..].iter().take_while(|byte| continues_scalar(**byte)).count(),
             }
             nodes.push(Node {
                 start: start as u32,
                 end: at as u32,
                 after: nodes.len() as NodeId + 1,
+                has_escapes,
             });
         }
         Ok(Self { text, nodes })
@@ -112,7 +121,7 @@ pub(crate) struct Json<'a> {
 
 impl<'a> Json<'a> {
     fn node(self) -> Node {
-        let missing = Node { start: 0, end: 0, after: 0 };
+        let missing = Node { start: 0, end: 0, after: 0, has_escapes: false };
         self.document.nodes.get(self.id as usize).copied().unwrap_or(missing)
     }
 
@@ -125,7 +134,7 @@ impl<'a> Json<'a> {
     }
 
     fn first_byte(self) -> u8 {
-        self.raw().bytes().next().unwrap_or(b'n')
+        self.document.text.as_bytes()[self.span()].first().copied().unwrap_or(b'n')
     }
 
     /// Neither missing nor null.
@@ -195,8 +204,10 @@ impl<'a> Json<'a> {
 
     /// Whether this is the string `expected`.
     pub fn is(self, expected: &str) -> bool {
-        // An escape is longer than what it stands for.
-        self.span().len() >= expected.len() + 2 && self.is_string() && self.text() == expected
+        match self.node().has_escapes {
+            true => self.text() == expected,
+            false => self.span().len() == expected.len() + 2 && self.unescaped() == Some(expected),
+        }
     }
 
     /// A string's text, with U+FFFD for stray surrogates; a number's digits; otherwise nothing.
@@ -212,7 +223,7 @@ impl<'a> Json<'a> {
 
     fn unescaped(self) -> Option<&'a str> {
         let body = self.raw().strip_prefix('"')?.strip_suffix('"')?;
-        (!body.as_bytes().contains(&b'\\')).then_some(body)
+        (!self.node().has_escapes).then_some(body)
     }
 
     /// A string's bytes: UTF-8, in which a stray surrogate is encoded like any code point.
@@ -279,16 +290,24 @@ fn continues_scalar(byte: u8) -> bool {
     byte.is_ascii_alphanumeric() || matches!(byte, b'+' | b'-' | b'.')
 }
 
-/// The distance to the quote that closes a string.
-fn string_body_len(bytes: &[u8]) -> Option<usize> {
-    let mut at = 0;
-    loop {
-        at += memchr::memchr2(b'"', b'\\', bytes.get(at..)?)?;
-        if bytes[at] == b'"' {
-            return Some(at);
+/// How many bytes come before a quote, a backslash or a control, or if `ascii` any other byte.
+#[inline]
+pub(crate) fn plain_len(bytes: &[u8], ascii: bool) -> usize {
+    const ONES: u64 = u64::from_ne_bytes([1; 8]);
+    let below = |word: u64, limit: u8| word.wrapping_sub(ONES * u64::from(limit)) & !word;
+    let (words, tail) = bytes.as_chunks();
+    for (number, word) in words.iter().enumerate() {
+        let word = u64::from_le_bytes(*word);
+        let equal = |byte: u8| below(word ^ (ONES * u64::from(byte)), 1);
+        let stops = (equal(b'"') | equal(b'\\') | below(word, b' ') | if ascii { word } else { 0 })
+            & (ONES << 7);
+        if stops != 0 {
+            return 8 * number + stops.trailing_zeros() as usize / 8;
         }
-        at += 2;
     }
+    let is_plain =
+        |byte: &&u8| !matches!(**byte, b'"' | b'\\' | ..b' ') && (byte.is_ascii() || !ascii);
+    8 * words.len() + tail.iter().take_while(is_plain).count()
 }
 
 /// Finds where a value ends while it arrives in pieces. It does not validate.

@@ -5,7 +5,8 @@ use std::sync::Arc;
 use crate::policy::ChannelKind;
 use crate::reason::{Reason, Result, require};
 use crate::release::{
-    CommitError, Finish, Item, Options, Outcome, Pending, Purpose, Redaction, Response, Unit,
+    CommitError, Finish, Item, Options, Outcome, Output, Pending, Purpose, Redaction, Response,
+    Unit,
 };
 use crate::wire::{Format, Wire, any_finish};
 
@@ -43,6 +44,7 @@ pub struct Session {
     text_finish: Option<Finish>,
     /// No more input is read.
     is_deaf: bool,
+    takes_short_cuts: bool,
     attempt_id: Option<Box<str>>,
     retract: bool,
     bytes_inspected: usize,
@@ -75,6 +77,7 @@ impl Session {
             phase: opened.map_or_else(Phase::Failed, |_| Phase::Open),
             text_finish: None,
             is_deaf: false,
+            takes_short_cuts: true,
             attempt_id: attempt_id.map(Box::from),
             retract: false,
             bytes_inspected: 0,
@@ -92,7 +95,27 @@ impl Session {
         self.response.output.is_some()
     }
 
+    /// The short cut for a small delta in which nothing is found: `push_text` and `take_text` in
+    /// one, without a copy. Returns the released text and whether that is just `text`; or changes
+    /// nothing, and the caller takes the plain path.
     #[inline]
+    pub fn relay_if_clean(&mut self, text: &str) -> Option<(&str, bool)> {
+        let Response { options, output, held_bytes, .. } = &self.response;
+        let is_simple = self.takes_short_cuts
+            && !self.is_deaf
+            && self.takes_text()
+            && output.as_ref().is_some_and(Output::is_idle);
+        let fits = text.len() <= options.limits.max_event_bytes
+            && self.bytes_inspected + text.len() <= options.limits.max_total_bytes
+            && held_bytes + text.len() <= options.limits.max_held_bytes;
+        let was_holding = *held_bytes > 0;
+        let released = (is_simple && fits).then(|| self.response.append_if_clean(0, text))??;
+        self.bytes_inspected += text.len();
+        self.bytes_released += released.len();
+        let is_whole = !was_holding && released.len() == text.len();
+        Some((self.response.channels[0].window.view().slice(released), is_whole))
+    }
+
     pub fn push_text(&mut self, text: &str) {
         if !self.is_deaf {
             let result = self.read_text(text);
@@ -298,9 +321,10 @@ impl Session {
         items
     }
 
-    /// Parses every event in full, to test the short cut for familiar events against.
+    /// Takes the plain path for every delta and event, to test the short cuts against.
     #[doc(hidden)]
     pub fn disable_short_cuts(&mut self) {
+        self.takes_short_cuts = false;
         self.wire.iter_mut().for_each(|wire| wire.learns_shapes = false);
     }
 

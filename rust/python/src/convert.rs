@@ -54,15 +54,27 @@ impl Stream {
         Self { session, high_surrogate: None }
     }
 
-    /// Returns the delta's UTF-8, if it had one.
+    /// Pushes a delta and returns the released text: the caller's own object if it is just that.
     #[inline]
-    pub fn push_text<'a>(&mut self, delta: &'a Bound<PyString>) -> PyResult<Option<&'a str>> {
-        let text = delta.to_str().ok().filter(|_| self.high_surrogate.is_none());
-        match text {
-            Some(text) => detach_if_large(delta.py(), text.len(), || self.session.push_text(text)),
-            None => self.push_surrogates(delta)?,
+    pub fn relay_text<'py>(
+        &mut self,
+        delta: &Bound<'py, PyString>,
+    ) -> PyResult<Bound<'py, PyString>> {
+        let py = delta.py();
+        let own_or_new = |released: &str, is_own: bool| match is_own
+            && delta.is_exact_instance_of::<PyString>()
+        {
+            true => delta.clone(),
+            false => PyString::new(py, released),
+        };
+        let Some(text) = delta.to_str().ok().filter(|_| self.high_surrogate.is_none()) else {
+            return self.push_surrogates(delta).map(|()| self.take_text(py));
+        };
+        if let Some((released, is_whole)) = self.session.relay_if_clean(text) {
+            return Ok(own_or_new(released, is_whole));
         }
-        Ok(text)
+        detach_if_large(py, text.len(), || self.session.push_text(text));
+        Ok(self.session.take_text(|released| own_or_new(released, released == text)))
     }
 
     #[cold]
@@ -84,21 +96,8 @@ impl Stream {
         detach_if_large(py, self.session.held_bytes(), || self.session.finish(finish_reason));
     }
 
-    /// The released text; the caller's own object if it is all of that and no more.
-    #[inline]
-    pub fn take_text<'py>(
-        &mut self,
-        py: Python<'py>,
-        own: Option<(&Bound<'py, PyString>, &str)>,
-    ) -> Bound<'py, PyString> {
-        self.session.take_text(|text| match own {
-            Some((object, own_text))
-                if own_text == text && object.is_exact_instance_of::<PyString>() =>
-            {
-                object.clone()
-            }
-            _ => PyString::new(py, text),
-        })
+    pub fn take_text<'py>(&mut self, py: Python<'py>) -> Bound<'py, PyString> {
+        self.session.take_text(|released| PyString::new(py, released))
     }
 
     /// Pushes a chunk of the wire and returns the released bytes, likewise.

@@ -33,21 +33,21 @@ impl TextGuard {
 
     #[pyo3(signature = (text, /))]
     fn push<'py>(&mut self, text: &Bound<'py, PyString>) -> PyResult<Bound<'py, PyString>> {
-        let own = self.0.push_text(text)?;
+        let released = self.0.relay_text(text)?;
         if self.0.session.reason().is_some() {
             self.check(text.py())?;
             return Err(PyRuntimeError::new_err(
                 "the guard has finished; make one for each response",
             ));
         }
-        Ok(self.0.take_text(text.py(), own.map(|own| (text, own))))
+        Ok(released)
     }
 
     #[pyo3(signature = (reason = "stop", /))]
     fn finish<'py>(&mut self, py: Python<'py>, reason: &str) -> PyResult<Bound<'py, PyString>> {
         self.0.finish(py, Some(reason));
         self.check(py)?;
-        Ok(self.0.take_text(py, None))
+        Ok(self.0.take_text(py))
     }
 
     #[getter]

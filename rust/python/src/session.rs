@@ -34,7 +34,7 @@ pub struct Session(Stream);
 impl Session {
     fn output<'py>(&mut self, py: Python<'py>) -> Bound<'py, PyAny> {
         match self.0.session.gives_text() {
-            true => self.0.take_text(py, None).into_any(),
+            true => self.0.take_text(py).into_any(),
             false => self.0.take_bytes(py).into_any(),
         }
     }
@@ -71,13 +71,11 @@ impl Session {
         if !self.0.session.gives_text() {
             return Ok(self.0.relay(chunk)?.into_any());
         }
-        let own = if self.0.session.takes_text() {
-            let delta = chunk.cast::<PyString>()?;
-            self.0.push_text(delta)?.map(|own| (delta, own))
-        } else {
-            self.0.push_bytes(chunk).map(|_| None)?
-        };
-        Ok(self.0.take_text(chunk.py(), own).into_any())
+        if self.0.session.takes_text() {
+            return Ok(self.0.relay_text(chunk.cast()?)?.into_any());
+        }
+        self.0.push_bytes(chunk)?;
+        Ok(self.output(chunk.py()))
     }
 
     #[pyo3(signature = (done = None, /))]

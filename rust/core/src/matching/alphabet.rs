@@ -53,7 +53,7 @@ pub(super) struct ClassInfo {
 
 pub(super) struct Alphabet {
     basic_plane: Box<[Class]>,
-    basic_plane_columns: Box<[u8]>,
+    basic_plane_columns: Box<[u8; BASIC_PLANE]>,
     /// Each run of code points that share a class, by its first one.
     runs: Vec<(u32, Class)>,
     memberships: Vec<u64>,
@@ -116,7 +116,9 @@ impl Alphabet {
             .for_each(|(byte, class)| classes[*class as usize].columns.push(byte));
         Ok(Self {
             zero_width_space: basic_plane[0x200B],
-            basic_plane_columns: basic_plane.iter().map(|class| columns[*class as usize]).collect(),
+            basic_plane_columns: Box::new(std::array::from_fn(|code| {
+                columns[basic_plane[code] as usize]
+            })),
             classes,
             memberships: all_traits.into_iter().flat_map(|traits| traits.sets).collect(),
             basic_plane: basic_plane.into(),
@@ -152,6 +154,11 @@ impl Alphabet {
             .then_some(class)
             .into_iter()
             .chain(several.chars().map(|c| self.class(c)))
+    }
+
+    #[inline]
+    pub fn basic_plane_column(&self, code: u16) -> u8 {
+        self.basic_plane_columns[usize::from(code)]
     }
 
     #[inline]

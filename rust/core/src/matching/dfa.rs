@@ -105,12 +105,15 @@ impl Dfa {
     /// The state without threads. Building it may roll the table over.
     #[inline]
     pub fn blank(&mut self, program: &Program, place: Place) -> Row {
-        self.blanks.get(&place).copied().unwrap_or_else(|| {
-            self.successor.threads.clear();
-            let row = self.intern(program, place);
-            self.blanks.insert(place, row);
-            row
-        })
+        self.blanks.get(&place).copied().unwrap_or_else(|| self.add_blank(program, place))
+    }
+
+    #[cold]
+    fn add_blank(&mut self, program: &Program, place: Place) -> Row {
+        self.successor.threads.clear();
+        let row = self.intern(program, place);
+        self.blanks.insert(place, row);
+        row
     }
 
     /// Makes lanes that meet `UNKNOWN` carry on from `row`.

@@ -32,8 +32,15 @@ pub(super) enum Expr {
     Look(Look),
     Concat(Vec<Expr>),
     Either(Vec<Expr>),
-    Repeat { min: u32, max: Option<u32>, greedy: bool, body: Box<Expr> },
+    Repeat {
+        min: u32,
+        max: Option<u32>,
+        greedy: bool,
+        body: Box<Expr>,
+    },
     Value(Box<Expr>),
+    /// In a scout: the match ends here, whatever follows.
+    Accept,
 }
 
 impl Expr {
@@ -107,7 +114,7 @@ impl Expr {
     pub fn min_len(&self) -> usize {
         match self {
             Self::Set(_) => 1,
-            Self::Look(_) => 0,
+            Self::Look(_) | Self::Accept => 0,
             Self::Concat(parts) => parts.iter().map(Self::min_len).fold(0, usize::saturating_add),
             Self::Either(parts) => parts.iter().map(Self::min_len).min().unwrap_or(0),
             Self::Repeat { min, body, .. } => body.min_len().saturating_mul(*min as usize),
@@ -119,7 +126,7 @@ impl Expr {
     pub fn max_len(&self) -> Option<usize> {
         match self {
             Self::Set(_) => Some(1),
-            Self::Look(_) => Some(0),
+            Self::Look(_) | Self::Accept => Some(0),
             Self::Concat(parts) => total_len(parts),
             Self::Either(parts) => longest(parts.iter().map(Self::max_len)),
             Self::Repeat { max, body, .. } => body.max_len()?.checked_mul((*max)? as usize),
@@ -129,7 +136,7 @@ impl Expr {
 
     pub fn has_value(&self) -> bool {
         match self {
-            Self::Set(_) | Self::Look(_) => false,
+            Self::Set(_) | Self::Look(_) | Self::Accept => false,
             Self::Concat(parts) | Self::Either(parts) => parts.iter().any(Self::has_value),
             Self::Repeat { body, .. } => body.has_value(),
             Self::Value(_) => true,
@@ -139,7 +146,7 @@ impl Expr {
     /// Whether a value group takes part in every match.
     pub fn always_has_value(&self) -> bool {
         match self {
-            Self::Set(_) | Self::Look(_) => false,
+            Self::Set(_) | Self::Look(_) | Self::Accept => false,
             Self::Concat(parts) => parts.iter().any(Self::always_has_value),
             Self::Either(parts) => parts.iter().all(Self::always_has_value),
             Self::Repeat { min, body, .. } => *min > 0 && body.always_has_value(),

@@ -9,7 +9,8 @@ use super::alphabet::{Alphabet, COLUMNS, SKIP_COLUMN};
 use super::dfa::{Dfa, Row, UNKNOWN};
 
 const LANES: usize = 8;
-/// Not powers of two, so that the lanes fall into different cache sets.
+/// Not powers of two, so that the lanes fall into different cache sets. A block is a
+/// multiple of 64 bytes.
 const LONG_LANE: usize = 1056;
 const MEDIUM_LANE: usize = 160;
 const SHORT_LANE: usize = 40;
@@ -68,18 +69,43 @@ impl Lanes {
 
 /// Writes a column for each of the first `length` bytes, so that offsets stay as they are.
 fn translate(alphabet: &Alphabet, text: &str, length: usize, columns: &mut Vec<u8>) {
-    let bytes = &text.as_bytes()[..length];
+    let bytes = text.as_bytes();
     columns.clear();
-    columns.extend(bytes.iter().map(|byte| (*byte).min(SKIP_COLUMN)));
-    let mut at = 0;
-    while let Some(ascii) = memchr::memchr(SKIP_COLUMN, &columns[at.min(length)..]) {
-        at += ascii;
-        for c in text[at..].chars().take_while(|c| !c.is_ascii()) {
-            let Some(column) = columns.get_mut(at) else { return };
-            *column = alphabet.column(c);
-            at += c.len_utf8();
+    columns.extend(bytes[..length].iter().map(|byte| (*byte).min(SKIP_COLUMN)));
+    for (number, group) in bytes[..length].as_chunks().0.iter().enumerate() {
+        let mut leads = lead_bytes(group);
+        while leads != 0 {
+            let at = 64 * number + leads.trailing_zeros() as usize;
+            leads &= leads - 1;
+            columns[at] = match bytes[at..] {
+                [first @ ..0xF0, second, third, ..] => {
+                    let two = usize::from(first & 0x1F) << 6 | usize::from(second & 0x3F);
+                    let three = two << 6 | usize::from(third & 0x3F);
+                    alphabet.basic_plane_column(std::hint::select_unpredictable(
+                        first < 0xE0,
+                        two,
+                        three,
+                    ) as u16)
+                }
+                _ => text[at..].chars().next().map_or(SKIP_COLUMN, |c| alphabet.column(c)),
+            };
         }
     }
+}
+
+/// A bit for each byte that starts a character beyond ASCII.
+#[inline]
+fn lead_bytes(group: &[u8; 64]) -> u64 {
+    const HIGH_BITS: u64 = u64::from_ne_bytes([0x80; 8]);
+    /// Multiplying by this gathers the high bits of eight bytes in the top one.
+    const GATHER: u64 = 0x0002_0408_1020_4081;
+    let words = group.as_chunks().0.iter().map(|word| u64::from_le_bytes(*word));
+    if words.clone().fold(0, |all, word| all | word) & HIGH_BITS == 0 {
+        return 0;
+    }
+    words.rfold(0, |leads, word| {
+        leads << 8 | (word & word << 1 & HIGH_BITS).wrapping_mul(GATHER) >> 56
+    })
 }
 
 /// How many states come before the first `UNKNOWN`.
@@ -99,15 +125,17 @@ fn known_prefix(record: &[Row]) -> usize {
 unsafe fn run<const LANE: usize>(table: &[Row], guess: Row, columns: &[u8], record: &mut [Row]) {
     assert!((guess as usize + 1) * COLUMNS <= table.len());
     let (columns, record) = (&columns[..LANES * LANE], &mut record[..LANES * LANE]);
-    let mut rows = [guess; LANES];
+    let mut rows = [usize::from(guess); LANES];
+    // As a constant this becomes two instructions instead of one multiplication.
+    let row_length = std::hint::black_box(COLUMNS);
     for step in 0..LANE {
         for (lane, row) in rows.iter_mut().enumerate() {
             let at = lane * LANE + step;
-            let entry = *row as usize * COLUMNS + columns[at] as usize;
+            let entry = *row * row_length + usize::from(columns[at]);
             debug_assert!(entry < table.len());
             // SAFETY: by this function's contract, the row and the column exist.
-            *row = unsafe { *table.get_unchecked(entry) };
-            record[at] = *row;
+            record[at] = unsafe { *table.get_unchecked(entry) };
+            *row = record[at].into();
         }
     }
 }

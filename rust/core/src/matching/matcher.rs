@@ -1,5 +1,7 @@
 //! One stream's progress through the tables and its rules' exact searches.
 
+use std::ops::Range;
+
 use super::confirm::{Confirmer, Search};
 use super::dfa::{Ages, Dfa, Row, UNKNOWN};
 use super::lanes::Lanes;
@@ -71,6 +73,24 @@ impl Matcher {
         self.hold_with_confirmers(stream, search)
     }
 
+    /// The short cut for a small delta that the table knows and that wakes nothing. Reads it, as
+    /// `advance` would, and returns how many symbols are held; or changes nothing.
+    #[inline]
+    pub fn advance_if_clean(&mut self, program: &Program, delta: &str) -> Option<usize> {
+        if self.confirmers.reach > self.oldest_possible_start() || delta.len() >= MIN_BULK_BYTES {
+            return None;
+        }
+        let stream = &program.cache().stream;
+        let mut row = (self.generation == stream.generation).then_some(self.row)?;
+        for c in delta.chars() {
+            let column = if c.is_ascii() { c as u8 } else { program.alphabet.column(c) };
+            row = Some(stream.next(row, column)).filter(|next| *next != UNKNOWN)?;
+        }
+        (self.row, self.ages) = (row, stream.ages(row));
+        self.scanned += delta.len();
+        Some(self.ages.hold.into())
+    }
+
     /// Starts the stream table afresh, at the earliest place where a thread of its may have begun:
     /// in the tail of bulk text, which scouts read, or else at its oldest thread's start.
     #[inline(never)]
@@ -85,7 +105,14 @@ impl Matcher {
         let mut start = text.back(&program.alphabet, self.scanned, self.ages.oldest.into());
         if text.end() - self.scanned >= MIN_BULK_BYTES {
             self.scout(scouts, lanes, search, start)?;
-            start = text.back_visible(&program.alphabet, start..text.end(), program.scout_reach);
+            let scouted = start..text.end();
+            start =
+                text.back_visible(&program.alphabet, scouted.clone(), program.tail_chars, |_| true);
+            let applies =
+                |rule: &&u32| program.rules[**rule as usize].role.channels.contains(self.kind);
+            for &rule in program.far_reaching.iter().filter(applies) {
+                self.confirmers.wake_scouted(search, rule, scouted.clone(), start)?;
+            }
         }
         let mode = Mode::Stream(program.same_rules_as[self.kind as usize]);
         (self.row, self.scanned) = (Walk::new(program, stream, mode, text, start).row, start);
@@ -103,7 +130,7 @@ impl Matcher {
         let mode = Mode::Scout(search.program.same_rules_as[self.kind as usize]);
         let mut walk = Walk::new(search.program, scouts, mode, search.text, start);
         walk.run_in_lanes(lanes, &mut |Wake { rule, at, .. }| {
-            self.confirmers.wake_scouted(search, rule, start..at)
+            self.confirmers.wake_scouted(search, rule, start..at, at)
         })?;
         Ok(walk.row)
     }
@@ -120,7 +147,7 @@ impl Matcher {
         let start = text.back(&program.alphabet, self.scanned, self.ages.oldest.into());
         let row = self.scout(scouts, lanes, search, start)?;
         for rule in scouts.rules_matching_at_end(program, row) {
-            self.confirmers.wake_scouted(search, rule, start..text.end())?;
+            self.confirmers.wake_scouted(search, rule, start..text.end(), text.end())?;
         }
         self.confirmers.all.iter_mut().try_for_each(|confirmer| confirmer.run(search, 0, true))
     }
@@ -150,6 +177,12 @@ impl Matcher {
         let search = &mut Search { program, memory: &mut program.cache().exact, text, findings };
         let mut rules = (0..).zip(&program.rules).filter(|(_, rule)| chosen(&rule.role));
         rules.try_for_each(|(index, _)| Confirmer::new(index).run(search, text.end(), true))
+    }
+
+    /// Where the held `symbols` start, after `advance_if_clean`.
+    #[inline]
+    pub fn hold_point(&self, program: &Program, text: Text, symbols: usize) -> usize {
+        text.back(&program.alphabet, self.scanned, symbols)
     }
 
     /// The offset before which the text is not needed again.
@@ -208,11 +241,15 @@ impl Matcher {
 }
 
 impl Confirmers {
+    fn position(&self, rule: u32) -> std::result::Result<usize, usize> {
+        self.all.binary_search_by_key(&rule, |confirmer| confirmer.rule)
+    }
+
     fn of(&mut self, rule: u32) -> &mut Confirmer {
-        let at = self.all.partition_point(|confirmer| confirmer.rule < rule);
-        if self.all.get(at).is_none_or(|confirmer| confirmer.rule != rule) {
+        let at = self.position(rule).unwrap_or_else(|at| {
             self.all.insert(at, Confirmer::new(rule));
-        }
+            at
+        });
         &mut self.all[at]
     }
 
@@ -226,23 +263,27 @@ impl Confirmers {
         confirmer.run(search, until, false)
     }
 
-    /// The rule's scout ends with `scouted`.
+    /// Searches the starts before `until` whose scout could end with `scouted`.
     fn wake_scouted(
         &mut self,
         search: &mut Search,
-        rule: u32,
-        scouted: std::ops::Range<usize>,
+        index: u32,
+        scouted: Range<usize>,
+        until: usize,
     ) -> Result<()> {
-        let (until, searched_to) = (scouted.end, self.of(rule).offset());
+        let rule = &search.program.rules[index as usize];
+        let searched_to = self.position(index).map_or(0, |at| self.all[at].offset());
         if searched_to >= until {
             return Ok(());
         }
-        let reach = search.program.rules[rule as usize].scout_reach;
+        let unsearched = scouted.start.max(searched_to)..scouted.end;
+        let is_contained = |class| rule.contains[usize::from(class)];
         let from = search.text.back_visible(
             &search.program.alphabet,
-            scouted.start.max(searched_to)..until,
-            reach,
+            unsearched,
+            rule.scout_reach,
+            is_contained,
         );
-        self.wake(search, rule, from, until)
+        if from < until { self.wake(search, index, from, until) } else { Ok(()) }
     }
 }

@@ -80,6 +80,7 @@ impl Compiler<'_> {
         self.budget = self.budget.checked_sub(1)?;
         match expr {
             Expr::Set(set) => Some(self.nfa.add(State::Char { set: *set, next })),
+            Expr::Accept => Some(self.nfa.add(State::Match)),
             Expr::Look(look) => Some(self.nfa.add_look(*look, next)),
             Expr::Concat(parts) => {
                 parts.iter().try_rfold(next, |next, part| self.compile(part, next))

@@ -20,7 +20,7 @@ pub(crate) fn nominator_pattern(source: &str) -> Option<String> {
 
 fn pattern(expr: &Expr, sets: &Sets, output: &mut String) {
     match expr {
-        Expr::Look(_) => {}
+        Expr::Look(_) | Expr::Accept => {}
         Expr::Value(body) => pattern(body, sets, output),
         Expr::Concat(parts) => parts.iter().for_each(|part| pattern(part, sets, output)),
         Expr::Either(parts) => {

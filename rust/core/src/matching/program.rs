@@ -5,7 +5,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use regex_syntax::hir::ClassUnicode;
 use rustc_hash::FxHashSet;
 
-use super::alphabet::{Alphabet, Class};
+use super::alphabet::{Alphabet, Class, ClassInfo, SEVERAL};
 use super::confirm::Memory;
 use super::dfa::Dfa;
 use super::expr::Expr;
@@ -13,7 +13,6 @@ use super::lanes::Lanes;
 use super::nfa::{Nfa, State, StateId};
 use super::sets::{SetId, Sets};
 use super::step::{LONG_GAP, Thread, UNSET};
-use super::successor::MAX_AGE;
 use super::text::Position;
 use super::{scout, syntax, terms};
 use crate::fold::{self, is_invisible};
@@ -21,6 +20,7 @@ use crate::policy::{ChannelKind, ChannelKinds, Filter};
 
 /// Streams share the first cache. The others exist only for threads that find it busy.
 const CACHES: usize = 8;
+const MAX_TAIL_CHARS: usize = 24;
 
 /// The part that a rule plays in its policy.
 pub(crate) struct Role {
@@ -36,6 +36,8 @@ pub(super) struct CompiledRule {
     pub role: Role,
     pub entry: StateId,
     pub scout: StateId,
+    /// The rule's own states end with its entry, and those of its scout follow up to here.
+    last_state: StateId,
     /// The most visible characters from the start of a match to where its scout wakes the rule.
     pub scout_reach: usize,
     pub max_len: Option<usize>,
@@ -45,6 +47,8 @@ pub(super) struct CompiledRule {
     pub lead_in: Vec<(SetId, u32)>,
     /// Whether a match can begin with each class.
     starts_with: Vec<bool>,
+    /// Whether a match can contain each class.
+    pub contains: Vec<bool>,
 }
 
 impl CompiledRule {
@@ -74,8 +78,10 @@ pub(crate) struct Program {
     pub(super) rules: Vec<CompiledRule>,
     /// The bytes before a match that its rule may look at.
     pub(super) context_bytes: usize,
-    /// The furthest of the rules' scout reaches.
-    pub(super) scout_reach: usize,
+    /// How much of the end of bulk text the stream table reads.
+    pub(super) tail_chars: usize,
+    /// The rules whose matches may begin before that tail without their scout having been seen.
+    pub(super) far_reaching: Vec<u32>,
     /// For each kind of channel, the first kind that has the same rules.
     pub(super) same_rules_as: [ChannelKind; 4],
     only_invisible: Vec<bool>,
@@ -129,10 +135,12 @@ impl ProgramBuilder {
         let releases_context = always_has_value && !role.filter.validates();
         let entry = self.nfa.add_pattern(&expr)?;
         let scout = scout::choose(&expr, &self.sets);
+        let scout_entry = self.nfa.add_pattern(&scout.expr)?;
         self.rules.push(CompiledRule {
             role,
             entry,
-            scout: self.nfa.add_pattern(&scout.expr)?,
+            scout: scout_entry,
+            last_state: (self.nfa.states.len() - 1) as StateId,
             // An assertion at its end sees one character more.
             scout_reach: scout.reach + 1,
             max_len,
@@ -140,6 +148,7 @@ impl ProgramBuilder {
             releases_context,
             lead_in,
             starts_with: Vec::new(),
+            contains: Vec::new(),
         });
         Ok(())
     }
@@ -150,12 +159,14 @@ impl ProgramBuilder {
             role,
             entry,
             scout: entry,
-            scout_reach: longest.min(MAX_AGE.into()) + 1,
+            last_state: entry,
+            scout_reach: longest + 1,
             max_len: Some(longest),
             hold_back: Some(longest),
             releases_context: false,
             lead_in: Vec::new(),
             starts_with: Vec::new(),
+            contains: Vec::new(),
         });
         Ok(())
     }
@@ -163,8 +174,12 @@ impl ProgramBuilder {
     pub fn build(self, cache_bytes: usize) -> Result<Program, String> {
         let Self { nfa, sets, mut rules } = self;
         let alphabet = Alphabet::new(&sets.classes, &nfa)?;
+        let mut first_state = 0;
         for rule in &mut rules {
             rule.starts_with = first_classes(&nfa, &alphabet, rule.entry);
+            rule.contains =
+                contained_classes(&nfa.states[first_state..=rule.entry as usize], &alphabet);
+            first_state = rule.last_state as usize + 1;
         }
         let lead_in = |rule: &CompiledRule| rule.lead_in.iter().map(|(_, len)| *len as usize).sum();
         let context_chars = rules.iter().map(lead_in).max().unwrap_or(0) + usize::from(LONG_GAP);
@@ -182,10 +197,16 @@ impl ProgramBuilder {
             exact: Memory::new(cache_bytes / 8),
             lanes: Lanes::default(),
         };
+        let reaches = rules.iter().map(|rule| rule.scout_reach);
         Ok(Program {
             nfa,
             alphabet,
-            scout_reach: rules.iter().map(|rule| rule.scout_reach).max().unwrap_or(1),
+            tail_chars: reaches.clone().filter(|reach| *reach <= MAX_TAIL_CHARS).max().unwrap_or(1),
+            far_reaching: (0..)
+                .zip(reaches)
+                .filter(|(_, reach)| *reach > MAX_TAIL_CHARS)
+                .map(|(rule, _)| rule)
+                .collect(),
             rules,
             context_bytes: 4 * context_chars,
             same_rules_as,
@@ -227,6 +248,20 @@ fn first_classes(nfa: &Nfa, alphabet: &Alphabet, entry: StateId) -> Vec<bool> {
     first
 }
 
+/// The classes that a match may contain. Any match may have invisible characters and ligatures.
+fn contained_classes(states: &[State], alphabet: &Alphabet) -> Vec<bool> {
+    let set_of =
+        |state: &State| if let State::Char { set, .. } = state { Some(*set) } else { None };
+    let sets: FxHashSet<SetId> = states.iter().filter_map(set_of).collect();
+    let is_contained = |(class, info): (Class, &ClassInfo)| {
+        class == SEVERAL
+            || info.invisible
+            || sets.is_empty() && info.term_char.is_some()
+            || sets.iter().any(|set| alphabet.contains(*set, class))
+    };
+    (0..=Class::MAX).zip(&alphabet.classes).map(is_contained).collect()
+}
+
 impl Program {
     #[inline]
     pub(super) fn cache(&self) -> MutexGuard<'_, Cache> {
@@ -257,9 +292,7 @@ impl Program {
 
     /// A match may begin with an invisible character as context, or if it asks for just those.
     pub(super) fn may_lead_with_invisible(&self, thread: &Thread, set: SetId) -> bool {
-        // A rule's states end with its entry, and its scout's states follow.
-        let rule = &self.rules
-            [self.rules.partition_point(|rule| rule.entry.max(rule.scout) < thread.state)];
+        let rule = &self.rules[self.rules.partition_point(|rule| rule.last_state < thread.state)];
         thread.state > rule.entry
             || self.only_invisible[set as usize]
             || rule.finding_start(thread) == UNSET

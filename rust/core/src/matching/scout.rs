@@ -9,7 +9,7 @@ use super::expr::Expr;
 use super::sets::Sets;
 
 /// How far into a match a scout may start.
-const MAX_LEAD: usize = 112;
+const MAX_LEAD: usize = 256;
 /// What a scout may spend: 1 on a letter, `WIDE_COST` on a class of characters.
 const BUDGET: usize = 16;
 const WIDE_COST: usize = 2;
@@ -25,11 +25,53 @@ pub(super) struct Scout {
     share: f64,
 }
 
-/// The start of an expression, or all of it.
+/// The start of an expression, with the paths that are cut short and those that reach its end.
 struct Prefix {
     expr: Expr,
+    cut: Paths,
+    whole: Paths,
+}
+
+#[derive(Clone, Copy, Default)]
+struct Paths {
+    /// A guess at how often one occurs; 0 if there is none.
     share: f64,
-    is_whole: bool,
+    may_be_empty: bool,
+}
+
+impl Paths {
+    const EMPTY: Self = Self { share: 1.0, may_be_empty: true };
+
+    fn or(self, other: Self) -> Self {
+        Self {
+            share: (self.share + other.share).min(1.0),
+            may_be_empty: self.may_be_empty || other.may_be_empty,
+        }
+    }
+
+    fn then(self, next: Self) -> Self {
+        let share = if self.share > 0.0 && next.share > 0.0 {
+            (self.share * next.share).max(1e-30)
+        } else {
+            0.0
+        };
+        Self { share, may_be_empty: self.may_be_empty && next.may_be_empty }
+    }
+}
+
+impl Prefix {
+    fn whole(expr: Expr, whole: Paths) -> Self {
+        Self { expr, cut: Paths::default(), whole }
+    }
+
+    fn nothing() -> Self {
+        Self { expr: Expr::Accept, cut: Paths::EMPTY, whole: Paths::default() }
+    }
+
+    fn then(self, next: Self) -> Self {
+        let (cut, whole) = (self.cut.or(self.whole.then(next.cut)), self.whole.then(next.whole));
+        Self { expr: Expr::Concat(vec![self.expr, next.expr]), cut, whole }
+    }
 }
 
 /// `expr` cannot match the empty string.
@@ -39,17 +81,17 @@ pub(super) fn choose(expr: &Expr, sets: &Sets) -> Scout {
     let mut best: Option<Scout> = None;
     let mut lead = 0;
     for (position, item) in items.iter().enumerate() {
-        let Prefix { expr, share, .. } =
+        let Prefix { expr, cut, whole } =
             sequence(items[position..].iter().copied(), sets, &mut { BUDGET });
-        let from_here = Scout { reach: expr.max_len().unwrap_or(0), expr, share };
-        for scout in [Some(from_here), inside(item, sets)].into_iter().flatten() {
+        let paths = cut.or(whole);
+        let from_here = (!paths.may_be_empty).then(|| Scout {
+            reach: expr.max_len().unwrap_or(0),
+            expr,
+            share: paths.share,
+        });
+        for scout in [from_here, inside(item, sets)].into_iter().flatten() {
             // A later start must be clearly rarer, as it means searching further back.
-            let is_better = best
-                .as_ref()
-                .is_none_or(|best| scout.share < best.share / 4.0 && best.share > 1e-9);
-            if is_better
-                && scout.expr.min_len() > 0
-                && (lead + scout.reach <= MAX_LEAD + BUDGET || lead == 0)
+            if best.as_ref().is_none_or(|best| scout.share < best.share / 8.0 && best.share > 1e-9)
             {
                 best = Some(Scout { reach: lead + scout.reach, ..scout });
             }
@@ -84,7 +126,7 @@ fn first_symbol(expr: &Expr) -> Expr {
     fn collect(expr: &Expr, symbols: &mut Vec<Expr>) {
         match expr {
             Expr::Set(set) => symbols.push(Expr::Set(*set)),
-            Expr::Look(_) => {}
+            Expr::Look(_) | Expr::Accept => {}
             Expr::Concat(parts) | Expr::Either(parts) => {
                 parts.iter().for_each(|part| collect(part, symbols))
             }
@@ -105,68 +147,62 @@ fn flatten<'a>(expr: &'a Expr, items: &mut Vec<&'a Expr>) {
 }
 
 fn sequence<'a>(items: impl Iterator<Item = &'a Expr>, sets: &Sets, budget: &mut usize) -> Prefix {
-    let (mut parts, mut share, mut is_whole) = (Vec::new(), 1.0, true);
-    // Optional items cost nothing, so their number is limited too.
+    let mut so_far = Prefix::whole(Expr::Concat(Vec::new()), Paths::EMPTY);
     for (count, item) in items.enumerate() {
-        if !is_whole || count > 2 * BUDGET {
-            is_whole = false;
+        // Optional items cost nothing, so their number is limited too.
+        so_far = so_far.then(if count < 2 * BUDGET {
+            prefix(item, sets, budget)
+        } else {
+            Prefix::nothing()
+        });
+        if so_far.whole.share == 0.0 {
             break;
         }
-        let part = prefix(item, sets, budget);
-        (share, is_whole) = (share * part.share, part.is_whole);
-        parts.push(part.expr);
     }
-    Prefix { expr: Expr::Concat(parts), share, is_whole }
+    so_far
 }
 
 fn prefix(expr: &Expr, sets: &Sets, budget: &mut usize) -> Prefix {
-    let nothing = || Prefix { expr: Expr::Concat(Vec::new()), share: 1.0, is_whole: false };
     match expr {
-        _ if *budget == 0 => nothing(),
-        Expr::Look(look) => Prefix { expr: Expr::Look(*look), share: 0.2, is_whole: true },
+        _ if *budget == 0 => Prefix::nothing(),
+        Expr::Accept => Prefix::nothing(),
+        Expr::Look(look) => {
+            Prefix::whole(Expr::Look(*look), Paths { share: 0.15, may_be_empty: true })
+        }
         Expr::Set(set) => {
             let share = share_of(&sets.classes[*set as usize]);
-            *budget = budget.saturating_sub(if share > WIDE_SHARE { WIDE_COST } else { 1 });
-            Prefix { expr: Expr::Set(*set), share, is_whole: true }
+            // Digits and letters come in runs, so one more of them rules little out.
+            let (cost, share) = if share > WIDE_SHARE { (WIDE_COST, 0.9) } else { (1, share) };
+            *budget = budget.saturating_sub(cost);
+            Prefix::whole(Expr::Set(*set), Paths { share, may_be_empty: false })
         }
         Expr::Value(body) => prefix(body, sets, budget),
         Expr::Concat(parts) => sequence(parts.iter(), sets, budget),
         Expr::Either(branches) => {
             let before = std::mem::take(budget);
-            let prefixes = Vec::from_iter(branches.iter().map(|branch| {
-                let mut own_budget = before;
-                let prefix = prefix(branch, sets, &mut own_budget);
-                *budget = own_budget.max(*budget);
-                prefix
-            }));
-            Prefix {
-                share: prefixes.iter().map(|prefix| prefix.share).sum::<f64>().min(1.0),
-                is_whole: prefixes.iter().all(|prefix| prefix.is_whole),
-                expr: Expr::Either(prefixes.into_iter().map(|prefix| prefix.expr).collect()),
+            let (mut exprs, mut cut, mut whole) = (Vec::new(), Paths::default(), Paths::default());
+            for branch in branches {
+                let mut left = before;
+                let branch = prefix(branch, sets, &mut left);
+                *budget = if branch.whole.share > 0.0 { left.max(*budget) } else { *budget };
+                (cut, whole) = (cut.or(branch.cut), whole.or(branch.whole));
+                exprs.push(branch.expr);
             }
+            Prefix { expr: Expr::Either(exprs), cut, whole }
         }
         // Nested repeats of nothing would cost no budget, however many they are.
-        Expr::Repeat { body, .. } if body.min_len() == 0 => nothing(),
+        Expr::Repeat { body, .. } if body.min_len() == 0 => Prefix::nothing(),
         Expr::Repeat { min, max, body, .. } => {
             let required = sequence(std::iter::repeat_n(&**body, *min as usize), sets, budget);
-            let slack = max.map(|max| max - min).filter(|slack| *slack <= MAX_SLACK);
-            if !required.is_whole || slack == Some(0) {
-                return required;
-            }
-            let optional = slack.map(|_| prefix(body, sets, &mut { *budget }));
-            match optional
-                .filter(|optional| optional.is_whole && optional.expr.max_len() <= Some(BUDGET / 2))
-            {
-                Some(optional) => {
-                    let rest = Expr::Repeat {
-                        min: 0,
-                        max: slack,
-                        greedy: true,
-                        body: Box::new(optional.expr),
-                    };
-                    Prefix { expr: Expr::Concat(vec![required.expr, rest]), ..required }
+            match max.map(|max| max - min) {
+                Some(0) => required,
+                Some(slack @ ..=MAX_SLACK) if *budget > 0 => {
+                    let optional = prefix(body, sets, &mut { *budget });
+                    let body = Box::new(optional.expr);
+                    let expr = Expr::Repeat { min: 0, max: Some(slack), greedy: true, body };
+                    required.then(Prefix { expr, cut: optional.cut, whole: Paths::EMPTY })
                 }
-                None => Prefix { is_whole: false, ..required },
+                _ => required.then(Prefix::nothing()),
             }
         }
     }
@@ -178,8 +214,9 @@ fn share_of(class: &ClassUnicode) -> f64 {
         ' ' => 0.15,
         '0'..='9' | '.' | ',' | '\n' => 0.04,
         'a'..='z' => 0.035,
-        _ => 0.015,
+        'A'..='Z' | '-' | '/' | '_' | '(' | ')' | ':' | '=' => 0.015,
+        _ => 0.003,
     });
     let others = crate::fold::members(class).skip_while(char::is_ascii).take(100).count();
-    (ascii.sum::<f64>() + 0.003 * others as f64).min(1.0)
+    (ascii.sum::<f64>() + 0.003 * others as f64).clamp(0.001, 1.0)
 }

@@ -15,7 +15,7 @@ pub(super) const LONG_GAP: u8 = 4;
 pub(super) const UNSET: Position = Position(u64::MAX);
 
 /// What lies behind a position.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(super) struct Context {
     /// The last visible symbol.
     pub last: Class,

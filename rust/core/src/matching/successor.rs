@@ -1,5 +1,7 @@
 //! Computing a table's transitions: threads are stepped with ages in place of positions.
 
+use std::hash::{Hash, Hasher};
+
 use rustc_hash::FxHashMap;
 
 use super::alphabet::{Class, EDGE};
@@ -10,7 +12,7 @@ use super::text::Position;
 use crate::policy::ChannelKind;
 
 /// Older threads would multiply the states of every other rule by their age.
-pub(super) const MAX_AGE: u16 = 64;
+const MAX_AGE: u16 = 64;
 pub(super) const NO_AGE: u16 = u16::MAX;
 /// The position that ages are measured back from.
 const NOW: u64 = 1 << 20;
@@ -19,7 +21,7 @@ const WAKES_AT_ONCE: StateId = StateId::MAX;
 const MAX_OPENINGS_BYTES: usize = 1 << 20;
 
 /// What a state is a state of.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Mode {
     Stream(ChannelKind),
     Scout(ChannelKind),
@@ -71,10 +73,24 @@ impl Aged {
     }
 }
 
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) struct Place {
     pub mode: Mode,
     pub context: Context,
+}
+
+/// In one word, as every anchored search begins by looking its place up.
+impl Hash for Place {
+    #[inline]
+    fn hash<H: Hasher>(&self, hasher: &mut H) {
+        let mode = match self.mode {
+            Mode::Stream(kind) | Mode::Scout(kind) => kind as u64,
+            Mode::Anchored { rule, exhaustive } => u64::from(rule) << 1 | u64::from(exhaustive),
+        };
+        hasher.write_u64(
+            mode << 24 | u64::from(self.context.gap) << 16 | u64::from(self.context.last),
+        );
+    }
 }
 
 /// The results of a transition, and the memory to compute them in.
@@ -191,17 +207,25 @@ impl Stepper {
             return;
         }
         let scratch = self.step(program, place, class, own, entry);
-        let aged = scratch.threads.iter().map(|thread| {
-            let value_start =
-                if let Mode::Stream(_) = place.mode { rule.finding_start(thread) } else { UNSET };
-            Aged::new(index, &Thread { value_start, value_end: UNSET, ..*thread }, UNSET)
+        let is_scout = matches!(place.mode, Mode::Scout(_));
+        let aged = scratch.threads.iter().map(|thread| match is_scout {
+            true => Aged { state: thread.state, ..Aged::wake(index, 0) },
+            false => {
+                let value_start = rule.finding_start(thread);
+                Aged::new(index, &Thread { value_start, value_end: UNSET, ..*thread }, UNSET)
+            }
         });
         if !scratch.matches.is_empty()
             || aged.clone().next().is_some_and(|oldest| oldest.start > MAX_AGE)
         {
-            output.push(Aged::wake(index, own.first().map_or(0, |oldest| oldest.start) + 1));
-        } else {
-            output.extend(aged);
+            return output
+                .push(Aged::wake(index, own.first().map_or(0, |oldest| oldest.start) + 1));
+        }
+        let first = output.len();
+        output.extend(aged);
+        // A scout's threads have neither ages nor an order, which leaves far fewer states.
+        if is_scout {
+            output[first..].sort_unstable_by_key(|thread| thread.state);
         }
     }
 }

@@ -84,21 +84,25 @@ impl<'a> Text<'a> {
         (0..symbols).fold(start, |at, _| self.symbol(alphabet, at).map_or(at, |(_, next)| next))
     }
 
-    /// The start of the character that lies `count` visible ones before the end of `range`.
+    /// Goes back from the end of `range` over `count` visible characters, or, after the first, up
+    /// to one that is not `passable`.
     pub(super) fn back_visible(
         self,
         alphabet: &Alphabet,
         range: Range<usize>,
-        count: usize,
+        mut count: usize,
+        passable: impl Fn(Class) -> bool,
     ) -> usize {
-        let text = self.slice(range.clone());
-        let tail = &text.as_bytes()[text.len().saturating_sub(count)..];
-        if tail.is_ascii() {
-            return range.end - tail.len();
+        let mut start = range.end;
+        for c in self.slice(range.clone()).chars().rev() {
+            let class = alphabet.class(c);
+            if count == 0 || start < range.end && !passable(class) {
+                break;
+            }
+            start -= c.len_utf8();
+            count -= usize::from(!alphabet.info(class).invisible);
         }
-        let mut visible =
-            text.char_indices().rev().filter(|(_, c)| !alphabet.info(alphabet.class(*c)).invisible);
-        range.start + visible.nth(count - 1).map_or(0, |(at, _)| at)
+        start
     }
 
     /// The symbol at `position`, and the position after it.
@@ -136,11 +140,22 @@ impl<'a> Text<'a> {
     /// The start of the character that lies `symbols` before `end`.
     #[inline]
     pub(super) fn back(self, alphabet: &Alphabet, end: usize, symbols: usize) -> usize {
+        let before = &self.text.as_bytes()[..end - self.base];
+        // One word answers for most tails, with no branch on their length.
+        let is_ascii = match before.last_chunk() {
+            Some(word) if symbols <= 16 => {
+                (u128::from_be_bytes(*word) & u128::from_be_bytes([0x80; 16])).trailing_zeros()
+                    as usize
+                    >= 8 * symbols
+            }
+            _ => before.len() >= symbols && before[before.len() - symbols..].is_ascii(),
+        };
+        if is_ascii { end - symbols } else { self.back_slowly(alphabet, end, symbols) }
+    }
+
+    #[inline(never)]
+    fn back_slowly(self, alphabet: &Alphabet, end: usize, symbols: usize) -> usize {
         let before = self.before(end);
-        let tail = &before.as_bytes()[before.len().saturating_sub(symbols)..];
-        if tail.is_ascii() {
-            return end - tail.len();
-        }
         let mut passed = 0;
         let start = before.char_indices().rev().find(|(_, c)| {
             passed += alphabet.symbols(*c).count();

@@ -48,7 +48,7 @@ pub(crate) struct Channel {
     /// A tool call's name.
     pub name: String,
     pub edits: Edits,
-    pub(super) window: Window,
+    pub window: Window,
     prose: Prose,
     cutter: Cutter,
     sentences: Option<Box<Sentences>>,
@@ -131,19 +131,11 @@ impl Channel {
         inspector: &mut Inspector,
     ) -> Result<()> {
         require(!self.closed, Reason::InvalidEvent)?;
-        let boundary = options.sentence_boundary.as_ref();
-        if self.window.is_crowded(text.len()) {
-            let for_rules = self.prose.matcher.retain_from(&options.policy.program);
-            let for_rules =
-                if matches!(self.cutter, Cutter::Records(_)) { usize::MAX } else { for_rules };
-            let for_sentences =
-                self.sentences.as_ref().map_or(usize::MAX, |s| s.retain_from(boundary));
-            self.window.discard_before(self.approved.min(for_rules).min(for_sentences));
-        }
+        self.make_room(text.len(), options);
         self.window.push(text);
         self.flushing = false;
         if let Some(sentences) = &mut self.sentences {
-            sentences.read(self.window.view(), boundary)?;
+            sentences.read(self.window.view(), options.sentence_boundary.as_ref())?;
         }
         let mut work = Work {
             policy: &options.policy,
@@ -156,6 +148,50 @@ impl Channel {
             Cutter::Records(records) => records.read(&mut work, self.kind),
             _ => self.prose.advance(work),
         }
+    }
+
+    /// The short cut in `prefix` for a delta in which nothing is found: `append`, `next_cut` and
+    /// approval in one. Returns what it approves, which has no edit; or changes nothing.
+    #[inline]
+    pub(super) fn append_if_clean(
+        &mut self,
+        text: &str,
+        options: &Options,
+    ) -> Option<Range<usize>> {
+        let is_simple = matches!(self.cutter, Cutter::Prefix)
+            && self.sentences.is_none()
+            && !self.closed
+            && self.high_surrogate.is_none();
+        if !is_simple {
+            return None;
+        }
+        self.make_room(text.len(), options);
+        let held = self.prose.advance_if_clean(&options.policy, text)?;
+        self.window.push(text);
+        let hold = self.prose.matcher.hold_point(&options.policy.program, self.window.view(), held);
+        let approved = self.approved..self.approved.max(hold);
+        (self.prose.settled, self.offered, self.approved) =
+            (approved.end, approved.end, approved.end);
+        Some(approved)
+    }
+
+    #[inline]
+    fn make_room(&mut self, more: usize, options: &Options) {
+        if self.window.is_crowded(more) {
+            self.discard_spent_text(options);
+        }
+    }
+
+    #[inline(never)]
+    fn discard_spent_text(&mut self, options: &Options) {
+        let for_rules = match self.cutter {
+            Cutter::Records(_) => usize::MAX,
+            _ => self.prose.matcher.retain_from(&options.policy.program),
+        };
+        let boundary = options.sentence_boundary.as_ref();
+        let for_sentences =
+            self.sentences.as_ref().map_or(usize::MAX, |sentences| sentences.retain_from(boundary));
+        self.window.discard_before(self.approved.min(for_rules).min(for_sentences));
     }
 
     /// The provider has moved on to text of another kind: what waits here must not stall it.

@@ -93,15 +93,16 @@ impl Merger {
         self.waiting.push(Reverse((finding.start, Reverse(finding.end), finding.rule)));
     }
 
+    #[inline]
+    pub fn is_idle(&self) -> bool {
+        self.waiting.is_empty() && self.open.is_none()
+    }
+
     /// Given that no further finding starts before `hold`, completes what edits it can. Returns
     /// the offset up to which the text and its edits are final.
     #[inline]
     pub fn settle(&mut self, hold: usize, policy: &Policy, edits: &mut Edits) -> usize {
-        if self.waiting.is_empty() && self.open.is_none() {
-            hold
-        } else {
-            self.merge(hold, policy, edits)
-        }
+        if self.is_idle() { hold } else { self.merge(hold, policy, edits) }
     }
 
     fn merge(&mut self, hold: usize, policy: &Policy, edits: &mut Edits) -> usize {

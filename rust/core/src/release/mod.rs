@@ -18,6 +18,7 @@ pub(crate) use inspector::Counting;
 pub use ledger::{CommitError, Pending, Redaction};
 pub use options::{Limits, Options, Unit};
 pub(crate) use outcome::{Finish, Outcome};
+pub(crate) use output::Output;
 pub use output::{Item, UnitKind};
 pub(crate) use response::{ChannelId, Response};
 pub(crate) use surrogates::{Halves, split_halves};

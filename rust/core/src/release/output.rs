@@ -44,6 +44,12 @@ pub(crate) struct Output {
 }
 
 impl Output {
+    /// Whether text that is approved now is all that the caller has to be given.
+    #[inline]
+    pub fn is_idle(&self) -> bool {
+        self.text.is_empty() && self.items.is_none()
+    }
+
     pub fn is_empty(&self) -> bool {
         self.text.is_empty() && self.items.as_ref().is_none_or(Vec::is_empty)
     }

@@ -51,6 +51,12 @@ impl Prose {
         self.settle(work, hold)
     }
 
+    /// As `Matcher::advance_if_clean`, when no finding is waiting either.
+    #[inline]
+    pub fn advance_if_clean(&mut self, policy: &Policy, delta: &str) -> Option<usize> {
+        self.merger.is_idle().then(|| self.matcher.advance_if_clean(&policy.program, delta))?
+    }
+
     /// Settles everything as if the text ended, but keeps the context in case it goes on.
     pub fn leave(&mut self, work: Work) -> Result<()> {
         let end = work.text.end();

@@ -1,5 +1,6 @@
 //! One response's channels, and the only path by which their text is approved.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use super::channel::{Channel, Purpose};
@@ -65,7 +66,14 @@ impl Response {
         Ok(self.channels.len() - 1)
     }
 
+    /// As `Channel::append_if_clean`. The caller delivers the range.
     #[inline]
+    pub fn append_if_clean(&mut self, id: ChannelId, text: &str) -> Option<Range<usize>> {
+        let approved = self.channels.get_mut(id)?.append_if_clean(text, &self.options)?;
+        self.held_bytes = self.held_bytes + text.len() - approved.len();
+        Some(approved)
+    }
+
     pub fn append(&mut self, id: ChannelId, text: &str) -> Result<()> {
         require(
             self.channels[id].high_surrogate.is_none() || text.is_empty(),

@@ -34,7 +34,9 @@ impl Wire {
         if self.echoes {
             part.digest = digest(part.digest, text.as_bytes());
         }
-        response.append(channel, &text)?;
+        if response.output.is_some() || response.append_if_clean(channel, &text).is_none() {
+            response.append(channel, &text)?;
+        }
         self.enqueue(
             &input[..length],
             Wait::Piece(Piece { node, channel, range, halves: Halves::default() }),

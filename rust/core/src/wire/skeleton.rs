@@ -7,7 +7,7 @@ use std::borrow::Cow;
 use std::ops::Range;
 
 use super::parts::PartId;
-use crate::json::{self, Json, NodeId, ROOT};
+use crate::json::{self, Json, NodeId, ROOT, plain_len};
 use crate::release::ChannelId;
 
 /// Larger events are rare, and would be a second copy to keep.
@@ -108,26 +108,6 @@ impl Skeleton {
         rest = rest.strip_prefix(&self.bytes[compared..])?;
         Some((input.len() - rest.len(), decode(text?)?))
     }
-}
-
-/// How many bytes come before a quote, a backslash or a control, or if `ascii` any other byte.
-#[inline]
-fn plain_len(bytes: &[u8], ascii: bool) -> usize {
-    const ONES: u64 = u64::from_ne_bytes([1; 8]);
-    let below = |word: u64, limit: u8| word.wrapping_sub(ONES * u64::from(limit)) & !word;
-    let (words, tail) = bytes.as_chunks();
-    for (number, word) in words.iter().enumerate() {
-        let word = u64::from_le_bytes(*word);
-        let equal = |byte: u8| below(word ^ (ONES * u64::from(byte)), 1);
-        let stops = (equal(b'"') | equal(b'\\') | below(word, b' ') | if ascii { word } else { 0 })
-            & (ONES << 7);
-        if stops != 0 {
-            return 8 * number + stops.trailing_zeros() as usize / 8;
-        }
-    }
-    let is_plain =
-        |byte: &&u8| !matches!(**byte, b'"' | b'\\' | ..b' ') && (byte.is_ascii() || !ascii);
-    8 * words.len() + tail.iter().take_while(is_plain).count()
 }
 
 /// The length of a string's body, if it is not empty.
