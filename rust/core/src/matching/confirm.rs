@@ -176,7 +176,7 @@ fn settle(search: &mut Search, index: u32, best: Match) -> Result<Position> {
         let start = lead_in_start(search, rule, found.thread.start.offset());
         fold(text.slice(start..text.round_up(found.end)))
     };
-    if !filter.discards(&fold(text.slice(value.clone())), whole) {
+    if !filter.discards(text.slice(value.clone()), whole) {
         search.findings.push(Finding { start: value.start, end: value.end, rule: rule.role.rule });
     }
     Ok(found.value().1)
