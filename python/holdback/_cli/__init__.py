@@ -14,7 +14,6 @@ _COMMANDS = {
     "bench": ("_bench", "bench"),
     "eval": ("_eval", "evaluate"),
     "serve": ("_serve", "serve"),
-    "verify": ("_verify", "verify"),
 }
 
 

@@ -27,6 +27,7 @@ pub(super) const SKIP_COLUMN: u8 = 128;
 const NO_COLUMN: u8 = 129;
 
 const BASIC_PLANE: usize = 0x1_0000;
+const PAGE: usize = 64;
 const CODE_POINTS: u32 = 0x11_0000;
 
 static CASED: LazyLock<Vec<char>> =
@@ -51,9 +52,30 @@ pub(super) struct ClassInfo {
     pub columns: Vec<u8>,
 }
 
+/// The column of each code point, with equal pages stored once so that CJK text stays in cache.
+struct PagedColumns {
+    page_starts: Box<[u16; BASIC_PLANE / PAGE]>,
+    pages: Vec<u8>,
+}
+
+impl PagedColumns {
+    fn new(basic_plane: &[Class], columns: &[u8]) -> Self {
+        let (mut starts, mut pages) = (FxHashMap::default(), Vec::new());
+        let page_starts = Box::new(std::array::from_fn(|number| {
+            let page: [u8; PAGE] =
+                std::array::from_fn(|at| columns[basic_plane[number * PAGE + at] as usize]);
+            *starts.entry(page).or_insert_with(|| {
+                pages.extend(page);
+                (pages.len() - PAGE) as u16
+            })
+        }));
+        Self { page_starts, pages }
+    }
+}
+
 pub(super) struct Alphabet {
     basic_plane: Box<[Class]>,
-    basic_plane_columns: Box<[u8; BASIC_PLANE]>,
+    basic_plane_columns: PagedColumns,
     /// Each run of code points that share a class, by its first one.
     runs: Vec<(u32, Class)>,
     memberships: Vec<u64>,
@@ -116,9 +138,7 @@ impl Alphabet {
             .for_each(|(byte, class)| classes[*class as usize].columns.push(byte));
         Ok(Self {
             zero_width_space: basic_plane[0x200B],
-            basic_plane_columns: Box::new(std::array::from_fn(|code| {
-                columns[basic_plane[code] as usize]
-            })),
+            basic_plane_columns: PagedColumns::new(&basic_plane, &columns),
             classes,
             memberships: all_traits.into_iter().flat_map(|traits| traits.sets).collect(),
             basic_plane: basic_plane.into(),
@@ -158,15 +178,14 @@ impl Alphabet {
 
     #[inline]
     pub fn basic_plane_column(&self, code: u16) -> u8 {
-        self.basic_plane_columns[usize::from(code)]
+        let PagedColumns { page_starts, pages } = &self.basic_plane_columns;
+        pages[usize::from(page_starts[usize::from(code) / PAGE] | (code % PAGE as u16))]
     }
 
     #[inline]
     pub fn column(&self, c: char) -> u8 {
-        self.basic_plane_columns
-            .get(c as usize)
-            .copied()
-            .unwrap_or_else(|| self.info(self.class(c)).column)
+        u16::try_from(c)
+            .map_or_else(|_| self.info(self.class(c)).column, |code| self.basic_plane_column(code))
     }
 }
 

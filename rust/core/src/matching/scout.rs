@@ -14,8 +14,9 @@ const MAX_LEAD: usize = 256;
 const BUDGET: usize = 16;
 const WIDE_COST: usize = 2;
 const WIDE_SHARE: f64 = 0.1;
-/// A repeat whose count varies by more than this ends a scout.
+/// A repeat whose count varies by more than this ends a scout, unless it is of a narrow class.
 const MAX_SLACK: u32 = 3;
+const MAX_LOOP: u32 = 8;
 
 pub(super) struct Scout {
     pub expr: Expr,
@@ -30,6 +31,8 @@ struct Prefix {
     expr: Expr,
     cut: Paths,
     whole: Paths,
+    /// The most symbols that a match of the original spends on this part.
+    reach: usize,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -61,16 +64,21 @@ impl Paths {
 
 impl Prefix {
     fn whole(expr: Expr, whole: Paths) -> Self {
-        Self { expr, cut: Paths::default(), whole }
+        Self { reach: expr.max_len().unwrap_or(0), expr, cut: Paths::default(), whole }
     }
 
     fn nothing() -> Self {
-        Self { expr: Expr::Accept, cut: Paths::EMPTY, whole: Paths::default() }
+        Self { expr: Expr::Accept, cut: Paths::EMPTY, whole: Paths::default(), reach: 0 }
     }
 
     fn then(self, next: Self) -> Self {
         let (cut, whole) = (self.cut.or(self.whole.then(next.cut)), self.whole.then(next.whole));
-        Self { expr: Expr::Concat(vec![self.expr, next.expr]), cut, whole }
+        Self {
+            expr: Expr::Concat(vec![self.expr, next.expr]),
+            cut,
+            whole,
+            reach: self.reach + next.reach,
+        }
     }
 }
 
@@ -81,14 +89,10 @@ pub(super) fn choose(expr: &Expr, sets: &Sets) -> Scout {
     let mut best: Option<Scout> = None;
     let mut lead = 0;
     for (position, item) in items.iter().enumerate() {
-        let Prefix { expr, cut, whole } =
+        let Prefix { expr, cut, whole, reach } =
             sequence(items[position..].iter().copied(), sets, &mut { BUDGET });
         let paths = cut.or(whole);
-        let from_here = (!paths.may_be_empty).then(|| Scout {
-            reach: expr.max_len().unwrap_or(0),
-            expr,
-            share: paths.share,
-        });
+        let from_here = (!paths.may_be_empty).then(|| Scout { reach, expr, share: paths.share });
         for scout in [from_here, inside(item, sets)].into_iter().flatten() {
             // A later start must be clearly rarer, as it means searching further back.
             if best.as_ref().is_none_or(|best| scout.share < best.share / 8.0 && best.share > 1e-9)
@@ -181,14 +185,16 @@ fn prefix(expr: &Expr, sets: &Sets, budget: &mut usize) -> Prefix {
         Expr::Either(branches) => {
             let before = std::mem::take(budget);
             let (mut exprs, mut cut, mut whole) = (Vec::new(), Paths::default(), Paths::default());
+            let mut reach = 0;
             for branch in branches {
                 let mut left = before;
                 let branch = prefix(branch, sets, &mut left);
                 *budget = if branch.whole.share > 0.0 { left.max(*budget) } else { *budget };
                 (cut, whole) = (cut.or(branch.cut), whole.or(branch.whole));
+                reach = branch.reach.max(reach);
                 exprs.push(branch.expr);
             }
-            Prefix { expr: Expr::Either(exprs), cut, whole }
+            Prefix { expr: Expr::Either(exprs), cut, whole, reach }
         }
         // Nested repeats of nothing would cost no budget, however many they are.
         Expr::Repeat { body, .. } if body.min_len() == 0 => Prefix::nothing(),
@@ -196,16 +202,27 @@ fn prefix(expr: &Expr, sets: &Sets, budget: &mut usize) -> Prefix {
             let required = sequence(std::iter::repeat_n(&**body, *min as usize), sets, budget);
             match max.map(|max| max - min) {
                 Some(0) => required,
-                Some(slack @ ..=MAX_SLACK) if *budget > 0 => {
+                Some(slack)
+                    if *budget > 0
+                        && (slack <= MAX_SLACK || slack <= MAX_LOOP && is_narrow(body, sets)) =>
+                {
                     let optional = prefix(body, sets, &mut { *budget });
-                    let body = Box::new(optional.expr);
-                    let expr = Expr::Repeat { min: 0, max: Some(slack), greedy: true, body };
-                    required.then(Prefix { expr, cut: optional.cut, whole: Paths::EMPTY })
+                    // A loop has one state where a count has many, and matches no less.
+                    let max = Some(slack).filter(|slack| *slack <= MAX_SLACK);
+                    let expr =
+                        Expr::Repeat { min: 0, max, greedy: true, body: Box::new(optional.expr) };
+                    let reach = optional.reach * slack as usize;
+                    required.then(Prefix { expr, cut: optional.cut, whole: Paths::EMPTY, reach })
                 }
                 _ => required.then(Prefix::nothing()),
             }
         }
     }
+}
+
+/// Whether a run of `expr` soon ends in prose, as one of digits or punctuation does.
+fn is_narrow(expr: &Expr, sets: &Sets) -> bool {
+    matches!(expr, Expr::Set(set) if share_of(&sets.classes[*set as usize]) < 0.6)
 }
 
 /// A pessimistic share of a text's characters, whether it is prose, numbers or base64.
