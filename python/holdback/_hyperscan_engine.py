@@ -10,6 +10,10 @@ from typing import Any
 from . import _core
 from ._errors import PolicyError
 
+# The hyperscan 0.9.1 package can miss a match in a buffer of about 17 to 32 bytes. More text
+# loses no match, since the patterns have no anchors.
+_PADDING = b" " * 128
+
 
 class HyperscanEngine:
     """Has the `scan` and `redact` of a `CompiledPolicy`, with the same results."""
@@ -66,7 +70,7 @@ class HyperscanEngine:
         if not hasattr(self._local, "scratches"):
             # A scratch space serves one scan at a time.
             self._local.scratches = [database.scratch.clone() for database in self._databases]
-        data = text.encode()
+        data = text.encode() + _PADDING
         nominated = self._always.copy()
         for database, scratch in zip(self._databases, self._local.scratches, strict=True):
             database.scan(data, _collect, context=nominated, scratch=scratch)

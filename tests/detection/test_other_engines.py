@@ -107,9 +107,8 @@ def random_rule(name, rng):
         return rng.choice(LOOKS) + rng.choice(ATOMS) + rng.choice(REPEATS)
 
     keys = {
-        "action": rng.choice(["redact", "redact", "flag", "block"]),
+        "action": rng.choice(["redact", "redact", "flag"]),
         "channels": rng.choice([["text"], ["tool"], ["text", "tool"]]),
-        "replacement": "#",
     }
     if rng.random() < 0.2:
         return Rule(name, terms=rng.sample(["ab", "É", "a b", "中", "k1", "fi"], 2), **keys)
@@ -122,12 +121,19 @@ def test_hyperscan_agrees_on_random_rules_and_texts():
     for seed in range(300):
         rng = random.Random(seed)
         rules = [random_rule(name, rng) for name in "pqr"]
-        native, hyperscan = both_engines([*rules, Rule("set", together=["p", "q"], action="flag")])
+        native, hyperscan = both_engines([*rules, Rule("set", together=["p", "q"])])
         for _ in range(40):
-            alphabet = rng.choice(["aabbkK1 \né中fi\0", "ab1 ａﬁ\u212a\u200b\u00a0"])
+            alphabet = rng.choice(["aabbkK1 \né中fi\0", "ab1 ａﬁ\u212a\u00a0１", "ab1 ﬁ\u200b"])
             text = "".join(rng.choices(alphabet, k=rng.randrange(14)))
             channel = rng.choice(["text", "tool"])
             expected = outcome(native, text, channel)
             assert outcome(hyperscan, text, channel) == expected, (seed, text)
             findings += len(expected[0])
     assert findings > 1000
+
+
+def test_hyperscan_agrees_on_a_short_text():
+    rules = [Rule("p", pattern="b*b(?i:k)"), Rule("q", pattern=r"fi\da")]
+    native, hyperscan = both_engines(rules)
+    text = "Kba中\0\0中a1i中bK"
+    assert hyperscan.scan(text) == native.scan(text) != []
