@@ -12,7 +12,7 @@ use crate::wire::{Format, Wire, any_finish};
 
 /// A large delta is taken in slices, so that the limit on held text is checked as it grows.
 const SLICE_BYTES: usize = 64 * 1024;
-/// Output buffers up to this size are kept from call to call.
+/// An output buffer up to this size is kept from call to call.
 const KEPT_CAPACITY: usize = 2048;
 
 /// What goes in and what comes out.
@@ -294,16 +294,11 @@ impl Session {
     /// Hands over the bytes that were released since the last call.
     #[inline]
     pub fn take_bytes<T>(&mut self, receive: impl FnOnce(&[u8]) -> T) -> T {
-        let Some(output) = self.wire.as_mut().map(|wire| wire.output()) else {
-            return receive(&[]);
-        };
-        let received = receive(output);
-        self.bytes_released += output.len();
-        output.clear();
-        if output.capacity() > KEPT_CAPACITY {
-            *output = Vec::new();
-        }
-        received
+        let Some(wire) = &mut self.wire else { return receive(&[]) };
+        wire.take_output(|released| {
+            self.bytes_released += released.len();
+            receive(released)
+        })
     }
 
     /// From now on, text output goes to `take_items` unit by unit.

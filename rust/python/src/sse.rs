@@ -21,7 +21,10 @@ struct Recent(Option<(String, Py<PyString>)>);
 
 impl Recent {
     fn get(&mut self, py: Python, text: &str) -> Py<PyString> {
-        self.0.take_if(|(recent, _)| recent != text);
+        // Comparing two empty strings is slow where memcmp makes a masked load of no address.
+        self.0.take_if(|(recent, _)| {
+            recent.len() != text.len() || !text.is_empty() && recent != text
+        });
         self.0
             .get_or_insert_with(|| (text.to_owned(), PyString::new(py, text).unbind()))
             .1

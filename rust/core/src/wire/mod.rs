@@ -10,6 +10,7 @@ mod formats;
 mod framing;
 mod intake;
 mod leftovers;
+mod outbox;
 mod parts;
 mod plan;
 mod queue;
@@ -23,7 +24,8 @@ use formats::Trait;
 pub(crate) use formats::any_finish;
 use framing::{Framer, Framing};
 pub use framing::{SseDecoder, SseEvent};
-use queue::{Outbox, Queue, Wait};
+use outbox::Outbox;
+use queue::{Queue, Wait};
 use skeleton::Skeleton;
 use tracker::Tracker;
 
@@ -162,6 +164,12 @@ impl Wire {
                 self.outbox.send(self.framing, frame);
                 self.outbox.text_sent = true;
             }
+            // What is in the queue now cannot leave, and so neither can this.
+            _ if !is_free => {
+                let queued = self.queue.held_bytes() + frame.len();
+                require(queued <= response.options.limits.max_held_bytes, Reason::TooLarge)?;
+                self.queue.push(frame, wait);
+            }
             _ => {
                 self.queue.push(frame, wait);
                 self.drain(response)?;
@@ -260,7 +268,7 @@ impl Wire {
     }
 
     #[inline]
-    pub fn output(&mut self) -> &mut Vec<u8> {
-        &mut self.outbox.bytes
+    pub fn take_output<T>(&mut self, receive: impl FnOnce(&[u8]) -> T) -> T {
+        self.outbox.take(receive)
     }
 }

@@ -3,6 +3,7 @@
 use std::collections::VecDeque;
 
 use super::framing::{Framing, Payload};
+use super::outbox::Outbox;
 use super::plan::{Fate, Piece, Plan};
 use super::tracker::Tracker;
 use crate::json::Document;
@@ -21,38 +22,6 @@ impl From<Plan> for Wait {
         match plan.is_plain() && plan.pieces.len() <= 1 {
             true => plan.pieces.pop().map_or(Self::Nothing, Self::Piece),
             false => Self::Plan(Box::new(plan)),
-        }
-    }
-}
-
-/// What has left in this call, and what is known of what left before.
-#[derive(Default)]
-pub(super) struct Outbox {
-    pub bytes: Vec<u8>,
-    pub anything_sent: bool,
-    pub text_sent: bool,
-}
-
-impl Outbox {
-    #[inline]
-    pub fn send(&mut self, framing: Framing, frame: &[u8]) {
-        self.bytes.extend_from_slice(frame);
-        self.note_sent(framing, self.bytes.len() - frame.len());
-    }
-
-    /// Whichever element of an array leaves first must open it.
-    #[inline]
-    fn note_sent(&mut self, framing: Framing, start: usize) {
-        if !std::mem::replace(&mut self.anything_sent, true) && framing == Framing::Array {
-            match self.bytes[start..]
-                .iter()
-                .position(|byte| b"[,]".contains(byte))
-                .map(|at| start + at)
-            {
-                Some(at) if self.bytes[at] == b']' => self.bytes.insert(at, b'['),
-                Some(at) => self.bytes[at] = b'[',
-                None => {}
-            }
         }
     }
 }
@@ -155,10 +124,10 @@ fn send_planned(
             let Payload::Json(payload) = framing.open(frame, true)?.payload else {
                 return Err(Reason::InvalidEvent);
             };
-            let start = outbox.bytes.len();
             let rewritten = plan.rewrite(&Document::parse(&payload)?, response, &tracker.calls);
-            framing.reseal(frame, &rewritten, &mut outbox.bytes);
-            outbox.note_sent(framing, start);
+            let mut resealed = Vec::new();
+            framing.reseal(frame, &rewritten, &mut resealed);
+            outbox.send(framing, &resealed);
         }
     }
     outbox.text_sent |= !plan.pieces.is_empty();

@@ -89,8 +89,9 @@ impl Skeleton {
             compared = place;
             let length = match hole {
                 Hole::Text => {
-                    let length = string_len(rest)?;
-                    text = Some(&input[input.len() - rest.len() - 1..][..length + 2]);
+                    let (length, has_escapes) = string_len(rest)?;
+                    text =
+                        Some((&input[input.len() - rest.len() - 1..][..length + 2], has_escapes));
                     length
                 }
                 Hole::Padding => plain_len(rest, true),
@@ -110,15 +111,15 @@ impl Skeleton {
     }
 }
 
-/// The length of a string's body, if it is not empty.
+/// The length of a string's body, if it is not empty, and whether it has escapes.
 #[inline]
-fn string_len(bytes: &[u8]) -> Option<usize> {
-    let mut length = 0;
+fn string_len(bytes: &[u8]) -> Option<(usize, bool)> {
+    let (mut length, mut has_escapes) = (0, false);
     loop {
         length += plain_len(bytes.get(length..)?, false);
         match bytes.get(length)? {
-            b'"' if length > 0 => return Some(length),
-            b'\\' => length += 2,
+            b'"' if length > 0 => return Some((length, has_escapes)),
+            b'\\' => (length, has_escapes) = (length + 2, true),
             _ => return None,
         }
     }
@@ -126,10 +127,9 @@ fn string_len(bytes: &[u8]) -> Option<usize> {
 
 /// A string literal's text, unless it is invalid or has half of a surrogate pair.
 #[inline]
-fn decode(literal: &[u8]) -> Option<Cow<'_, str>> {
-    let body = str::from_utf8(&literal[1..literal.len() - 1]).ok()?;
-    match body.bytes().any(|byte| byte == b'\\') {
-        false => Some(body.into()),
+fn decode((literal, has_escapes): (&[u8], bool)) -> Option<Cow<'_, str>> {
+    match has_escapes {
+        false => str::from_utf8(&literal[1..literal.len() - 1]).ok().map(Cow::Borrowed),
         true => String::from_utf8(json::decode_string(literal)?).ok().map(Cow::Owned),
     }
 }

@@ -32,7 +32,7 @@ impl Scanner {
             None => 0,
         };
         while at < input.len() {
-            let Some(length) = memchr::memchr2(b'\n', b'\r', &input[at..]) else {
+            let Some(length) = line_len(&input[at..]) else {
                 self.in_line = true;
                 break;
             };
@@ -54,6 +54,15 @@ impl Scanner {
     }
 }
 
+/// Half of all lines are blank, which is not worth a search.
+#[inline]
+fn line_len(bytes: &[u8]) -> Option<usize> {
+    match bytes.first()? {
+        b'\n' | b'\r' => Some(0),
+        _ => memchr::memchr2(b'\n', b'\r', bytes),
+    }
+}
+
 struct Field<'a> {
     name: &'a str,
     value: &'a str,
@@ -64,14 +73,22 @@ struct Field<'a> {
 fn fields(event: &str, is_first: bool) -> impl Iterator<Item = Field<'_>> {
     let mut start =
         if is_first && event.starts_with(BYTE_ORDER_MARK) { BYTE_ORDER_MARK.len_utf8() } else { 0 };
-    let ends = memchr::memchr2_iter(b'\n', b'\r', event.as_bytes()).chain([event.len()]);
-    ends.map(move |end| std::mem::replace(&mut start, end + 1)..end)
-        .filter(|line| !line.is_empty())
-        .map(|line| {
-            let text = &event[line.clone()];
-            let (name, value) = text.split_once(':').unwrap_or((text, ""));
-            Field { name, value: value.strip_prefix(' ').unwrap_or(value), line }
+    std::iter::from_fn(move || {
+        start +=
+            event.as_bytes()[start..].iter().position(|byte| !matches!(byte, b'\n' | b'\r'))?;
+        let rest = &event[start..];
+        let text = &rest[..line_len(rest.as_bytes()).unwrap_or(rest.len())];
+        let (name, value) = match text.bytes().position(|byte| byte == b':') {
+            Some(colon) => (&text[..colon], &text[colon + 1..]),
+            None => (text, ""),
+        };
+        start += text.len();
+        Some(Field {
+            name,
+            value: value.strip_prefix(' ').unwrap_or(value),
+            line: start - text.len()..start,
         })
+    })
 }
 
 fn add_line<'a>(data: &mut Option<Cow<'a, str>>, line: &'a str) {

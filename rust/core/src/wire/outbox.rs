@@ -1,0 +1,52 @@
+//! The bytes that a call releases.
+
+use std::cell::Cell;
+
+use super::framing::Framing;
+
+const MAX_SPARE_BYTES: usize = 64 * 1024;
+
+thread_local! {
+    /// An outbox is empty between calls, so all of a thread's streams can use one warm buffer.
+    static SPARE: Cell<Vec<u8>> = const { Cell::new(Vec::new()) };
+}
+
+#[derive(Default)]
+pub(super) struct Outbox {
+    bytes: Vec<u8>,
+    anything_sent: bool,
+    pub text_sent: bool,
+}
+
+impl Outbox {
+    #[inline]
+    pub fn send(&mut self, framing: Framing, frame: &[u8]) {
+        if self.bytes.capacity() == 0 {
+            self.bytes = SPARE.try_with(Cell::take).unwrap_or_default();
+        }
+        self.bytes.extend_from_slice(frame);
+        if !std::mem::replace(&mut self.anything_sent, true) && framing == Framing::Array {
+            self.open_array();
+        }
+    }
+
+    /// Whichever element of an array leaves first must open it.
+    fn open_array(&mut self) {
+        match self.bytes.iter().position(|byte| b"[,]".contains(byte)) {
+            Some(at) if self.bytes[at] == b']' => self.bytes.insert(at, b'['),
+            Some(at) => self.bytes[at] = b'[',
+            None => {}
+        }
+    }
+
+    #[inline]
+    pub fn take<T>(&mut self, receive: impl FnOnce(&[u8]) -> T) -> T {
+        let mut bytes = std::mem::take(&mut self.bytes);
+        let received = receive(&bytes);
+        if (1..=MAX_SPARE_BYTES).contains(&bytes.capacity()) {
+            bytes.clear();
+            _ = SPARE.try_with(|spare| spare.set(bytes));
+        }
+        received
+    }
+}
