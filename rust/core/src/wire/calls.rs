@@ -3,6 +3,7 @@
 use rustc_hash::FxHashMap;
 
 use super::reading::Key;
+use crate::json::ValueEnd;
 use crate::policy::ChannelKind;
 use crate::reason::{Reason, Result, require};
 use crate::release::{ChannelId, Counting, Purpose, Response};
@@ -15,10 +16,19 @@ const MAX_NAME_BYTES: usize = 1024;
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum State {
     Open,
-    /// It has ended, but its arguments are not JSON. Only the verdict tells if they were cut short.
+    /// It has ended, but may have been cut short. More text, or the verdict, will tell.
     Doubtful,
     Closed,
     Dropped,
+}
+
+/// How far a call's arguments have come.
+enum Arguments {
+    Empty,
+    Unfinished(ValueEnd),
+    /// One object, and nothing after it.
+    Whole,
+    Irregular,
 }
 
 pub(super) struct Call {
@@ -27,6 +37,9 @@ pub(super) struct Call {
     /// It repeats another call, under another position.
     pub is_echo: bool,
     state: State,
+    /// The provider's id for it.
+    id: Option<Key>,
+    arguments: Arguments,
     name: String,
     name_is_joined: bool,
 }
@@ -35,24 +48,34 @@ pub(super) struct Call {
 pub(super) struct Calls {
     pub all: Vec<Call>,
     ids: FxHashMap<(u32, Key), CallId>,
+    doubtful: Vec<CallId>,
 }
 
 impl Calls {
-    pub fn find(&mut self, choice: u32, key: Key, opens: bool) -> Result<Option<CallId>> {
-        if opens && !self.ids.contains_key(&(choice, key)) {
-            require(self.all.len() < MAX_CALLS, Reason::TooLarge)?;
-            self.ids.insert((choice, key), self.all.len());
-            let (channels, name) = Default::default();
-            self.all.push(Call {
-                choice,
-                channels,
-                is_echo: false,
-                state: State::Open,
-                name,
-                name_is_joined: false,
-            });
-        }
-        Ok(self.ids.get(&(choice, key)).copied())
+    /// The call under `key`. Some servers give every call one index: there another `id` starts
+    /// another call, unless it interrupts the arguments, which a client would go on joining.
+    pub fn find(&self, choice: u32, key: Key, id: Option<Key>) -> Option<CallId> {
+        self.ids.get(&(choice, key)).copied().filter(|found| {
+            let call = &self.all[*found];
+            id.zip(call.id).is_none_or(|(new, old)| new == old)
+                || !matches!(call.arguments, Arguments::Empty | Arguments::Whole)
+        })
+    }
+
+    pub fn open(&mut self, choice: u32, key: Key, id: Option<Key>) -> Result<CallId> {
+        require(self.all.len() < MAX_CALLS, Reason::TooLarge)?;
+        self.ids.insert((choice, key), self.all.len());
+        self.all.push(Call {
+            choice,
+            channels: Vec::new(),
+            is_echo: false,
+            state: State::Open,
+            id,
+            arguments: Arguments::Empty,
+            name: String::new(),
+            name_is_joined: false,
+        });
+        Ok(self.all.len() - 1)
     }
 
     pub fn free_key(&mut self, choice: u32, key: Key) {
@@ -70,15 +93,27 @@ impl Calls {
         Ok(())
     }
 
-    pub fn end(&mut self, id: CallId, response: &mut Response) -> Result<()> {
+    /// With `may_be_cut`, the end comes even if the model was stopped before any arguments.
+    pub fn end(&mut self, id: CallId, may_be_cut: bool, response: &mut Response) -> Result<()> {
         let call = &mut self.all[id];
         if call.state != State::Open {
             return Ok(());
         }
+        let is_doubtful = may_be_cut && matches!(call.arguments, Arguments::Empty)
+            || call.channels.iter().any(|channel| response.channels[*channel].may_be_unfinished());
+        if !is_doubtful {
+            return call.close(response);
+        }
         call.state = State::Doubtful;
-        let is_doubtful =
-            call.channels.iter().any(|channel| response.channels[*channel].may_be_unfinished());
-        if is_doubtful { Ok(()) } else { call.close(response) }
+        self.doubtful.push(id);
+        Ok(())
+    }
+
+    /// Closes the calls of `choice` that have ended in doubt.
+    pub fn trust(&mut self, choice: u32, response: &mut Response) -> Result<()> {
+        let trusted: Vec<_> =
+            self.doubtful.extract_if(.., |id| self.all[*id].choice == choice).collect();
+        trusted.into_iter().try_for_each(|id| self.all[id].close(response))
     }
 
     /// Decides every call that is still waiting. `is_normal` says how each choice finished.
@@ -117,6 +152,25 @@ impl Calls {
 }
 
 impl Call {
+    pub fn follow_arguments(&mut self, piece: &str) {
+        let is_blank = piece.trim_ascii().is_empty();
+        match &mut self.arguments {
+            Arguments::Unfinished(end) => match end.find(piece.as_bytes()) {
+                Some(length) if piece[length..].trim_ascii().is_empty() => {
+                    self.arguments = Arguments::Whole
+                }
+                Some(_) => self.arguments = Arguments::Irregular,
+                None => {}
+            },
+            _ if is_blank => {}
+            Arguments::Empty if piece.trim_ascii_start().starts_with('{') => {
+                self.arguments = Arguments::Unfinished(ValueEnd::default());
+                self.follow_arguments(piece.trim_ascii_start());
+            }
+            _ => self.arguments = Arguments::Irregular,
+        }
+    }
+
     fn close(&mut self, response: &mut Response) -> Result<()> {
         self.state = State::Closed;
         let redacted_name = response.inspect(&self.name, ChannelKind::Tool, Counting::Repeated)?;

@@ -1,5 +1,6 @@
 //! The choices of a response, and the verdict that their finish reasons add up to.
 
+use super::plan::NextPiece;
 use crate::reason::{Reason, Result, require};
 use crate::release::{ChannelId, Finish, Outcome};
 
@@ -11,6 +12,8 @@ pub(super) struct Choice {
     pub channels: Vec<ChannelId>,
     /// The channels that have had text since they were last left.
     pub unsettled: Vec<ChannelId>,
+    /// Present while tokens that came without text wait for it.
+    pub awaited_piece: Option<NextPiece>,
 }
 
 #[derive(Default)]
@@ -31,6 +34,7 @@ impl Choices {
                 finish: None,
                 channels: Vec::new(),
                 unsettled: Vec::new(),
+                awaited_piece: None,
             });
         }
         Ok(&mut self.all[at])

@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use rustc_hash::FxHashSet;
 
 use super::reading::Mark;
-use crate::json::{self, Changes, Json};
+use crate::json::{self, Changes, Document, Json};
 use crate::policy::ChannelKind;
 use crate::reason::Result;
 use crate::release::{Counting, Response};
@@ -14,7 +14,7 @@ use crate::release::{Counting, Response};
 static KNOWN_KEYS: LazyLock<FxHashSet<&str>> =
     LazyLock::new(|| include_str!("known_keys.txt").split_ascii_whitespace().collect());
 
-/// Keys whose strings are exempt if they look like the name of a constant.
+/// Keys whose strings are exempt if they look like the name of a constant, in one letter case.
 const ENUMS: &[&str] = &[
     "type",
     "object",
@@ -91,7 +91,7 @@ impl Leftovers<'_> {
                 Place::Schema if !is_known || UNTRUSTED.contains(&&*name) => {
                     self.inspect(value, Place::Unknown)?
                 }
-                Place::Schema if value.is_string() && self.is_exempt(&name, value) => {}
+                Place::Schema if self.is_exempt(&name, value) => {}
                 _ => self.inspect(value, place)?,
             }
         }
@@ -99,14 +99,40 @@ impl Leftovers<'_> {
     }
 
     fn is_exempt(&self, key: &str, value: Json) -> bool {
-        self.ids.contains(&key) || ENUMS.contains(&key) && is_constant(&value.text())
+        let has_one_case =
+            |text: &str| !text.contains(char::is_lowercase) || !text.contains(char::is_uppercase);
+        let is_enum =
+            || ENUMS.contains(&key) && is_constant(&value.text()) && has_one_case(&value.text());
+        value.is_string()
+            && self.marks[value.id as usize] == Mark::Unclaimed
+            && (self.ids.contains(&key) || is_enum())
     }
 
     fn inspect_leaf(&mut self, leaf: Json, place: Place) -> Result<()> {
         let kind = if let Place::FreeForm(kind) = place { kind } else { ChannelKind::Other };
-        if let Some(redacted) = self.response.inspect(&leaf.text(), kind, Counting::Counted)? {
-            self.changes.insert(leaf.id, Some(json::quote(&redacted)));
-        }
+        let text = leaf.text();
+        let has_escapes = text.starts_with(['{', '[']) && text.contains('\\');
+        let redacted = match has_escapes.then(|| Document::parse(&text)) {
+            Some(Ok(document)) => self.inspect_json_text(&document, kind)?,
+            _ => self.response.inspect(&text, kind, Counting::Counted)?,
+        };
+        self.changes.extend(redacted.map(|redacted| (leaf.id, Some(json::quote(&redacted)))));
         Ok(())
+    }
+
+    /// A string that holds JSON, such as a tool's output, is read both decoded and as it stands.
+    fn inspect_json_text(
+        &mut self,
+        document: &Document,
+        kind: ChannelKind,
+    ) -> Result<Option<String>> {
+        let mut changes = Changes::new();
+        for leaf in document.all().filter(|node| node.is_string() || node.is_number()) {
+            let redacted = self.response.inspect(&leaf.text(), kind, Counting::Counted)?;
+            changes.extend(redacted.map(|redacted| (leaf.id, Some(json::quote(&redacted)))));
+        }
+        let text = document.rewritten(&changes);
+        let redacted = self.response.inspect(&text, kind, Counting::Repeated)?;
+        Ok(redacted.or((!changes.is_empty()).then_some(text)))
     }
 }

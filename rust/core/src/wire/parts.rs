@@ -37,6 +37,17 @@ pub(super) struct Part {
     pub field: Key,
     pub range: Range<usize>,
     pub digest: u64,
+    /// False if its text first came in an echo.
+    pub has_deltas: bool,
+    /// The channel that the part should have repeated, if it is an echo that does not.
+    pub differs_from: Option<ChannelId>,
+}
+
+impl Part {
+    pub fn new(channel: ChannelId, choice: u32, field: Key, start: usize) -> Self {
+        let range = start..start;
+        Self { channel, choice, field, range, digest: 0, has_deltas: true, differs_from: None }
+    }
 }
 
 #[derive(Default)]
@@ -50,13 +61,18 @@ impl Parts {
         self.ids.get(&(channel, key)).map(|id| &self.all[*id])
     }
 
+    pub fn add(&mut self, part: Part) -> Result<()> {
+        require(self.all.len() < MAX_PARTS, Reason::TooLarge)?;
+        self.all.push(part);
+        Ok(())
+    }
+
     /// The part that `new`, an empty part at the end of its channel, starts or continues.
     pub fn continued(&mut self, key: Key, new: Part) -> Result<PartId> {
         let end = new.range.end;
         let id = *self.ids.entry((new.channel, key)).or_insert(self.all.len());
         if id == self.all.len() {
-            require(id < MAX_PARTS, Reason::TooLarge)?;
-            self.all.push(new);
+            self.add(new)?;
         }
         // A client joins interleaved parts in another order than the one that was inspected.
         require(self.all[id].range.end == end, Reason::InvalidEvent).map(|()| id)

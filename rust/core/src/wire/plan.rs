@@ -1,10 +1,14 @@
 //! What an event waits for, and how it is rewritten if it has to be.
 
+use std::collections::btree_map::Entry;
 use std::ops::Range;
+use std::sync::{Arc, OnceLock};
 
 use super::calls::{CallId, Calls};
 use crate::json::{self, Changes, Document, NodeId, ROOT};
 use crate::release::{Channel, ChannelId, Halves, Response};
+
+const EMPTY_STRING: &str = "\"\"";
 
 /// A value in an event that spells a range of a channel.
 #[derive(Clone)]
@@ -57,11 +61,29 @@ impl Piece {
     }
 }
 
+/// A choice's next piece, once it has come.
+pub(super) type NextPiece = Arc<OnceLock<Piece>>;
+
+/// A string that may repeat any of the model's text, and is emptied if that was edited.
+pub(super) struct Quote {
+    pub node: NodeId,
+    /// The one channel that it can repeat, if that is known.
+    pub source: Option<ChannelId>,
+}
+
+impl Quote {
+    fn may_reveal(&self, response: &Response) -> bool {
+        self.source.map_or(response.inspector.edited, |id| !response.channels[id].edits.is_empty())
+    }
+}
+
 /// Logprobs or token ids, which go wherever they could reveal what was edited.
 pub(super) struct Tokens {
     pub node: NodeId,
     /// The ranges that they spell in channels of their own.
     pub spelled: Vec<Piece>,
+    /// If they came without text, the piece that may hold it.
+    pub next_piece: Option<NextPiece>,
     pub is_summary: bool,
 }
 
@@ -69,7 +91,7 @@ pub(super) struct Tokens {
 pub(super) struct Plan {
     pub pieces: Vec<Piece>,
     pub tokens: Vec<Tokens>,
-    pub quotes: Vec<NodeId>,
+    pub quotes: Vec<Quote>,
     /// The calls that the event belongs to, each with the node that goes if it is dropped.
     pub calls: Vec<(CallId, NodeId)>,
     /// Changes that are certain already.
@@ -101,14 +123,17 @@ impl Plan {
             && !waits_for_verdict
     }
 
-    fn all_pieces(&self) -> impl Iterator<Item = &Piece> {
+    fn all_pieces(&self) -> impl DoubleEndedIterator<Item = &Piece> {
         self.pieces.iter().chain(self.tokens.iter().flat_map(|tokens| &tokens.spelled))
     }
 
     pub fn is_ready(&self, response: &Response, calls: &Calls) -> bool {
+        let mut next_pieces = self.tokens.iter().filter_map(|tokens| tokens.next_piece.as_ref());
+        // This is asked again at each event, and what keeps an event waiting is at its end.
         !self.waits_for_verdict
-            && self.calls.iter().all(|(call, _)| calls.is_decided(*call, response))
-            && self.all_pieces().all(|piece| piece.is_ready(response))
+            && self.calls.iter().rev().all(|(call, _)| calls.is_decided(*call, response))
+            && self.all_pieces().rev().all(|piece| piece.is_ready(response))
+            && next_pieces.all(|next| next.get().is_some_and(|piece| piece.is_ready(response)))
     }
 
     fn dropped_nodes(&self, calls: &Calls) -> impl Iterator<Item = NodeId> {
@@ -122,11 +147,11 @@ impl Plan {
     }
 
     pub fn fate(&self, response: &Response, calls: &Calls) -> Fate {
-        let may_reveal =
-            !self.quotes.is_empty() || self.tokens.iter().any(|tokens| tokens.is_summary);
+        let may_reveal = self.quotes.iter().any(|quote| quote.may_reveal(response))
+            || response.inspector.edited && self.tokens.iter().any(|tokens| tokens.is_summary);
         if self.dropped_nodes(calls).any(|node| node == ROOT) {
             Fate::Dropped
-        } else if may_reveal && response.inspector.edited || self.is_edited(response, calls) {
+        } else if may_reveal || self.is_edited(response, calls) {
             Fate::Rewritten
         } else {
             Fate::Unchanged
@@ -136,18 +161,22 @@ impl Plan {
     pub fn rewrite(&self, document: &Document, response: &Response, calls: &Calls) -> String {
         let mut changes = self.changes.clone();
         for piece in self.pieces.iter().filter(|piece| piece.is_edited(response)) {
-            changes.insert(
-                piece.node,
-                Some(piece.render(&response.channels[piece.channel], document)),
-            );
+            let rendered = Some(piece.render(&response.channels[piece.channel], document));
+            match changes.entry(piece.node) {
+                // A copy is in two channels. If their edits differ, neither is enough.
+                Entry::Occupied(mut other) if *other.get() != rendered => {
+                    other.insert(Some(EMPTY_STRING.into()));
+                }
+                entry => drop(entry.or_insert(rendered)),
+            }
         }
         let is_edited = self.is_edited(response, calls);
         for tokens in self.tokens.iter().filter(|tokens| is_edited || tokens.is_summary) {
             let nothing = if document.node(tokens.node).is_array() { "[]" } else { "null" };
             changes.insert(tokens.node, Some(nothing.into()));
         }
-        if response.inspector.edited {
-            changes.extend(self.quotes.iter().map(|quote| (*quote, Some("\"\"".into()))));
+        for quote in self.quotes.iter().filter(|quote| quote.may_reveal(response)) {
+            changes.insert(quote.node, Some(EMPTY_STRING.into()));
         }
         changes.extend(self.dropped_nodes(calls).map(|node| (node, None)));
         document.rewritten(&changes)

@@ -10,6 +10,9 @@ use crate::policy::ChannelKind;
 use crate::reason::{Reason, Result, require};
 use crate::release::{Finish, Outcome, Purpose};
 
+/// In an unknown list, the items after these are inspected whole and are not channels.
+const MAX_JOINED_ITEMS: usize = 8;
+
 /// Names a channel, a part of one, or a tool call.
 pub(super) type Key = u64;
 
@@ -65,6 +68,15 @@ pub(super) enum Novelty {
     Summary,
 }
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum CallEnd {
+    Numbered,
+    /// The call has no index, so its key serves the next one.
+    Unnumbered,
+    /// Its block stops, as it also does when the model is cut short.
+    OfBlock,
+}
+
 pub(super) enum Claim<'a> {
     /// The claims after this are about this choice.
     Choice(u32),
@@ -79,11 +91,10 @@ pub(super) enum Claim<'a> {
         key: Key,
         node: NodeId,
         opens: bool,
+        id: Option<Key>,
     },
     CallName(Json<'a>),
-    EndCall {
-        frees_key: bool,
-    },
+    EndCall(CallEnd),
     Tokens {
         node: Json<'a>,
         streamed: bool,
@@ -183,17 +194,25 @@ impl<'a> Reading<'a> {
                 self.unknown_fields(value, &["type"], field.named(name))?;
             }
         }
-        delta.items().try_for_each(|item| self.unknown_fields(item, &["type"], field))
+        // Joining a list's items would hide the word boundaries between them.
+        let mut items = delta.items().take(MAX_JOINED_ITEMS).enumerate();
+        items.try_for_each(|(at, item)| self.unknown_fields(item, &["type"], field.named(at)))
     }
 
     /// `node` belongs to a tool call, which starts here if it is new.
     pub fn call(&mut self, name: impl Hash, node: Json) {
-        self.claims.push(Claim::Call { key: key(name), node: node.id, opens: true });
+        self.claims.push(Claim::Call { key: key(name), node: node.id, opens: true, id: None });
+    }
+
+    /// As `call`, where another `id` may start another call under the same name.
+    pub fn call_with_id(&mut self, name: impl Hash, node: Json, id: Json) {
+        let id = id.is_truthy().then(|| key(id.raw()));
+        self.claims.push(Claim::Call { key: key(name), node: node.id, opens: true, id });
     }
 
     /// The whole event belongs to a tool call, if there is one of this name.
     pub fn within_call(&mut self, name: impl Hash) {
-        self.claims.push(Claim::Call { key: key(name), node: ROOT, opens: false });
+        self.claims.push(Claim::Call { key: key(name), node: ROOT, opens: false, id: None });
     }
 
     pub fn call_name(&mut self, node: Json<'a>) {
@@ -204,12 +223,18 @@ impl<'a> Reading<'a> {
     }
 
     pub fn end_call(&mut self) {
-        self.claims.push(Claim::EndCall { frees_key: false });
+        self.claims.push(Claim::EndCall(CallEnd::Numbered));
+    }
+
+    /// The whole event stops a block, which may be a tool call.
+    pub fn stop_block(&mut self, name: impl Hash) {
+        self.within_call(name);
+        self.claims.push(Claim::EndCall(CallEnd::OfBlock));
     }
 
     /// Ends a call that has no index, so that its name serves the next one.
     pub fn end_unnumbered_call(&mut self) {
-        self.claims.push(Claim::EndCall { frees_key: true });
+        self.claims.push(Claim::EndCall(CallEnd::Unnumbered));
     }
 
     /// Logprobs or token ids of this event's own piece.
@@ -235,15 +260,22 @@ impl<'a> Reading<'a> {
 
     /// A member that never leaves.
     pub fn remove(&mut self, node: Json) {
-        if node.exists() {
+        if node.is_truthy() {
             self.claim(node, Claim::Remove(node.id));
         }
     }
 
-    /// Inline audio or an image.
+    /// Inline audio or images. Only their data is exempt, and not a name or a link beside it.
     pub fn non_text(&mut self, node: Json) {
-        if node.is_truthy() {
-            self.claim(node, Claim::NonText);
+        if !node.is_truthy() {
+            return;
+        }
+        self.claims.push(Claim::NonText);
+        node.items().chain([node]).for_each(|data| self.opaque(data));
+        for (name, value) in node.subtree().flat_map(Json::members) {
+            if name.is("data") || name.is("bytes") || value.raw().starts_with("\"data:") {
+                self.opaque(value);
+            }
         }
     }
 

@@ -59,10 +59,7 @@ fn read<'a>(reading: &mut Reading<'a>, event: Json<'a>) -> Result<()> {
                 Field::OTHER,
             )?;
         }
-        "content_block_stop" => {
-            reading.within_call(block);
-            reading.end_call();
-        }
+        "content_block_stop" => reading.stop_block(block),
         "message_delta" => reading.finish(delta.get("stop_reason"), FINISHES),
         "message_stop" => reading.terminal(),
         "ping" => {}
@@ -109,8 +106,8 @@ fn read_block<'a>(
     if block.get("type").is("redacted_thinking") {
         reading.opaque(block.get("data"));
     }
-    for source in block.subtree().filter(|node| node.get("media_type").text().starts_with("image/"))
-    {
+    let results = block.get("content").subtree().chain([block.get("source")]);
+    for source in results.filter(|node| node.get("media_type").text().starts_with("image/")) {
         reading.non_text(source.get("data"));
     }
     Ok(())

@@ -40,10 +40,7 @@ fn read<'a>(reading: &mut Reading<'a>, event: Json<'a>) -> Result<()> {
                 Field::OTHER,
             )?;
         }
-        "contentBlockStop" => {
-            reading.within_call(block);
-            reading.end_call();
-        }
+        "contentBlockStop" => reading.stop_block(block),
         "messageStart" | "messageStop" | "metadata" => {}
         unknown => {
             recognised(reading.has_started)?;

@@ -63,7 +63,8 @@ fn read<'a>(reading: &mut Reading<'a>, response: Json<'a>) -> Result<()> {
     recognised(
         ["candidates", "promptFeedback", "usageMetadata"]
             .iter()
-            .any(|key| response.get(key).exists()),
+            .any(|key| response.get(key).exists())
+            || reading.has_started && response.get("responseId").exists(),
     )?;
     for count in response.get("usageMetadata").subtree().filter(|node| node.is_number()) {
         reading.padding(count);
@@ -78,6 +79,10 @@ fn read<'a>(reading: &mut Reading<'a>, response: Json<'a>) -> Result<()> {
         }
         for support in candidate.at("groundingMetadata.groundingSupports").items() {
             reading.quote(support.at("segment.text"));
+        }
+        // These repeat the search queries as HTML, in links and in base64.
+        for name in ["renderedContent", "sdkBlob"] {
+            reading.quote(candidate.at("groundingMetadata.searchEntryPoint").get(name));
         }
         reading.quote(candidate.get("finishMessage"));
         reading.tokens(candidate.get("logprobsResult"));
@@ -97,6 +102,7 @@ fn read_part<'a>(reading: &mut Reading<'a>, part: Json<'a>) -> Result<()> {
         Field::TRANSCRIPT,
     )?;
     reading.non_text(part.get("inlineData"));
+    reading.quote(part.at("toolResponse.response.search_suggestions"));
     reading.free_form(part.at("toolResponse.response"), ChannelKind::Other);
     reading.free_form(part.at("functionResponse.response"), ChannelKind::Other);
     for name in ["functionCall", "toolCall", "executableCode"] {

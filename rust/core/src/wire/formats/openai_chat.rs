@@ -2,8 +2,9 @@
 
 use super::{Format, SSE_COMMENT, Trait};
 use crate::json::Json;
+use crate::policy::ChannelKind;
 use crate::reason::Result;
-use crate::release::Outcome;
+use crate::release::{Finish, Outcome};
 use crate::wire::framing::Framing;
 use crate::wire::reading::{Field, Novelty, Reading, index, object, objects, recognised};
 
@@ -11,7 +12,17 @@ pub(super) const FORMAT: Format = Format {
     name: "openai-chat",
     framing: Framing::Sse,
     read,
-    ids: &["id", "model", "system_fingerprint", "generationId", "signature", "thought_signature"],
+    ids: &[
+        "id",
+        "model",
+        "system_fingerprint",
+        "generationId",
+        "responseId",
+        "providerRequestId",
+        "providerResponseId",
+        "signature",
+        "thought_signature",
+    ],
     traits: &[Trait::EndsWithInput, Trait::CallsEndWithChoice, Trait::Echoes],
     error_name: "",
     error: r#"{"error":{$details,"type":"holdback_error","code":"$reason","param":null}}"#,
@@ -19,8 +30,11 @@ pub(super) const FORMAT: Format = Format {
 };
 
 pub(super) const FINISHES: &[(Outcome, &str)] = &[
-    (Outcome::Normal, "stop tool_calls function_call eos eos_token stop_sequence"),
-    (Outcome::Truncated, "length model_length repetition repetition_truncation"),
+    (
+        Outcome::Normal,
+        "stop tool_calls function_call eos eos_token stop_sequence end_turn tool_use",
+    ),
+    (Outcome::Truncated, "length model_length max_tokens repetition repetition_truncation"),
     (Outcome::Refused, "content_filter"),
     (Outcome::Failed, "error abort insufficient_system_resource"),
 ];
@@ -47,7 +61,8 @@ fn read<'a>(reading: &mut Reading<'a>, chunk: Json<'a>) -> Result<()> {
     recognised(
         chunk.get("choices").is_array()
             || chunk.get("object").text().starts_with("chat.completion")
-            || is_usage,
+            || is_usage
+            || reading.has_started && chunk.get("id").exists() && !chunk.get("type").exists(),
     )?;
     for name in ["obfuscation", "p", "created"] {
         reading.padding(chunk.get(name));
@@ -56,8 +71,9 @@ fn read<'a>(reading: &mut Reading<'a>, chunk: Json<'a>) -> Result<()> {
         reading.choice(index(choice.get("index"), position)?);
         read_choice(reading, choice)?;
     }
-    reading.summary_tokens(chunk.get("prompt_token_ids"));
-    reading.summary_tokens(chunk.at("x_groq.debug"));
+    for path in ["prompt_token_ids", "prompt_logprobs", "x_groq.debug"] {
+        reading.summary_tokens(chunk.at(path));
+    }
     if chunk.at("x_groq.error").is_truthy() {
         reading.error();
     }
@@ -69,14 +85,15 @@ fn read_choice<'a>(reading: &mut Reading<'a>, choice: Json<'a>) -> Result<()> {
     if delta.exists() {
         read_message(reading, delta, Novelty::New)?;
         reading.tokens(delta.get("token_id"));
+        reading.tokens(delta.get("token_ids"));
         reading.unknown_fields(delta, WHOLE_IN_DELTA, Field::OTHER)?;
     }
-    if message.exists() {
-        read_message(
-            reading,
-            message,
-            if reading.is_body { Novelty::New } else { Novelty::Summary },
-        )?;
+    if reading.is_body {
+        read_message(reading, message, Novelty::New)?;
+    } else if message.exists() {
+        // Perplexity repeats all the text so far, and Writer the delta.
+        read_message(reading, message, Novelty::Summary)?;
+        reading.unknown_fields(message, WHOLE_IN_DELTA, Field::OTHER.named("message"))?;
     }
     match delta.exists() || message.exists() {
         true => reading.piece(
@@ -90,10 +107,18 @@ fn read_choice<'a>(reading: &mut Reading<'a>, choice: Json<'a>) -> Result<()> {
     }
     reading.tokens(choice.get("logprobs"));
     reading.tokens(choice.get("token_ids"));
-    if choice.get("stop_reason").is_number() {
-        reading.summary_tokens(choice.get("stop_reason"));
+    // The stop sequence that the model wrote, or its token id.
+    for stop in [choice.get("stop_reason"), choice.get("matched_stop")] {
+        match stop.is_number() {
+            true => reading.summary_tokens(stop),
+            false => reading.free_form(stop, ChannelKind::Other),
+        }
     }
     reading.finish(choice.get("finish_reason"), FINISHES);
+    let mut verdicts = choice.get("content_filter_results").members();
+    if verdicts.any(|(_, verdict)| verdict.get("filtered").raw() == "true") {
+        reading.finish_as(Finish { name: "content_filter", outcome: Outcome::Refused });
+    }
     if choice.get("error").is_truthy() {
         reading.error();
     }
@@ -114,8 +139,17 @@ fn read_message<'a>(reading: &mut Reading<'a>, message: Json<'a>, novelty: Novel
     reading.piece(message.at("audio.transcript"), Field::TRANSCRIPT, (), novelty)?;
     reading.non_text(message.at("audio.data"));
     reading.non_text(message.get("images"));
+    for tool in message.get("executed_tools").items() {
+        reading.free_form(tool.get("arguments"), ChannelKind::Tool);
+    }
     for (position, call) in objects(message.get("tool_calls"))? {
-        reading.call(index(call.get("index"), position)?, call);
+        // A client ignores the indexes in a whole response, and -1 stands for none.
+        let is_numbered = !reading.is_body && call.get("index").raw() != "-1";
+        let number = if is_numbered { index(call.get("index"), position)? } else { position };
+        match novelty == Novelty::New && call.at("function.name").is_truthy() {
+            true => reading.call_with_id(number, call, call.get("id")),
+            false => reading.call(number, call),
+        }
         for function in [object(call.get("function"))?, object(call.get("custom"))?] {
             read_function(reading, function, novelty)?;
         }

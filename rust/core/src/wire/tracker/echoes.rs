@@ -1,0 +1,143 @@
+//! Text that repeats other text, and must be edited as that is.
+
+use super::event::{Event, spelling};
+use crate::json::{Document, Json};
+use crate::reason::{Reason, Result, require};
+use crate::release::{ChannelId, Halves, Purpose, split_halves};
+use crate::wire::parts::{Part, digest};
+use crate::wire::plan::{Piece, Quote};
+use crate::wire::reading::{Field, Key, Novelty};
+
+/// How many of an event's latest pieces a copy is compared with.
+const MAX_ORIGINALS: usize = 16;
+
+impl<'r> Event<'_, 'r> {
+    /// The piece of this event that `node` repeats, under its own node.
+    fn repeated(&self, node: Json, is_candidate: impl Fn(&Piece) -> bool) -> Option<Piece> {
+        let bytes = spelling(node);
+        let (_, piece) =
+            self.originals.iter().rev().take(MAX_ORIGINALS).find(|(original, piece)| {
+                // An escape is at most six times as long as what it stands for.
+                original.span().len() <= 6 * bytes.len() + 2
+                    && is_candidate(piece)
+                    && spelling(*original) == bytes
+            })?;
+        Some(Piece { node: node.id, ..piece.clone() })
+    }
+
+    /// A copy is edited as its original is. It is a channel too, in case it does not always copy.
+    pub(super) fn copy(&mut self, node: Json<'r>, field: Field, part: Key) -> Result<()> {
+        let Some(alias) = self.repeated(node, |_| true) else {
+            // Text of its own is for approvers to see.
+            let channel = self.channel(field)?;
+            self.response.channels[channel].purpose = field.purpose;
+            return self.new_text(node, field, part);
+        };
+        self.new_text(node, Field { purpose: Purpose::Mirror, ..field }, part)?;
+        self.originals.pop();
+        self.plan.pieces.push(alias);
+        Ok(())
+    }
+
+    pub(super) fn echo(
+        &mut self,
+        node: Json<'r>,
+        field: Field,
+        part: Key,
+        novelty: Novelty,
+    ) -> Result<()> {
+        let channel = self.existing_channel(field);
+        if self.repeats_known_text(node, field, part, novelty) {
+            if let Some(call) = self.call_of(field).filter(|_| channel.is_none()) {
+                self.tracker.calls.all[call].is_echo = true;
+            }
+            return Ok(());
+        }
+        let own = channel.and_then(|channel| self.tracker.parts.get(channel, part));
+        // Without deltas there is no telling whether a running summary grows or goes on.
+        let is_running = novelty == Novelty::Summary && !self.finishes;
+        require(!is_running || own.is_none_or(|own| own.has_deltas), Reason::InvalidEvent)?;
+        let is_first_text = channel.is_none_or(|channel| channel >= self.first_new_channel);
+        let is_too_late =
+            self.call_of(field).is_some_and(|call| self.tracker.calls.is_closed(call));
+        if own.is_some() || is_too_late || novelty == Novelty::Summary && !is_first_text {
+            return self.differing_echo(node, field, channel);
+        }
+        self.new_text(node, field, part)?;
+        if let Some(part) = self.last_part.take() {
+            self.tracker.parts.all[part].has_deltas = false;
+        }
+        Ok(())
+    }
+
+    /// Ties `node` to the text that it repeats: its own part, this event's delta, or another part.
+    fn repeats_known_text(
+        &mut self,
+        node: Json,
+        field: Field,
+        part: Key,
+        novelty: Novelty,
+    ) -> bool {
+        let bytes = spelling(node);
+        let echoed = digest(0, &bytes);
+        let is_echoed = |part: &&Part| part.range.len() == bytes.len() && part.digest == echoed;
+        let parts = &self.tracker.parts;
+        let own = self.existing_channel(field).and_then(|channel| parts.get(channel, part));
+        let own = own.filter(is_echoed);
+        // Two tool calls, though, may well be alike, and so may two parts of a whole response.
+        let may_have_moved =
+            !self.is_body && (novelty == Novelty::Summary || !field.is_tool_call());
+        if own.is_none() && may_have_moved {
+            let is_alike = |piece: &Piece| self.response.channels[piece.channel].kind == field.kind;
+            if let Some(alias) = self.repeated(node, is_alike) {
+                self.plan.pieces.push(alias);
+                return true;
+            }
+        }
+        // Providers renumber parts in summaries.
+        let mut siblings = parts.all.iter().filter(|part| {
+            (part.choice, part.field) == (self.choice, field.name)
+                && (may_have_moved || part.differs_from.is_some())
+        });
+        let Some(part) = own.or_else(|| siblings.find(is_echoed)) else { return false };
+        let (halves, range) = (Halves::default(), part.range.clone());
+        self.plan.pieces.push(Piece { node: node.id, channel: part.channel, range, halves });
+        if part.differs_from.is_some() {
+            self.plan.quotes.push(Quote { node: node.id, source: part.differs_from });
+            self.plan.waits_for_verdict = true;
+        }
+        true
+    }
+
+    /// An echo that differs from `source`, which it should repeat, cannot be edited to match it. It
+    /// is approved as a text of its own, and emptied if `source` turns out to be edited.
+    fn differing_echo(
+        &mut self,
+        node: Json,
+        field: Field,
+        source: Option<ChannelId>,
+    ) -> Result<()> {
+        require(self.tracker.verdict.is_none(), Reason::InvalidTail)?;
+        let bytes = spelling(node);
+        let (text, _) = split_halves(&bytes)?;
+        let purpose = if field.is_tool_call() { field.purpose } else { Purpose::Prose };
+        let channel = self.response.open(field.kind, purpose, false)?;
+        self.response.append(channel, text)?;
+        self.response.close(channel)?;
+        // Each value of whole JSON is inspected in all the context that it has.
+        let stands_alone = purpose == Purpose::Arguments && Document::parse(text).is_ok();
+        let part = Part {
+            range: 0..text.len(),
+            digest: digest(0, &bytes),
+            differs_from: source.filter(|_| !stands_alone),
+            ..Part::new(channel, self.choice, field.name, 0)
+        };
+        let (halves, range) = (Halves::default(), part.range.clone());
+        self.plan.pieces.push(Piece { node: node.id, channel, range, halves });
+        if part.differs_from.is_some() {
+            self.plan.quotes.push(Quote { node: node.id, source });
+            self.plan.waits_for_verdict = true;
+        }
+        self.tracker.parts.add(part)
+    }
+}
