@@ -62,7 +62,7 @@ fn read<'a>(reading: &mut Reading<'a>, event: Json<'a>) -> Result<()> {
         "content_block_stop" => reading.stop_block(block),
         "message_delta" => reading.finish(delta.get("stop_reason"), FINISHES),
         "message_stop" => reading.terminal(),
-        "ping" => {}
+        "ping" | "vertex_event" => {}
         unknown => {
             recognised(reading.has_started && !unknown.is_empty())?;
             reading.unknown_fields(delta, &["type"], Field::OTHER.named(unknown))?;
