@@ -29,13 +29,17 @@ def bulk(planted=()):
 
 
 def time_scan(benchmark, row, contender, make_policy, text):
-    """Every round has a new policy, so its cache never holds states from the timed half."""
+    """Every round has a new policy, so its cache never holds states from the timed half.
+
+    Neither side converts `str` to UTF-8 here; in the rows for each answer, both do.
+    """
+    Policy([]).scan(text)  # Python keeps the UTF-8 with the string
 
     def prepare():
         policy = make_policy()
         if contender == "holdback":
             policy.scan(SEPARATOR.join(workloads.halves()[0]))
-        return policy, workloads.unseen(text)
+        return policy, text
 
     return compete(benchmark, row, contender, Policy.scan, prepare=prepare, byte=len(text.encode()))
 
@@ -85,9 +89,21 @@ def test_each_answer(benchmark):
 
 
 def test_each_answer_hyperscan(benchmark):
-    patterns, blocks = workloads.mixed_patterns(), [t.encode() for t in workloads.halves()[1]]
-    ends = time_hyperscan(benchmark, "scan-answers", Hyperscan(patterns), blocks)
-    assert ends >= match_ends(patterns, blocks) != set()
+    patterns, (warm_up, timed) = workloads.mixed_patterns(), workloads.halves()
+    peer, blocks = Hyperscan(patterns), [text.encode() for text in timed]
+
+    def scan_all(texts):
+        for text in texts:
+            peer.scan(text.encode())
+
+    def prepare():
+        scan_all(warm_up)
+        peer.take()
+        return (list(map(workloads.unseen, timed)),)
+
+    size = sum(map(len, blocks))
+    compete(benchmark, "scan-answers", "hyperscan block mode", scan_all, prepare=prepare, byte=size)
+    assert peer.take() >= match_ends(patterns, blocks) != set()
 
 
 @cold_and_warm

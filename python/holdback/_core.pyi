@@ -164,6 +164,9 @@ class Session:
         Raises `RuntimeError` out of order or after revocation, `ValueError` for a bad span.
         """
 
+    def owe_verdict(self, owes: bool, /) -> None:
+        """While set, any failure retracts the text that was sent."""
+
     def keep_alive(self) -> bytes:
         """Bytes that are safe between two outputs; empty where the format's SDK takes none."""
 

@@ -47,6 +47,8 @@ pub struct Session {
     takes_short_cuts: bool,
     attempt_id: Option<Box<str>>,
     retract: bool,
+    /// Text that has left still waits for an outside verdict, so any failure retracts it.
+    pub owes_verdict: bool,
     bytes_inspected: usize,
     bytes_released: usize,
 }
@@ -80,6 +82,7 @@ impl Session {
             takes_short_cuts: true,
             attempt_id: attempt_id.map(Box::from),
             retract: false,
+            owes_verdict: false,
             bytes_inspected: 0,
             bytes_released: 0,
         }
@@ -236,7 +239,7 @@ impl Session {
         }
         let is_disclosed = self.response.inspector.disclosed
             || unit == Unit::Immediate && reason == Reason::Blocked;
-        self.retract = (retract || is_disclosed) && self.text_sent();
+        self.retract = (retract || is_disclosed || self.owes_verdict) && self.text_sent();
         (self.phase, self.is_deaf) = (Phase::Failed(reason), true);
         self.response.discard();
         if let Some(wire) = &mut self.wire {

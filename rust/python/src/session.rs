@@ -134,6 +134,11 @@ impl Session {
         }
     }
 
+    #[pyo3(signature = (owes, /))]
+    fn owe_verdict(&mut self, owes: bool) {
+        self.0.session.owes_verdict = owes;
+    }
+
     fn keep_alive(&self) -> &'static [u8] {
         self.0.session.keep_alive().as_bytes()
     }

@@ -95,7 +95,7 @@ pub(super) fn choose(expr: &Expr, sets: &Sets) -> Scout {
         let from_here = (!paths.may_be_empty).then(|| Scout { reach, expr, share: paths.share });
         for scout in [from_here, inside(item, sets)].into_iter().flatten() {
             // A later start must be clearly rarer, as it means searching further back.
-            if best.as_ref().is_none_or(|best| scout.share < best.share / 8.0 && best.share > 1e-9)
+            if best.as_ref().is_none_or(|best| scout.share < best.share / 1.5 && best.share > 1e-9)
             {
                 best = Some(Scout { reach: lead + scout.reach, ..scout });
             }
@@ -229,7 +229,7 @@ fn is_narrow(expr: &Expr, sets: &Sets) -> bool {
 fn share_of(class: &ClassUnicode) -> f64 {
     let ascii = crate::fold::members(class).take_while(char::is_ascii).map(|c| match c {
         ' ' => 0.15,
-        '0'..='9' | '.' | ',' | '\n' => 0.04,
+        '0'..='9' | '.' | ',' | '\'' | '\n' => 0.04,
         'a'..='z' => 0.035,
         'A'..='Z' | '-' | '/' | '_' | '(' | ')' | ':' | '=' => 0.015,
         _ => 0.003,
