@@ -2,8 +2,11 @@
 #
 #   pip install 'holdback[litellm]' 'litellm[proxy]'
 #   python examples/fake_model.py &
-#   LITELLM_LOCAL_MODEL_COST_MAP=True litellm --config examples/litellm.yaml --host 127.0.0.1
+#   export LITELLM_TELEMETRY_DISABLED=true LITELLM_LOCAL_MODEL_COST_MAP=True
+#   export LITELLM_MASTER_KEY=sk-$(openssl rand -hex 32)
+#   litellm --config examples/litellm.yaml --host 127.0.0.1
 #   curl -N 127.0.0.1:4000/v1/chat/completions -H 'content-type: application/json' \
+#     -H "authorization: Bearer $LITELLM_MASTER_KEY" \
 #     -d '{"model": "fake", "stream": true, "messages": [{"role": "user", "content": "Hi"}]}'
 
 model_list:
@@ -23,6 +26,3 @@ guardrails:
       # policy: policy.toml
       # input_policy: prompts.toml
       # audit: audit.jsonl
-
-litellm_settings:
-  telemetry: false

@@ -161,8 +161,14 @@ class Guardrail(CustomGuardrail):  # type: ignore[misc]
             gates, _ = await self._gates(user_api_key_dict, request_data)
             approved = await check_error_body(message, gates.check_output)
         except Exception:  # LiteLLM would ignore it and send the original
-            return HTTPException(status, FAILURE_MESSAGE)
-        return None if approved == message else HTTPException(status, approved.decode())
+            approved = FAILURE_MESSAGE.encode()
+        if approved == message:
+            return None
+        # On /v1/messages LiteLLM ignores what this hook returns, and reads the original again.
+        text = approved.decode()
+        original_exception.args = (text,)
+        vars(original_exception).update(message=text, provider_specific_fields=None)
+        return HTTPException(status, text)
 
 
 class _Items:

@@ -9,9 +9,8 @@ from yarl import URL
 
 from ._errors import Withheld
 from ._gate import Gate
-from ._http.bodies import read_whole
 from ._http.headers import Headers, end_to_end, lowered, without
-from ._http.replies import PROMPT_REFUSED, Reply, refusal
+from ._http.replies import Reply
 from ._http.serving import Receive, Scope, Send, ServerExchange, refuse_websocket
 from ._http.settings import Options, Settings
 
@@ -114,11 +113,6 @@ class _ProxyExchange(ServerExchange):
         )
 
     async def call_upstream(self, headers: Headers, body: bytes | None) -> Reply:
-        if body is None:
-            try:
-                body = await read_whole(self.request_body(), self.settings.max_request_bytes)
-            except Withheld as withheld:
-                return refusal(None, withheld, message=PROMPT_REFUSED)
         headers = without(end_to_end(headers), (b"host", b"content-length", b"expect"))
         try:
             response = self._response = await self._client.request(

@@ -101,3 +101,10 @@ def test_a_departure_closes_a_generator_that_is_ahead_of_the_client(site):
 def test_routes_must_be_named_with_a_format(routes):
     with pytest.raises(ValueError, match="route"):
         GateMiddleware(fastapi.FastAPI(), gate=Gate(POLICY), routes=routes)
+
+
+@pytest.mark.parametrize("path", ["/whole/completions%0A", "/%2E%2E/broken/completions"])
+def test_a_spelling_that_only_the_router_accepts_is_not_a_way_round(site, path):
+    response = site.post(path, stream=False, json={"say": BLOCKED})
+    assert response.status_code in (403, 404)
+    assert BLOCKED[:2] not in response.text

@@ -2,6 +2,8 @@
 
 import http.client
 import socket
+import subprocess
+import sys
 from urllib.parse import urlsplit
 
 import pytest
@@ -164,3 +166,18 @@ def test_misuse_of_a_transport_is_explained():
     httpx = pytest.importorskip("httpx")
     with pytest.raises(TypeError, match=r"from holdback\.httpx$"):
         httpx.Client(transport=GateTransport(Gate(POLICY))).post("http://127.0.0.1" + CHAT)
+
+
+def test_a_stream_that_is_left_open_does_not_hang_the_exit(upstream):
+    script = f"""
+import httpx2, holdback.httpx2
+transport = holdback.httpx2.GateTransport(holdback.Gate(holdback.Policy.default()))
+def chunks():
+    with httpx2.Client(transport=transport).stream("POST", {upstream.url + CHAT!r}) as response:
+        yield from response.iter_bytes()
+left_open = chunks()
+next(left_open)
+"""
+    upstream.plays(*chat_stream("Hi ")[:2], 30)
+    run = subprocess.run([sys.executable, "-c", script], capture_output=True, timeout=25)
+    assert (run.returncode, run.stderr) == (0, b"")

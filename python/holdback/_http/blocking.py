@@ -5,6 +5,7 @@ Gates run on one background loop. Blocking I/O stays in the caller's thread, whi
 
 import asyncio
 import os
+import sys
 import threading
 from collections.abc import AsyncIterator, Callable, Coroutine, Iterator
 from concurrent.futures import Future
@@ -14,6 +15,7 @@ from typing import Any, TypeVar
 
 T = TypeVar("T")
 
+_THREAD_NAME = "holdback-transport"
 _starting = threading.Lock()
 
 
@@ -21,15 +23,16 @@ _starting = threading.Lock()
 def _loop_of(_process: int) -> asyncio.AbstractEventLoop:
     """One for each process, since a thread does not survive a fork."""
     loop = asyncio.new_event_loop()
-    threading.Thread(target=loop.run_forever, name="holdback-transport", daemon=True).start()
+    threading.Thread(target=loop.run_forever, name=_THREAD_NAME, daemon=True).start()
     return loop
 
 
 class Bridge:
     def __init__(self) -> None:
         self._jobs: SimpleQueue[Callable[[], None]] = SimpleQueue()
+        self._process = os.getpid()
         with _starting:
-            self._loop = _loop_of(os.getpid())
+            self._loop = _loop_of(self._process)
 
     def run(self, coroutine: Coroutine[Any, Any, T]) -> T:
         """In the caller's thread: does the coroutine's blocking calls until it has a result."""
@@ -41,6 +44,15 @@ class Bridge:
         finally:
             result.cancel()
         return result.result()
+
+    def finish(self, coroutine: Coroutine[Any, Any, object]) -> None:
+        """As `run`, for clean-up, which the garbage collector may ask for anywhere at any time."""
+        if sys.is_finalizing() or self._process != os.getpid():  # the loop's thread is gone
+            coroutine.close()
+        elif threading.current_thread().name == _THREAD_NAME:
+            asyncio.run_coroutine_threadsafe(coroutine, self._loop)
+        else:
+            self.run(coroutine)
 
     async def call(self, function: Callable[[], T]) -> T:
         """On the loop: has the caller's thread call `function`."""

@@ -34,6 +34,9 @@ class Exchange(ABC):
 
     # Whether a client that follows a redirect comes through holdback again.
     sees_redirects = True
+    sends_keep_alives = False
+    # Whether `call_upstream` can forward a body that has not been read.
+    streams_uploads = False
 
     def __init__(
         self,
@@ -107,8 +110,9 @@ class Exchange(ABC):
     async def _read_request(self) -> str | None:
         """Returns a reason code if the body is there and cannot be read as JSON."""
         content_type = value_of(self._headers, b"content-type")
-        if self._treatment in (PASS, REFUSE) and content_type.startswith(b"multipart/"):
-            return None  # an upload, which holds no prompt
+        holds_prompt = self._treatment not in (PASS, REFUSE) or b"json" in content_type
+        if self.streams_uploads and not holds_prompt and content_type:
+            return None
         limit = self.settings.max_request_bytes
         self._body = await read_whole(self.request_body(), limit)
         try:
@@ -117,8 +121,7 @@ class Exchange(ABC):
         except Withheld as withheld:
             return withheld.reason
         except ValueError:
-            is_prompt = self._treatment not in (PASS, REFUSE) or b"json" in content_type
-            return "invalid_event" if is_prompt else None
+            return "invalid_event" if holds_prompt else None
         return None
 
     async def _check_prompt(self, gates: Gates, flaw: str | None) -> None:
@@ -161,8 +164,9 @@ class Exchange(ABC):
             finally:
                 await self.close_upstream()
 
+        keep_alive = self.settings.keep_alive if is_stream and not self.sends_keep_alives else None
         attempt = self.attempt = gate.wire(
-            source, format, body=not is_stream, keep_alive=self.settings.keep_alive, **gates.scope
+            source, format, body=not is_stream, keep_alive=keep_alive, **gates.scope
         )
         try:
             await self._cleanup.enter_async_context(attempt)

@@ -1,5 +1,6 @@
 """Which wire format a route speaks. It is an allow-list: a route that is not here is refused."""
 
+import math
 import posixpath
 import re
 from collections.abc import Mapping
@@ -89,19 +90,21 @@ class Routes:
         if not isinstance(named, Mapping):
             raise TypeError("routes maps paths to formats, as in {'/chat': 'openai-chat'}")
         self._routes = [_compile(*item) for item in named.items()]
-        if with_known:
-            self._routes += _KNOWN_ROUTES
+        self._routes += _KNOWN_ROUTES if with_known else []
+        self._max_path = _MAX_PATH if with_known else math.inf
 
     def find(self, method: str, raw_path: str) -> str | None:
         """A format, `PASS` or `REFUSE`; None if no route matches."""
         path = unquote(raw_path)
-        normal = posixpath.normpath("/" + path.lstrip("/"))
-        if len(normal) > _MAX_PATH:
+        if len(path) > self._max_path:
             return REFUSE
+        # To a router `..` may be a parameter's value, and `$` may match before a line break.
+        literal = path.rstrip()
+        spellings = {posixpath.normpath("/" + literal.lstrip("/")), literal.rstrip("/"), raw_path}
         for route in self._routes:
             # Servers answer HEAD and OPTIONS for the routes of other methods.
             fits = route.method in (None, method) or method in BODILESS_METHODS
-            if fits and route.path.fullmatch(normal):
+            if fits and any(map(route.path.fullmatch, spellings)):
                 is_odd = route.treatment == PASS and not _PLAIN_PATH.fullmatch(raw_path)
                 return REFUSE if is_odd or _DOT_SEGMENT.search(path) else route.treatment
         return None

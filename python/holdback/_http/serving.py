@@ -1,10 +1,11 @@
 """The server's side of an exchange in ASGI, for the middleware, the proxy and the browser."""
 
 import asyncio
-from collections.abc import AsyncIterator, Awaitable, Callable, MutableMapping
+from collections.abc import AsyncIterable, AsyncIterator, Awaitable, Callable, MutableMapping
 from typing import Any, TypeAlias
 from urllib.parse import quote
 
+from .._gate.live import LiveAttempt
 from .exchange import Exchange
 from .headers import lowered, without
 from .replies import Reply
@@ -54,6 +55,9 @@ async def unless(interruption: Awaitable[None], work: Awaitable[None]) -> bool:
 
 
 class ServerExchange(Exchange):
+    # It can send from a timer, which costs an event nothing; the gate would start a task a hold.
+    sends_keep_alives = True
+
     def __init__(
         self, settings: Settings, scope: Scope, receive: Receive, treatment: str | None = None
     ) -> None:
@@ -112,5 +116,30 @@ class ServerExchange(Exchange):
         assert not isinstance(reply.body, bytes)
         headers = [*without(reply.headers, NO_BUFFERING[:1]), NO_BUFFERING]
         await send({"type": "http.response.start", "status": reply.status, "headers": headers})
-        async for data in reply.body:
-            await send({"type": "http.response.body", "body": data, "more_body": True})
+        is_silent = True
+
+        async def keep_alive(attempt: LiveAttempt[bytes], seconds: float) -> None:
+            nonlocal is_silent
+            while True:
+                await asyncio.sleep(seconds / 2)
+                if is_silent and (filler := _filler(attempt)):
+                    await send({"type": "http.response.body", "body": filler, "more_body": True})
+                is_silent = True
+
+        async def relay(chunks: AsyncIterable[bytes]) -> None:
+            nonlocal is_silent
+            async for data in chunks:
+                is_silent = False
+                await send({"type": "http.response.body", "body": data, "more_body": True})
+
+        if isinstance(reply.body, LiveAttempt) and self.settings.keep_alive:
+            await unless(keep_alive(reply.body, self.settings.keep_alive), relay(reply.body))
+        else:
+            await relay(reply.body)
+
+
+def _filler(attempt: LiveAttempt[bytes]) -> bytes:
+    """Keep-alive bytes, if text is held and no thread has the session."""
+    session = attempt._session
+    is_holding = attempt._job is None and session.reason is None and session.held_bytes
+    return session.keep_alive() if is_holding else b""

@@ -17,6 +17,8 @@ _KEPT_EXTENSIONS = ("http_version", "reason_phrase")
 
 
 class _ClientExchange(Exchange):
+    streams_uploads = True
+
     def __init__(self, settings: Settings, library: Any, inner: Any, request: Any) -> None:
         path, _, query = request.url.raw_path.decode("ascii").partition("?")
         super().__init__(
@@ -105,7 +107,7 @@ class _BlockingExchange(_ClientExchange):
 
     def close_blocking(self) -> None:
         try:
-            self.bridge.run(self.close())
+            self.bridge.finish(self.close())
         finally:
             if self._response is not None:
                 self._response.close()
@@ -165,6 +167,7 @@ class AsyncTransport:
         **options: Unpack[Options],
     ) -> None:
         library = self._library
+        options.setdefault("keep_alive", None)  # no connection lies between it and its client
         self._settings = Settings(gate, routes, **options)
         self._inner = transport or library.AsyncHTTPTransport(
             limits=library.Limits(max_connections=_MAX_CONNECTIONS)

@@ -1,0 +1,199 @@
+"""The guardrail in LiteLLM's real proxy. HOLDBACK_LITELLM names its `litellm` command."""
+
+import json
+import os
+import secrets
+from pathlib import Path
+
+import holdback
+import pytest
+from http_kit import (
+    BLOCKED,
+    EXAMPLES,
+    JSON,
+    POLICY_FILE,
+    REDACTED,
+    chat_body,
+    chat_stream,
+    event,
+    launched,
+    traces_of,
+    wait_until,
+)
+from sdk_calls import APIS, PROMPT, openai_client
+from ways_in import CHAT, client_of
+
+if not (COMMAND := os.environ.get("HOLDBACK_LITELLM")):
+    pytest.skip("HOLDBACK_LITELLM is not set", allow_module_level=True)
+
+OFFLINE = {"LITELLM_TELEMETRY_DISABLED": "true", "no_proxy": "127.0.0.1"} | {
+    f"LITELLM_LOCAL_{name}": "True"
+    for name in (
+        *("MODEL_COST_MAP", "ANTHROPIC_BETA_HEADERS", "AUTOROUTER_PRESETS"),
+        *("BLOG_POSTS", "POLICY_TEMPLATES"),
+    )
+}
+# The same guardrail under another name, configured in Python, for requests that ask for it.
+SUBCLASS = """
+from holdback import Gate, Policy, Rule
+from holdback.litellm import Guardrail
+from holdback.routing import Choice
+
+class Strict(Guardrail):
+    def __init__(self, **params):
+        gate = Gate(Policy([Rule("word", terms=["walrus"])]))
+        whole = gate.derive(unit="answer")
+        choose = lambda request: Choice(gate=whole if "x-whole" in request.headers else None)
+        super().__init__(gate=gate, choose=choose, **params | {"keep_alive": 0.02})
+"""
+
+
+@pytest.fixture(scope="module")
+def proxy(upstream, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("litellm")
+    (folder / "policy.toml").write_text(POLICY_FILE)
+    (folder / "strict.py").write_text(SUBCLASS)
+    config = pytest.importorskip("yaml").safe_load((EXAMPLES / "litellm.yaml").read_text())
+    config["model_list"] = [
+        {"model_name": name, "litellm_params": {"model": model, "api_base": url, "api_key": "none"}}
+        for name, model, url in [
+            ("m", "openai/gpt-4o", upstream.url + "/v1"),
+            ("embed", "openai/text-embedding-3-small", upstream.url + "/v1"),
+            ("legacy", "text-completion-openai/gpt-3.5-turbo-instruct", upstream.url + "/v1"),
+            ("claude", "anthropic/claude-haiku-4-5", upstream.url),
+        ]
+    ]
+    files = {"policy": "policy.toml", "input_policy": "policy.toml", "audit": "audit.jsonl"}
+    config["guardrails"][0]["litellm_params"] |= files
+    strict = {"guardrail": "strict.Strict", "mode": "post_call"}
+    config["guardrails"].append({"guardrail_name": "strict", "litellm_params": strict})
+    config["router_settings"] = {"num_retries": 0, "disable_cooldowns": True}
+    (folder / "config.yaml").write_text(json.dumps(config))
+    key = "sk-" + secrets.token_hex()
+    environment = os.environ | OFFLINE | {"LITELLM_MASTER_KEY": key}
+    environment["PYTHONPATH"] = str(Path(holdback.__file__).parents[1])
+    command = [COMMAND, "--config", folder / "config.yaml", "--host", "127.0.0.1", "--port", "0"]
+    with (
+        launched(command, folder / "log", seconds=180, env=environment, cwd=folder) as server,
+        client_of(server.url) as client,
+    ):
+
+        def sign_in(request):
+            request.headers.update({"authorization": f"Bearer {key}", "x-api-key": key})
+
+        client.client.event_hooks["request"].append(sign_in)
+        client.audit = folder / "audit.jsonl"
+        yield client
+
+
+@pytest.mark.parametrize("format", APIS)
+@pytest.mark.parametrize("after", [" is open.", ""], ids=["inside", "at the very end"])
+def test_streams(upstream, proxy, format, after):
+    api = APIS[format]
+    for cut in range(1, len(REDACTED), 3):
+        upstream.plays(*api.stream("See " + REDACTED[:cut], REDACTED[cut:] + after))
+        assert api.ask(proxy) == ("See [ticket]" + after, None)
+        assert b"QZXV" not in proxy.received
+
+        upstream.plays(*api.stream("See ", BLOCKED[:cut], BLOCKED[cut:] + after))
+        shown, error = api.ask(proxy)
+        assert "See ".startswith(shown)
+        assert "could not be released" in str(error)
+        assert not [part for part in BLOCKED.split("-") if part.encode() in proxy.received]
+
+
+@pytest.mark.parametrize("format", APIS)
+def test_whole_bodies(upstream, proxy, format):
+    api = APIS[format]
+    for text, expected in [("Hello", "Hello"), (f"See {REDACTED}", "See [ticket]")]:
+        upstream.plays(api.body(text), headers=JSON)
+        assert api.ask(proxy, stream=False) == (expected, None)
+    upstream.plays(api.body(BLOCKED), headers=JSON)
+    assert api.ask(proxy, stream=False)[1].status_code == 403
+    assert not traces_of(BLOCKED, proxy.received)
+    wait_until(lambda: '"reason":"blocked"' in proxy.audit.read_text().splitlines()[-1])
+
+
+def test_a_tool_call_is_redacted_and_stays_json(upstream, proxy):
+    def call(**function):
+        delta = {"tool_calls": [{"index": 0, "id": "t1", "type": "function", "function": function}]}
+        return event(
+            {
+                "id": "c1",
+                "object": "chat.completion.chunk",
+                "choices": [{"index": 0, "delta": delta}],
+            }
+        )
+
+    start, *end = chat_stream(finish="tool_calls")
+    upstream.plays(start, call(name="f", arguments='{"a":"QZXV-'), call(arguments='WKJQZX"}'), *end)
+    chunks = openai_client(proxy).chat.completions.create(model="m", messages=PROMPT, stream=True)
+    calls = [call for c in chunks for choice in c.choices for call in choice.delta.tool_calls or ()]
+    assert json.loads("".join(c.function.arguments or "" for c in calls)) == {"a": "[ticket]"}
+
+
+@pytest.mark.parametrize("stream", [False, True])
+def test_legacy_completions(upstream, proxy, stream):
+    usage = {"prompt_tokens": 1, "completion_tokens": 1, "total_tokens": 2}
+    choice = {"index": 0, "text": f"See {REDACTED}", "finish_reason": "stop", "logprobs": None}
+    body = {
+        "id": "c1",
+        "object": "text_completion",
+        "created": 1,
+        "model": "m",
+        "usage": usage,
+        "choices": [choice],
+    }
+    if stream:
+        upstream.plays(event(body), b"data: [DONE]\n\n")
+    else:
+        upstream.plays(json.dumps(body).encode(), headers=JSON)
+    response = proxy.post(
+        "/v1/completions", stream=stream, json={"model": "legacy", "prompt": "Hi"}
+    )
+    assert "See [ticket]" in response.text
+    assert "QZXV" not in response.text
+
+
+@pytest.mark.parametrize("stream", [False, True])
+@pytest.mark.parametrize("format", APIS)
+def test_a_providers_error_is_inspected(upstream, proxy, format, stream):
+    upstream.plays(
+        json.dumps({"error": {"message": f"Bad {REDACTED}"}}).encode(), status=400, headers=JSON
+    )
+    _, error = APIS[format].ask(proxy, stream=stream)
+    assert (error.status_code, "Bad [ticket]" in str(error)) == (400, True)
+    assert b"QZXV" not in proxy.received
+
+
+def test_prompts(upstream, proxy):
+    def ask(text):
+        messages = [{"role": "user", "content": text}]
+        return proxy.post(stream=False, json={"model": "m", "messages": messages})
+
+    upstream.plays(chat_body("Hi"), headers=JSON)
+    assert (ask(BLOCKED).status_code, upstream.seen) == (403, [])
+    assert ask(REDACTED).is_success
+    assert json.loads(upstream.seen[0].body)["messages"][0]["content"] == "[ticket]"
+
+
+def test_embeddings_pass_and_unknown_routes_do_not(upstream, proxy):
+    data = [{"object": "embedding", "index": 0, "embedding": [0.5]}]
+    usage = {"prompt_tokens": 1, "total_tokens": 1}
+    upstream.plays(json.dumps({"data": data, "model": "e", "usage": usage}).encode(), headers=JSON)
+    refused = proxy.post(
+        "/v1/images/generations", stream=False, json={"model": "m", "prompt": "Hi"}
+    )
+    assert (refused.status_code, upstream.seen) == (403, [])
+    passed = proxy.client.post(proxy.url + "/v1/embeddings", json={"model": "embed", "input": "Hi"})
+    assert passed.json()["data"] == data
+
+
+def test_a_subclass_chooses_its_gate_and_keeps_the_connection_alive(upstream, proxy):
+    request = {"model": "m", "messages": PROMPT, "guardrails": ["strict"]}
+    events = chat_stream("Once ", "a walrus came")
+    upstream.plays(*events[:2], 0.3, *events[2:])
+    streamed = proxy.post(CHAT, json=request).text
+    whole = proxy.post(CHAT, json=request, headers={"x-whole": "1"}).text
+    assert ("Once" in streamed, "Once" in whole, "keep-alive" in whole) == (True, False, True)
+    assert all("blocked" in text and "walrus" not in text for text in (streamed, whole))
