@@ -19,8 +19,9 @@ def deltas(number):
 
 
 async def approve(candidate):
+    text = candidate.text
     await asyncio.sleep(0)
-    return Verdict.allow()
+    return Verdict.allow() if len(text) == SIZE else Verdict.deny()
 
 
 def hold_all(case):
@@ -61,6 +62,4 @@ def test_memory_of_two_hundred_answers(benchmark, case):
     assert intact == ANSWERS
     assert buffered >= ANSWERS * SIZE
     name = f"200 simultaneous 64 KiB answers ({case}), added resident memory"
-    # The target is for rules. Each scan in progress has its own copy of the answer, and with all
-    # 200 in progress the two copies alone are 25 MiB.
-    note(benchmark, name, growth / 2**20, "MiB", at_most=None if case == "scanned" else 20)
+    note(benchmark, name, growth / 2**20, "MiB", at_most=20)

@@ -113,3 +113,11 @@ async def test_only_true_authorizes(answer):
 
     with pytest.raises(Withheld, match="unauthorized"):
         await Gate(POLICY, authorize=authorize).check("Hello.")
+
+
+@on_both_loops
+async def test_reasoning_does_not_use_up_the_check_before_the_first_text():
+    gate = Gate(POLICY, authorize=Permission(times=2))  # admission, then the reasoning
+    events = chat({"reasoning_content": "Hmm. "}, "The answer ", "is ", "long.")
+    sent, error = await read_text(gate.text(Script(*events), "openai-chat"))
+    assert (sent, error.reason) == ("", "unauthorized")

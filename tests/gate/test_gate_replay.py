@@ -22,6 +22,7 @@ from gate_kit import (
     read_events,
     read_text,
     read_wire,
+    turns,
 )
 from holdback import Gate, Limits, Policy, Rule, Scanner, Withheld
 from holdback.stores import MemoryStore, RedisStore
@@ -107,7 +108,8 @@ async def test_nothing_is_kept_that_nothing_needs():
         (gate.text(Script(*deltas, STOP), **WHO), True),
         (gate.text(Script(*deltas, STOP)), False),
         (gate.derive(store=False).text(Script(*deltas, STOP), **WHO), False),
-        (gate.wire(Script(*chat(*deltas)), "openai-chat", **WHO), False),
+        (gate.wire(Script(*chat(*deltas)), "openai-chat", **WHO), True),
+        (gate.wire(Script(*chat(*deltas)), "openai-chat"), False),
     ]:
         async with attempt:
             peak = max([gate.buffered_bytes async for _ in attempt])
@@ -215,3 +217,40 @@ async def test_replicas_share_redis(redis_url):
         RedisStore(Redis.from_url(redis_url, decode_responses=True))
     await stores[0].aclose()
     await client.aclose()
+
+
+@on_both_loops
+async def test_the_default_store_replays_a_wire_stream():
+    gate = Gate(POLICY)
+    attempt = gate.wire(Script(*chat("Ask Project ", "Nightjar.")), "openai-chat", **WHO)
+    sent = await read_wire(attempt)
+    assert await gate.replay(attempt.id, **WHO) == sent
+    assert await refusal(gate, attempt.id, recipient="u2") == "unauthorized"
+
+
+@on_both_loops
+async def test_copies_for_replay_do_not_crowd_out_other_attempts():
+    gate = Gate(POLICY, limits=Limits(max_buffered_bytes=10_000))
+    async with gate.text(Script(*["word " * 20] * 95, HANG), **WHO) as long:
+        for _ in range(95):
+            await anext(long)
+        assert await gate.check("word " * 800) == "word " * 800
+    assert is_idle(gate)
+
+
+class SlowStore(MemoryStore):
+    async def get(self, key, /):
+        await asyncio.Event().wait()
+
+
+@on_both_loops
+async def test_a_replay_that_waits_for_the_store_is_bounded_and_audited():
+    gate, records = audited(store=SlowStore(), limits=Limits(max_streams=1))
+    waiting = asyncio.create_task(gate.replay("0" * 32, **WHO))
+    await turns()
+    assert await refusal(gate, "1" * 32) == "overloaded"
+    waiting.cancel()
+    await asyncio.wait([waiting])
+    assert waiting.cancelled()
+    assert [record["reason"] for record in records] == ["overloaded", "cancelled"]
+    assert is_idle(gate)

@@ -8,6 +8,7 @@ from enum import Enum
 from time import monotonic
 from typing import Any
 
+from .alarms import Alarms
 from .workers import Workers
 
 log = logging.getLogger("holdback")
@@ -29,10 +30,11 @@ def log_failure(what: str, attempt_id: str, error: BaseException) -> None:
 
 
 class Runner:
-    """What all the calls of a gate share."""
+    """What all the attempts of a gate share."""
 
     def __init__(self, max_workers: int, max_strays: int) -> None:
         self.workers = Workers(max_workers)
+        self.alarms = Alarms()
         self.max_strays = max_strays
         # Tasks that were cancelled and have not ended. Like hung threads, they must not pile up.
         self.strays: set[asyncio.Task[None]] = set()

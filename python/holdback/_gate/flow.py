@@ -113,6 +113,7 @@ class Flow(Lifecycle[AnyStr]):
     async def _push(self, chunk: str | bytes) -> None:
         if self._ledger.wants_input:
             self._ledger.received(chunk)
+        self._session.owe_verdict(self._owes_verdict)
         cost = len(chunk) + CHUNK_COST
         if cost > self._credit:
             self._credit = self._fresh_credit()
@@ -128,6 +129,7 @@ class Flow(Lifecycle[AnyStr]):
 
     async def _finish(self, done: str | None) -> None:
         self._input_ended = True
+        self._session.owe_verdict(self._owes_verdict)
         if self._settings.policy._has_slow_rules or self._session.held_bytes > 4 * TURN_BYTES:
             await self._off_loop(self._session.finish, done, 0)
         else:
@@ -164,6 +166,7 @@ class Flow(Lifecycle[AnyStr]):
             self._stop("timeout")
         if self._outcome is not None:
             return
+        self._session.owe_verdict(self._owes_verdict)
         try:
             output = self._session.commit(unit.number, redactions)
         except ValueError:

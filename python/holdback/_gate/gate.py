@@ -1,32 +1,30 @@
 """The gate itself.
 
-Whatever needs asyncio is imported on first use, to keep `import holdback` quick.
+Everything behind it is imported with the first gate, to keep `import holdback` quick.
 """
 
-import os
-from collections.abc import AsyncIterator, Callable, Iterable
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, AnyStr, Literal, Self, TypedDict, Unpack
+from typing import TYPE_CHECKING, Any, Literal, Self, TypedDict, Unpack
 
-from .._errors import Withheld
 from .._guards import Unit
 from .._limits import Limits
 from .._policy import Policy
-from ..audit import AuditRecord, Evidence
-from ..stores import MemoryStore, Store
 from .attempt import Attempt
-from .budget import Budget
-from .metrics import metrics_for
 from .scanner import Scanner
-from .settings import Authorizer, Request, Settings, check_keep_alive
-from .values import Done, Scope, Source
+from .values import Authorizer, Done, Scope, Source, check_keep_alive
 
 if TYPE_CHECKING:
     from opentelemetry.metrics import MeterProvider
 
+    from ..audit import AuditRecord, Evidence
+    from ..stores import Store
+    from .settings import Settings
+
 _DEFAULT_LIMITS = Limits()
-_SLICE = 8192
 
 
 class _Changes(TypedDict, total=False):
@@ -50,8 +48,8 @@ class _Changes(TypedDict, total=False):
 class Gate:
     """Lets responses through once the policy, the scanners and the authorizer have approved.
 
-    A gate is immutable and serves any number of attempts at once. `store=None` keeps text that
-    names a recipient in memory for `replay`; `store=False` keeps nothing.
+    A gate is immutable and serves any number of attempts at once. `store=None` keeps results
+    that name a recipient in memory for `replay`; `store=False` keeps nothing.
     """
 
     def __init__(
@@ -73,9 +71,14 @@ class Gate:
         sentence_boundary: str | None = None,
         max_sentence_chars: int = 480,
         max_workers: int = 16,
-        meter_provider: "MeterProvider | None" = None,
+        meter_provider: MeterProvider | None = None,
     ) -> None:
+        from ..stores import MemoryStore
+        from . import launch  # noqa: F401  (now, so that the first attempt does not stall the loop)
+        from .budget import Budget
         from .calls import Runner
+        from .metrics import metrics_for
+        from .settings import Settings
 
         if type(max_workers) is not int or max_workers < 1:
             raise ValueError("max_workers must be a whole number above 0")
@@ -168,15 +171,17 @@ class Gate:
             raise ValueError(
                 "complete_on_exhaustion is for str deltas; a format has its own ending"
             )
-        scope = _new_scope(recipient, destination, context)
-        request = Request(
-            id=scope.attempt_id,
+        from .launch import attempt, new_request
+
+        request = new_request(
+            recipient,
+            destination,
+            context,
             kind="text",
-            scope=scope,
             format=format,
             complete_on_exhaustion=complete_on_exhaustion,
         )
-        return _attempt(self._settings, request, source)
+        return attempt(self._settings, request, source)
 
     def wire(
         self,
@@ -198,17 +203,19 @@ class Gate:
         check_keep_alive(keep_alive)
         if not isinstance(format, str):
             raise TypeError("format must name a wire format, such as 'openai-chat'")
-        scope = _new_scope(recipient, destination, context)
-        request = Request(
-            id=scope.attempt_id,
+        from .launch import attempt, new_request
+
+        request = new_request(
+            recipient,
+            destination,
+            context,
             kind="wire",
-            scope=scope,
             format=format,
             wire=True,
             body=body,
             keep_alive=keep_alive,
         )
-        return _attempt(self._settings, request, source)
+        return attempt(self._settings, request, source)
 
     async def check(
         self,
@@ -221,11 +228,12 @@ class Gate:
         """The approved form of a whole text, such as a prompt. Raises `Withheld`."""
         if not isinstance(text, str):
             raise TypeError(f"check() takes a str, not {type(text).__name__}")
-        scope = _new_scope(recipient, destination, context)
-        request = Request(
-            id=scope.attempt_id, kind="check", scope=scope, complete_on_exhaustion=True
+        from .launch import new_request, pass_whole
+
+        request = new_request(
+            recipient, destination, context, kind="check", complete_on_exhaustion=True
         )
-        approved: str = await _pass_whole(self._for_whole_text, request, text)
+        approved: str = await pass_whole(self._for_whole_text, request, text)
         return approved
 
     async def replay(
@@ -241,35 +249,12 @@ class Gate:
         It passes this gate's checks again. Raises `Withheld`, with `unauthorized` alike for a
         result that is unknown, expired, not released or someone else's.
         """
-        from . import results
+        from .launch import replay
 
         scope = Scope(
             attempt_id=attempt_id, recipient=recipient, destination=destination, context=context
         )
-        request = Request(id=_new_id(), kind="replay", scope=scope, complete_on_exhaustion=True)
-        settings = self._for_whole_text
-        if settings.shadow:
-            settings = replace(settings, shadow=False)  # a result is never shown to a stranger
-        found: tuple[results.Header, str | bytes] | str = "overloaded"
-        if self.open_streams < self.limits.max_streams:
-            found = await results.load(settings.result_store, scope, self.limits.scanner_timeout)
-        if isinstance(found, str):
-            return await _pass_whole(settings, replace(request, refusal=found), "")
-        header, content = found
-        if header.unit == "record":  # its values must be decoded again to be checked
-            try:
-                settings = replace(settings, unit="record")
-            except ValueError:  # this policy has a rule that cannot check records
-                request = replace(request, refusal="blocked")
-        if header.format is not None:
-            request = replace(
-                request,
-                format=header.format,
-                wire=True,
-                body=header.body,
-                complete_on_exhaustion=False,
-            )
-        return await _pass_whole(settings, request, content)
+        return await replay(self._for_whole_text, scope)
 
     @cached_property
     def _for_whole_text(self) -> Settings:
@@ -277,45 +262,3 @@ class Gate:
 
     def __repr__(self) -> str:
         return f"<Gate unit={self.unit!r} open_streams={self.open_streams}>"
-
-
-def _new_id() -> str:
-    return os.urandom(16).hex()
-
-
-def _new_scope(recipient: str | None, destination: str | None, context: Any) -> Scope:
-    return Scope(
-        attempt_id=_new_id(), recipient=recipient, destination=destination, context=context
-    )
-
-
-def _attempt(settings: Settings, request: Request, source: Source[Any]) -> Attempt[Any]:
-    if settings.shadow:
-        from .shadow import ShadowAttempt
-
-        return ShadowAttempt(settings, request, source)
-    from .live import LiveAttempt
-
-    return LiveAttempt(settings, request, source)
-
-
-async def _slices(content: AnyStr, size: int) -> AsyncIterator[AnyStr]:
-    for start in range(0, len(content), size):
-        yield content[start : start + size]
-
-
-async def _pass_whole(settings: Settings, request: Request, content: Any) -> Any:
-    # A whole text is not one delta, so no slice may reach the limit on deltas.
-    size = max(1, min(_SLICE, settings.limits.max_event_bytes // 4))
-    reason = None
-    try:
-        async with _attempt(settings, request, _slices(content, size)) as attempt:
-            pieces = [piece async for piece in attempt]
-    except Withheld as withheld:
-        reason = withheld.reason
-    else:
-        if attempt.outcome and not (attempt.outcome.released or settings.shadow):
-            reason = attempt.outcome.reason
-    if reason is not None:
-        raise Withheld(reason, attempt_id=request.id)  # nothing was sent, so nothing to retract
-    return content[:0].join(pieces)

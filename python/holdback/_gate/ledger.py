@@ -60,11 +60,11 @@ class Ledger:
     def __init__(self, settings: Settings, request: Request) -> None:
         self._settings = settings
         self._request = request
-        named_text = request.kind == "text" and request.scope.recipient is not None
+        named = request.scope.recipient is not None
         replayable = (
             request.kind in ("text", "wire")
             and not settings.shadow
-            and (named_text if settings.store is None else settings.store is not False)
+            and (named if settings.store is None else settings.store is not False)
         )
         self._output = Transcript() if replayable else None
         self._input = None if settings.evidence is None else Transcript()

@@ -14,13 +14,14 @@ from typing import Any, AnyStr, Self
 
 from .. import _core
 from .._errors import Withheld
+from .alarms import Alarm
 from .attempt import Attempt
 from .calls import Calls
 from .ledger import Ledger
 from .review import Review
 from .settings import Request, Settings
 from .upstream import Signal, Upstream
-from .values import Outcome, Source
+from .values import Outcome, Source, utf8_size
 
 
 class Phase(Enum):
@@ -34,6 +35,7 @@ class Phase(Enum):
 
 class Lifecycle(Attempt[AnyStr]):
     __slots__ = (
+        "_alarm",
         "_attended",
         "_budget",
         "_calls",
@@ -53,7 +55,6 @@ class Lifecycle(Attempt[AnyStr]):
         "_session",
         "_settings",
         "_stopping",
-        "_timer",
         "_upstream",
         "_wrapping",
     )
@@ -86,7 +87,7 @@ class Lifecycle(Attempt[AnyStr]):
         self._routine = False  # nothing to do but read, push and return
         self._attended = False  # the consumer is inside, and will wrap up if the attempt ends
         self._revoked = False  # the result must not be stored
-        self._timer: asyncio.TimerHandle | None = None  # set while a stream slot is taken
+        self._alarm: Alarm | None = None  # set while a stream slot is taken
         self._job: asyncio.Future[Any] | None = None  # set while a thread has the session
         self._stopping: tuple[str, bool] | None = None  # a stop that waits for that thread
         self._wrapping: asyncio.Future[None] | None = None
@@ -142,9 +143,7 @@ class Lifecycle(Attempt[AnyStr]):
         else:
             self._budget.open_streams += 1
             self._deadline = monotonic() + limits.total_timeout
-            self._timer = self._loop.call_later(
-                min(limits.total_timeout, limits.idle_timeout), self._check_deadlines
-            )
+            self._set_alarm(min(limits.total_timeout, limits.idle_timeout))
             if self._review:
                 await self._review.authorize()
 
@@ -163,17 +162,25 @@ class Lifecycle(Attempt[AnyStr]):
             self._stop("cancelled")
         await self._wrap_up()
 
+    @property
+    def _owes_verdict(self) -> bool:
+        """The session is told before each call that can fail, since it writes the error event."""
+        return self._review is not None and self._review.owes_verdict
+
     def _delivered(self) -> bool:
         return not self._outbox and self._job is None
 
+    def _set_alarm(self, seconds: float) -> None:
+        self._alarm = self._settings.runner.alarms.set(self._loop, seconds, self)
+
     def _check_deadlines(self) -> None:
-        """The attempt's one timer. It is re-armed when it fires, not when a chunk arrives."""
+        """The attempt's one alarm is set again when it rings, not when a chunk arrives."""
         left = min(
             self._deadline - monotonic(),
             self._settings.limits.idle_timeout - self._upstream.silence,
         )
         if left > 0:
-            self._timer = self._loop.call_later(max(left, 0.001), self._check_deadlines)
+            self._set_alarm(max(left, 0.001))
         else:
             self._stop("timeout")
 
@@ -184,7 +191,9 @@ class Lifecycle(Attempt[AnyStr]):
         held = self._session.held_bytes
         needed = held + (self._review.retained if self._review else 0)
         room = limits.max_buffered_bytes - self._budget.buffered_bytes + charged - in_flight
-        if (copies := ledger.retained) and needed + copies > min(limits.max_held_bytes, room):
+        # One attempt cannot drop another's copies, so half the budget is kept free of them.
+        spare = min(limits.max_held_bytes, room - limits.max_buffered_bytes // 2)
+        if (copies := ledger.retained) and needed + copies > spare:
             ledger.drop_copies()
             copies = 0
         total = needed + copies + in_flight
@@ -214,27 +223,29 @@ class Lifecycle(Attempt[AnyStr]):
                 self._review.abandon()
             return
         session = self._session
-        cut_short = False
+        cut_short, unsent = False, 0
         if cancelled or not self._request.wire:
             cut_short = bool(self._outbox) and session.reason == "released"
+            unsent = sum(utf8_size(p[2] if isinstance(p, tuple) else p) for p in self._outbox)
             self._outbox.clear()
-        owed = not cancelled and self._review is not None and self._review.owes_verdict
-        if (error_event := session.fail(reason, retract=retract or owed)) and not cancelled:
+        session.owe_verdict(not cancelled and self._owes_verdict)
+        error_event = session.fail(reason, retract=retract)
+        if cancelled:
+            unsent += len(error_event)
+        elif error_event:
             self._outbox.append(error_event)
-        self._settle(reason if cut_short else None)
+        self._settle(reason if cut_short else None, unsent)
 
-    def _settle(self, reason: str | None = None) -> None:
+    def _settle(self, reason: str | None = None, unsent: int = 0) -> None:
         session, review = self._session, self._review
         reason = reason or session.reason or "incomplete"
-        # On the wire the core has already told the client whether to retract.
-        owed = review is not None and review.owes_verdict and not self._request.wire
         self._outcome = Outcome(
             reason=reason,
-            retract=session.retract or (owed and session.text_sent and reason != "cancelled"),
+            retract=session.retract,
             shadow=self._settings.shadow,
             finish_reason=session.finish_reason,
             bytes_inspected=session.bytes_inspected,
-            bytes_released=session.bytes_released,
+            bytes_released=session.bytes_released - unsent,
             findings=session.finding_counts() | (dict(review.redactions) if review else {}),
         )
         self._phase = Phase.SETTLED
@@ -245,8 +256,8 @@ class Lifecycle(Attempt[AnyStr]):
         if review:
             review.abandon()
             self._review = None
-        if self._timer is not None:
-            self._timer.cancel()
+        if self._alarm is not None:
+            self._alarm.cancel(self)
             self._budget.open_streams -= 1
         self._budget.buffered_bytes -= self._held + self._kept
         self._wrap_up_soon()

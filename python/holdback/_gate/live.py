@@ -9,8 +9,8 @@ from typing import Any, AnyStr
 
 from .flow import CHUNK_COST, Flow
 from .lifecycle import Phase
-from .settings import Request, Settings, check_keep_alive
-from .values import Event, Source, Status
+from .settings import Request, Settings
+from .values import Event, Source, Status, check_keep_alive
 
 
 class LiveAttempt(Flow[AnyStr]):
@@ -158,8 +158,13 @@ class LiveAttempt(Flow[AnyStr]):
             self._charge()
 
     def _status(self) -> Status:
-        scanning = self._phase is Phase.REVIEWING and self._settings.scanners
-        return "checking" if scanning else "generating"
+        """Text that only passes a parallel or final scanner on its way out is not being held."""
+        scanners = self._settings.scanners
+        if self._phase is not Phase.REVIEWING or not scanners:
+            return "generating"
+        finished = self._input_ended or self._session.finish_reason is not None
+        held = finished or any(scanner.when == "blocking" for scanner in scanners)
+        return "checking" if held else "generating"
 
     def _leave(self, error: BaseException) -> None:
         """A read that was cut short cannot be resumed, so it ends the attempt."""

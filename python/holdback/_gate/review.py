@@ -60,7 +60,8 @@ class Review:
         self._finals = [s for s in trailing if s.when == "final"]
         self._channels: dict[int, _Channel] = {}
         self._progress = asyncio.Event()
-        self._release_begun = self._end_approved = self._abandoned = False
+        self._begun: set[str] = set()  # kinds of channel; reasoning may come long before the answer
+        self._end_approved = self._abandoned = False
         self.retained = 0
         self.redactions: Counter[str] = Counter()
 
@@ -84,7 +85,7 @@ class Review:
     def _needs_authorization(self, unit: _core.Pending, last: bool) -> bool:
         if self._whole or unit.kind == "end":
             return unit.kind == "end"
-        return unit.kind != "prose" or last or not self._release_begun
+        return unit.kind != "prose" or last or unit.channel not in self._begun
 
     async def authorize(self) -> None:
         if self._settings.authorize is None or self._abandoned:
@@ -104,7 +105,7 @@ class Review:
             redactions = await self._scan_unit(unit, text)
         if self._needs_authorization(unit, last):
             await self.authorize()
-        self._release_begun = True
+        self._begun.add(unit.channel)
         return redactions
 
     async def _scan_unit(self, unit: _core.Pending, original: str) -> list[Span]:

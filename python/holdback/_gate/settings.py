@@ -1,9 +1,9 @@
 """What a gate was built with, and what one attempt was asked to do."""
 
-from collections.abc import Awaitable, Callable
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
 
 from .. import _core
 from .._guards import Unit
@@ -12,14 +12,11 @@ from .._policy import Policy
 from ..audit import AuditRecord, Evidence
 from ..stores import Store
 from .budget import Budget
+from .calls import Runner
 from .metrics import Metrics
 from .scanner import Scanner
-from .values import Scope
-
-if TYPE_CHECKING:
-    from .calls import Runner
-
-Authorizer = Callable[[Scope], bool | Awaitable[bool]]
+from .values import Authorizer, Scope
+from .values import check_keep_alive as check_keep_alive
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -41,7 +38,7 @@ class Settings:
     max_sentence_chars: int
     # Shared with derived gates:
     budget: Budget
-    runner: "Runner"
+    runner: Runner
     metrics: Metrics | None
     default_store: Store
 
@@ -104,8 +101,3 @@ class Request:
     complete_on_exhaustion: bool = False
     keep_alive: float | None = None
     refusal: str | None = None  # a reason, already known, to turn the attempt away
-
-
-def check_keep_alive(seconds: float | None) -> None:
-    if seconds is not None and not 0 < seconds < float("inf"):
-        raise ValueError("keep_alive must be a number of seconds above 0, or None")

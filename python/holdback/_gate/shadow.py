@@ -14,9 +14,9 @@ from .._errors import Withheld
 from .._limits import Limits
 from .attempt import Attempt
 from .live import LiveAttempt
-from .settings import Request, Settings, check_keep_alive
+from .settings import Request, Settings
 from .upstream import Signal, Upstream
-from .values import Done, Event, Outcome, Source, utf8_size
+from .values import Done, Event, Outcome, Source, check_keep_alive, utf8_size
 
 
 @cache

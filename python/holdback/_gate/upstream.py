@@ -1,6 +1,7 @@
 """Reading a source in the consumer's own task, in a way that can be interrupted."""
 
 import asyncio
+import inspect
 from asyncio import CancelledError, current_task
 from collections.abc import AsyncIterable, Awaitable, Callable
 from contextlib import AbstractAsyncContextManager, AsyncExitStack
@@ -51,7 +52,7 @@ class Upstream:
         self._interrupted = False
         self.cancelling = 0  # the reader's count of cancellations when the read began
         self.since = 0.0
-        self.error: Exception | None = None
+        self.error: BaseException | None = None
 
     @property
     def silence(self) -> float:
@@ -68,6 +69,8 @@ class Upstream:
         stream: Any = self._source
         if not isinstance(stream, AsyncIterable):
             stream = stream()
+            if inspect.iscoroutine(stream):
+                stream = await stream
         if stream is not self._source and isinstance(stream, AbstractAsyncContextManager):
             manager = stream
             stream = await manager.__aenter__()
@@ -102,7 +105,10 @@ class Upstream:
             if isinstance(self._source, AsyncGeneratorType):
                 self._closers.clear()  # it has closed itself
             chunk = Signal.END
-        elif isinstance(error, Exception):
+        elif isinstance(error, Exception) or (
+            # The source awaited something that was cancelled; nobody cancelled the reader.
+            isinstance(error, CancelledError) and not (only_our_cancel or task.cancelling())
+        ):
             log_failure("the source", self._attempt_id, error)
             self.error = error
             chunk = Signal.FAILED

@@ -1,6 +1,6 @@
 """Small immutable values that cross the gate's public surface."""
 
-from collections.abc import AsyncIterable, Callable
+from collections.abc import AsyncIterable, Awaitable, Callable
 from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass, field
 from typing import Any, Literal, TypeAlias, TypeVar
@@ -9,6 +9,7 @@ T = TypeVar("T")
 Source: TypeAlias = (
     AsyncIterable[T]
     | Callable[[], AbstractAsyncContextManager[AsyncIterable[T]] | AsyncIterable[T]]
+    | Callable[[], Awaitable[AsyncIterable[T]]]
 )
 Status = Literal["generating", "checking"]
 
@@ -37,6 +38,9 @@ class Scope:
         for name in ("attempt_id", "recipient", "destination"):
             if not isinstance(getattr(self, name), str | None):
                 raise TypeError(f"{name} must be a str; other objects belong in context=")
+
+
+Authorizer = Callable[[Scope], bool | Awaitable[bool]]
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)
@@ -70,6 +74,11 @@ class Event:
     status: Status | None = field(default=None, kw_only=True)
     reason: str | None = field(default=None, kw_only=True)
     retract: bool = field(default=False, kw_only=True)
+
+
+def check_keep_alive(seconds: float | None) -> None:
+    if seconds is not None and not 0 < seconds < float("inf"):
+        raise ValueError("keep_alive must be a number of seconds above 0, or None")
 
 
 def utf8(data: str | bytes | bytearray | memoryview) -> bytes:

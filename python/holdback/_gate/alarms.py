@@ -1,0 +1,46 @@
+"""Timers that attempts share: a loop's own timer weighs as much as the rest of an attempt."""
+
+import asyncio
+from contextvars import Context, copy_context
+from time import monotonic
+from typing import Protocol
+
+
+class Sleeper(Protocol):
+    def _check_deadlines(self) -> None: ...
+
+
+class Alarm:
+    """Wakes its sleepers at one moment, each in its own context. It may ring early, never late."""
+
+    def __init__(self, alarms: "Alarms", loop: asyncio.AbstractEventLoop, moment: float) -> None:
+        self._alarms = alarms
+        self._key = loop, moment
+        self._sleepers: dict[Sleeper, Context] = {}
+        self._timer = loop.call_later(moment - monotonic(), self._ring, context=Context())
+
+    def _ring(self) -> None:
+        del self._alarms[self._key]
+        for sleeper, context in list(self._sleepers.items()):
+            self._key[0].call_soon(self._wake, sleeper, context=context)
+
+    def _wake(self, sleeper: Sleeper) -> None:
+        if self._sleepers.pop(sleeper, None) is not None:
+            sleeper._check_deadlines()
+
+    def cancel(self, sleeper: Sleeper) -> None:
+        self._sleepers.pop(sleeper, None)
+        if not self._sleepers and self._alarms.get(self._key) is self:
+            self._timer.cancel()
+            del self._alarms[self._key]
+
+
+class Alarms(dict[tuple[asyncio.AbstractEventLoop, float], Alarm]):
+    def set(self, loop: asyncio.AbstractEventLoop, seconds: float, sleeper: Sleeper) -> Alarm:
+        """A distant moment is rounded down to a second; whoever wakes early sets another alarm."""
+        moment = monotonic() + seconds
+        key = loop, moment - moment % 1 if seconds > 2 else moment
+        if (alarm := self.get(key)) is None:
+            alarm = self[key] = Alarm(self, *key)
+        alarm._sleepers[sleeper] = copy_context()
+        return alarm
