@@ -135,3 +135,11 @@ async def test_attempts_that_share_an_alarm_time_out_apart():
     assert all(r["reason"] == "timeout" and r["total_seconds"] >= 2.2 for r in late.values())
     assert is_idle(gate)
     assert not gate._settings.runner.alarms
+
+
+@on_both_loops
+async def test_in_shadow_a_tight_limit_does_not_cut_decoded_text():
+    gate = Gate(POLICY, shadow=True, limits=Limits(max_total_bytes=400))
+    attempt = gate.text(Script(*chat(*["word "] * 20)), "openai-chat")
+    assert await read_text(attempt) == ("word " * 20, None)
+    assert attempt.outcome.reason == "too_large"

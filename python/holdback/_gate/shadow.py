@@ -21,10 +21,13 @@ from .values import Done, Event, Outcome, Source, check_keep_alive, utf8_size
 
 @cache
 def _decode_only(limits: Limits) -> _core.Options:
+    """Tight limits are the judge's to try out; they must not cut the text that passes."""
+    sizes = ("max_event_bytes", "max_total_bytes", "max_held_bytes")
+    roomy = {name: max(getattr(limits, name), getattr(Limits(), name)) for name in sizes}
     return _core.Options(
         _core.CompiledPolicy([]),
         unit="immediate",
-        limits=limits,
+        limits=Limits(**roomy),
         accept_disclosure=True,
         allow_non_text=True,
     )
