@@ -55,16 +55,12 @@ impl Attempt<'_> {
 
     #[inline]
     pub fn locate(&self, program: &Program, &Reached { ages: found, symbols }: &Reached) -> Match {
-        let at = |age: u16| match age {
-            NO_AGE => UNSET,
-            age => self.text.forward(&program.alphabet, self.start, symbols - usize::from(age)),
-        };
-        let thread = Thread {
-            state: 0,
-            start: self.start,
-            value_start: at(found.value_start),
-            value_end: at(found.value_end),
-        };
-        Match { thread, end: at(found.end) }
+        let after = |count: usize| self.text.forward(&program.alphabet, self.start, count);
+        let ago = |age: u16| if age == NO_AGE { UNSET } else { after(symbols - usize::from(age)) };
+        let value_start =
+            if found.value_start == NO_AGE { UNSET } else { after(found.value_start.into()) };
+        let thread =
+            Thread { state: 0, start: self.start, value_start, value_end: ago(found.value_end) };
+        Match { thread, end: ago(found.end) }
     }
 }

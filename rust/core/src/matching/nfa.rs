@@ -41,6 +41,8 @@ pub(super) enum State {
 pub(super) struct Nfa {
     pub states: Vec<State>,
     pub looks: Vec<Look>,
+    /// For each state, once `finish` has run: whether a value group lies ahead of it.
+    pub may_open_value: Vec<bool>,
     /// Keyed by trie node and caseless character.
     pub term_edges: FxHashMap<(StateId, char), StateId>,
 }
@@ -54,6 +56,29 @@ impl Nfa {
     pub fn add_look(&mut self, look: Look, next: StateId) -> StateId {
         self.looks.push(look);
         self.add(State::Look { look: (self.looks.len() - 1) as u32, next })
+    }
+
+    /// Completes the automaton once every rule is in it.
+    pub fn finish(&mut self) {
+        let mut opens = vec![false; self.states.len()];
+        // A state mostly follows its successors, so a further round is needed only for loops.
+        let mut is_stable = false;
+        while !std::mem::replace(&mut is_stable, true) {
+            for (id, state) in self.states.iter().enumerate() {
+                let ahead = match *state {
+                    State::OpenValue { .. } => true,
+                    State::Split { preferred, other } => {
+                        opens[preferred as usize] || opens[other as usize]
+                    }
+                    State::Char { next, .. }
+                    | State::Look { next, .. }
+                    | State::CloseValue { next } => opens[next as usize],
+                    State::Term { .. } | State::Match => false,
+                };
+                is_stable &= std::mem::replace(&mut opens[id], ahead) == ahead;
+            }
+        }
+        self.may_open_value = opens;
     }
 
     /// Returns the pattern's first state.

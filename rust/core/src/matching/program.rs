@@ -172,7 +172,8 @@ impl ProgramBuilder {
     }
 
     pub fn build(self, cache_bytes: usize) -> Result<Program, String> {
-        let Self { nfa, sets, mut rules } = self;
+        let Self { mut nfa, sets, mut rules } = self;
+        nfa.finish();
         let alphabet = Alphabet::new(&sets.classes, &nfa)?;
         let mut first_state = 0;
         for rule in &mut rules {

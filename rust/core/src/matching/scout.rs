@@ -92,7 +92,7 @@ pub(super) fn choose(expr: &Expr, sets: &Sets) -> Scout {
         let Prefix { expr, cut, whole, reach } =
             sequence(items[position..].iter().copied(), sets, &mut { BUDGET });
         let paths = cut.or(whole);
-        let from_here = (!paths.may_be_empty).then(|| Scout { reach, expr, share: paths.share });
+        let from_here = (!paths.may_be_empty).then_some(Scout { reach, expr, share: paths.share });
         for scout in [from_here, inside(item, sets)].into_iter().flatten() {
             // A later start must be clearly rarer, as it means searching further back.
             if best.as_ref().is_none_or(|best| scout.share < best.share / 1.5 && best.share > 1e-9)

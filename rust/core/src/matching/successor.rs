@@ -43,6 +43,9 @@ impl Mode {
 }
 
 /// A thread, or a match, by how many symbols ago its parts began and ended.
+///
+/// An anchored search knows its start, and ages would give it a state for every length. So there
+/// `value_start` counts from the start, and `start` is kept only while a value may still open.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(super) struct Aged {
     pub rule: u32,
@@ -60,6 +63,18 @@ impl Aged {
         let [start, value_start, value_end, end] =
             [thread.start, thread.value_start, thread.value_end, end].map(age);
         Self { rule, state: thread.state, start, value_start, value_end, end }
+    }
+
+    /// `length` is that of the match before the symbol.
+    fn anchored(program: &Program, rule: u32, thread: &Thread, end: Position, length: u16) -> Self {
+        let aged = Self::new(rule, &Thread { value_start: UNSET, ..*thread }, end);
+        let value_start = match thread.value_start {
+            UNSET => NO_AGE,
+            Position(now @ NOW..) => length + (now - NOW) as u16,
+            Position(earlier) => (NOW - earlier - 1) as u16,
+        };
+        let start = if program.nfa.may_open_value[thread.state as usize] { length + 1 } else { 1 };
+        Self { start, value_start, ..aged }
     }
 
     fn wake(rule: u32, start: u16) -> Self {
@@ -113,11 +128,12 @@ impl Successor {
         if let Mode::Anchored { rule, .. } = place.mode {
             let entry = program.rules[rule as usize].entry_on(class).filter(|_| threads.is_empty());
             let scratch = self.stepper.step(program, place, class, threads, entry);
-            self.threads
-                .extend(scratch.threads.iter().map(|thread| Aged::new(rule, thread, UNSET)));
-            return self.signals.extend(
-                scratch.matches.iter().map(|found| Aged::new(rule, &found.thread, found.end)),
-            );
+            let length = threads.iter().map(|thread| thread.start).max().unwrap_or(0);
+            let aged = |thread, end| Aged::anchored(program, rule, thread, end, length);
+            self.threads.extend(scratch.threads.iter().map(|thread| aged(thread, UNSET)));
+            return self
+                .signals
+                .extend(scratch.matches.iter().map(|found| aged(&found.thread, found.end)));
         }
         if self.openings_bytes > MAX_OPENINGS_BYTES {
             (self.openings, self.openings_bytes) = Default::default();
@@ -177,11 +193,13 @@ impl Stepper {
         entry: Option<StateId>,
     ) -> &Scratch {
         let ago = |age: u16| if age == NO_AGE { UNSET } else { Position(NOW - u64::from(age)) };
+        let is_anchored = matches!(place.mode, Mode::Anchored { .. });
         self.input.clear();
         self.input.extend(own.iter().map(|thread| Thread {
             state: thread.state,
             start: ago(thread.start),
-            value_start: ago(thread.value_start),
+            // One further back, so that it cannot be taken for a value that opens on this symbol.
+            value_start: ago(thread.value_start.saturating_add(is_anchored.into())),
             value_end: ago(thread.value_end),
         }));
         let symbol =
