@@ -85,9 +85,14 @@ async def play(listener, port, sources, *, interval, ramp=1.0):
         await loop.create_connection(lambda: client, "127.0.0.1", port)
         await client.closed
 
-    server = await loop.create_server(accept, sock=listener.dup(), backlog=len(streams))
+    # uvloop accepts one connection a socket in each turn.
+    servers = [
+        await loop.create_server(accept, sock=listener.dup(), backlog=len(streams))
+        for _ in range(16)
+    ]
     await asyncio.gather(*map(fetch, range(len(streams))))
-    server.close()
+    for server in servers:
+        server.close()
     for connection in connections:
         connection.transport.close()
     return streams

@@ -1,5 +1,6 @@
 """`holdback serve` with 500 streams at 20 events a second each, beside itself without a gate."""
 
+import gc
 import re
 import socket
 import subprocess
@@ -53,7 +54,11 @@ def percentiles(seconds):
 
 
 def play(listener, port, events, interval=1 / EVENTS_A_SECOND):
-    streams = uvloop.run(proxy_load.play(listener, port, events, interval=interval))
+    gc.disable()  # a pause in this process would count as the proxy's latency
+    try:
+        streams = uvloop.run(proxy_load.play(listener, port, events, interval=interval))
+    finally:
+        gc.enable()
     for stream in streams:
         assert stream.received == b"".join(stream.events)
     return streams

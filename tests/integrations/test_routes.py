@@ -4,13 +4,15 @@ import http.client
 import socket
 import subprocess
 import sys
+from contextlib import asynccontextmanager
 from urllib.parse import urlsplit
 
 import pytest
 from holdback import Gate, Scanner, Verdict
 from holdback._http.routes import Routes
 from holdback.httpx2 import AsyncGateTransport, GateTransport
-from http_kit import BLOCKED, JSON, POLICY, REDACTED, Upstream, chat_body, chat_stream
+from holdback.proxy import Proxy
+from http_kit import BLOCKED, JSON, POLICY, REDACTED, Upstream, chat_body, chat_stream, serving
 from ways_in import CHAT, front, httpx2
 
 
@@ -181,3 +183,20 @@ next(left_open)
     upstream.plays(*chat_stream("Hi ")[:2], 30)
     run = subprocess.run([sys.executable, "-c", script], capture_output=True, timeout=25)
     assert (run.returncode, run.stderr) == (0, b"")
+
+
+def test_a_mounted_proxy_leaves_its_prefix_behind(upstream):
+    starlette = pytest.importorskip("starlette.applications")
+    proxy = Proxy(Gate(POLICY), upstream=upstream.url)
+
+    @asynccontextmanager
+    async def lifespan(_app):
+        yield
+        await proxy.aclose()
+
+    app = starlette.Starlette(lifespan=lifespan)
+    app.mount("/llm", proxy)
+    upstream.plays(chat_body(REDACTED), headers=JSON)
+    with serving(app) as url:
+        assert "[ticket]" in httpx2.post(url + "/llm" + CHAT, json={}).text
+    assert upstream.seen[0].target == CHAT

@@ -1,6 +1,7 @@
 """One serving process: the proxy, its health and metrics, and the reload of its policies."""
 
 import asyncio
+import gc
 import json
 import logging
 import os
@@ -27,6 +28,9 @@ from .metrics import Metrics
 log = logging.getLogger("holdback")
 
 _TICK_SECONDS = 1
+# uvloop accepts one connection a socket in each turn, and a busy loop's turns are long. Without
+# copies of the socket, new clients would wait for seconds behind the open streams.
+_ACCEPTS_A_TURN = 16
 # Longer than load balancers keep an idle connection, so that they are the ones to close it.
 _IDLE_CONNECTION_SECONDS = 75
 
@@ -117,6 +121,7 @@ class Worker:
             timeout_graceful_shutdown=self._plan.grace,
         )
         server = uvicorn.Server(config)
+        gc.freeze()  # or each full collection would walk every import while streams wait
         uvloop.run(self._serve(server, listener, supervisor))
 
     async def _serve(
@@ -142,6 +147,6 @@ class Worker:
         chores = [asyncio.create_task(reload())]
         if supervisor is not None:
             chores.append(asyncio.create_task(keep_in_touch()))
-        await server.serve([listener])
+        await server.serve([listener, *(listener.dup() for _ in range(_ACCEPTS_A_TURN - 1))])
         for chore in chores:
             chore.cancel()
