@@ -61,6 +61,26 @@ def test_random_secrets_leave_nothing_behind_in_prose_and_markdown(rule):
         assert missed <= (2 if rule.min_entropy else 0), example
 
 
+@pytest.mark.parametrize(
+    "example",
+    [
+        "sk-proj-{{base64url:156}}",
+        "AKIA{{base32:16}}",
+        "AIza{{base64url:35}}",
+        "hf_{{alpha:34}}",
+        "sk_live_{{alnum:24}}",
+        "glpat-{{base64url:40}}.01.{{lower:9}}",
+        "ghs_{{digits:7}}_eyJ{{base64url:33}}.eyJ{{base64url:90}}.{{base64url:86}}",
+        "eyJ{{base64url:33}}.eyJ{{base64url:60}}.{{base64url:43}}",
+    ],
+)
+def test_a_token_is_found_whole_after_an_escaped_line_break(example):
+    token = expand(example)
+    for value in (token, token[:-1], token + "7"):
+        redacted = Policy.default().redact(rf'"found:\n{value}\n"')
+        assert re.fullmatch(r'"found:\\n\[REDACTED:[a-z_.]+\]\\n"', redacted)
+
+
 def test_private_addresses_are_one_override_away():
     overrides = [{"match": "pii.private_ip_address", "enabled": True}]
     text = "from 10.1.2.3 to 93.184.216.34"
