@@ -73,7 +73,10 @@ def policy_arguments(document: dict[str, Any], path: str) -> dict[str, Any]:
     """The arguments of `Policy` that the file at `path` stands for."""
     check_keys(document, _FILE_KEYS)
     if not document:
-        raise PolicyError("is empty and would let everything through; add a [[rule]] or packs")
+        raise PolicyError(
+            "is empty and would let everything through; "
+            "add a [[rule]] or packs, or write packs = [] if you mean that"
+        )
     defaults = document.get("defaults", {})
     with located("defaults"):
         if not isinstance(defaults, dict):

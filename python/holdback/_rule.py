@@ -140,6 +140,20 @@ def one_of(*known: str) -> Callable[[str, object], str]:
     return check
 
 
+def _pattern(key: str, value: object) -> str:
+    # It would load, and never match.
+    if "\b" in text(key, value):
+        raise PolicyError(
+            f'{key} holds a backspace, which is what "\\b" means in double quotes; '
+            "write it in 'single quotes' in TOML, or as a raw string in Python"
+        )
+    return str(value)
+
+
+def _patterns(key: str, value: object) -> tuple[str, ...]:
+    return tuple(_pattern(key, item) for item in texts(key, value))
+
+
 def _channels(key: str, value: object) -> tuple[str, ...]:
     names = tuple(one_of(*CHANNELS)("channel", name) for name in texts(key, value))
     if not names:
@@ -172,7 +186,7 @@ def _path(key: str, value: object) -> str:
 _KINDS = ("pattern", "terms", "terms_file", "allowed_hosts", "together")
 _OPTIONAL = frozenset(field.name for field in fields(Rule) if field.default is None)
 _CHECKS: dict[str, Callable[[str, Any], object]] = {
-    "pattern": text,
+    "pattern": _pattern,
     "terms": texts,
     "terms_file": _path,
     "allowed_hosts": texts,
@@ -181,8 +195,8 @@ _CHECKS: dict[str, Callable[[str, Any], object]] = {
     "replacement": _literal,
     "channels": _channels,
     "enabled": _boolean,
-    "allow": texts,
-    "allow_match": texts,
+    "allow": _patterns,
+    "allow_match": _patterns,
     "min_entropy": _number,
     "validate": text,
     "engine": one_of("native", "regex"),

@@ -67,3 +67,11 @@ def test_a_bad_corpus_exits_with_2_and_names_the_cause(bench, name, corpus, name
     assert (result.exit_code, result.stdout) == (2, "")
     assert named in result.stderr
     assert "123456" not in result.stderr
+
+
+def test_a_policy_that_needs_whole_texts_is_measured_in_the_answer_unit(bench, tmp_path):
+    pytest.importorskip("regex")
+    rule = "[[rule]]\nid = 'twice'\npattern = '(z)\\1'\nengine = 'regex'"
+    (tmp_path / "policy.toml").write_text(rule)
+    report = json.loads(bench("corpus.txt", b"twelve chars", "--json").stdout)
+    assert report["held_characters"]["max"] == 12

@@ -159,3 +159,12 @@ def test_a_reader_that_leaves_causes_no_traceback(policy, tmp_path):
         assert process.stdout.read(5) == b"words"
         process.stdout.close()
         assert process.stderr.read() == b""
+
+
+@pytest.mark.parametrize(
+    ("text", "hint"), [(b"Prose.", "needs JSON"), (b'{"a": 1', "ended inside")]
+)
+def test_the_record_unit_says_what_is_wrong_with_its_input(text, hint):
+    result = holdback("filter", "--unit=record", stdin=text)
+    assert (result.exit_code, result.stdout) == (1, "")
+    assert hint in result.stderr

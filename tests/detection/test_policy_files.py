@@ -175,3 +175,13 @@ def test_a_hundred_thousand_terms(tmp_path):
     (tmp_path / "terms.txt").write_text("\n".join(f"client {n:x}" for n in range(100_000)))
     policy = Policy([Rule("a", terms_file=tmp_path / "terms.txt")])
     assert values(policy, "Client 0, client 1869F, client 186a0") == ["Client 0", "client 1869F"]
+
+
+@pytest.mark.parametrize("keys", [r'pattern = "\bx\b"', 'pattern = "x"\n' + r'allow = ["\bx"]'])
+def test_a_word_boundary_in_double_quotes_is_not_taken_for_a_backspace(load, keys):
+    with pytest.raises(PolicyError, match=r"policy.toml: rule 'a': .* backspace.*single quotes"):
+        load(f"[[rule]]\nid = 'a'\n{keys}")
+
+
+def test_a_policy_may_say_that_it_has_no_rules(load):
+    assert load("packs = []").redact("a@b.io") == "a@b.io"

@@ -10,7 +10,7 @@ from typing import Any
 import click
 
 from .._errors import Withheld
-from .._guards import TextGuard, WireGuard
+from .._guards import TextGuard, Unit, WireGuard
 from .._policy import Policy
 from . import _workload
 from ._common import InputError, json_lines, policy_option, reading
@@ -79,23 +79,29 @@ def _measure(policy: Policy, texts: list[str]) -> dict[str, Any]:
     cold = _scan_speed(policy, _progress("Warming up", warm_up))
     warm = _scan_speed(policy, _progress("Scanning whole texts", timed))
 
+    unit: Unit = "answer" if policy._has_slow_rules else "prefix"
     actions = {text: {finding.action for finding in policy.scan(text)} for text in texts}
     passing = [text for text in timed if "block" not in actions[text]]
     clean = [text for text in texts if not actions[text]]
     for text in warm_up:  # streams reach states that whole texts do not
         if "block" not in actions[text]:
-            _push_all(TextGuard(policy), _workload.deltas(text))
+            _push_all(TextGuard(policy, unit=unit), _workload.deltas(text))
 
     rng = random.Random(0)
     text_us = _microseconds_a_push(
-        (TextGuard(policy), _workload.deltas(text))
+        (TextGuard(policy, unit=unit), _workload.deltas(text))
         for text in _progress("Streaming text deltas", passing)
     )
     wire_us = _microseconds_a_push(
-        (WireGuard(policy, "openai-chat"), _workload.openai_events(_workload.deltas(text), rng))
+        (
+            WireGuard(policy, "openai-chat", unit=unit),
+            _workload.openai_events(_workload.deltas(text), rng),
+        )
         for text in _progress("Streaming OpenAI events", passing)
     )
-    held = _workload.held_after_each_delta(policy, _progress("Measuring hold-back", clean))
+    held = _workload.held_after_each_delta(
+        policy, _progress("Measuring hold-back", clean), unit=unit
+    )
     return {
         "texts": len(texts),
         "bytes": sum(len(text.encode()) for text in texts),

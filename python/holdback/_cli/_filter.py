@@ -16,7 +16,11 @@ from ._common import EXIT_WITHHELD, policy_option, reading
 
 _READ_BYTES = 64 * 1024
 
-_HINTS = {
+_TEXT_HINTS = {
+    "incomplete": "The input ended inside a JSON record.",
+    "invalid_event": "--unit record needs JSON: one object, an array, or a value on each line.",
+}
+_WIRE_HINTS = {
     "incomplete": "The input ended before the format's completion signal; check --format.",
     "invalid_event": "The input is not a valid stream of this format; check --format.",
     "truncated": "The model hit a length limit; --release-truncated passes what is settled.",
@@ -82,7 +86,7 @@ def filter_stream(
                 sys.stdout.buffer.write(data)
                 sys.stdout.buffer.flush()
     except Withheld as withheld:
-        hint = _HINTS.get(withheld.reason, "") if format != "text" else ""
+        hint = (_TEXT_HINTS if format == "text" else _WIRE_HINTS).get(withheld.reason, "")
         click.echo(f"holdback: withheld ({withheld.reason}). {hint}".rstrip(), err=True)
         sys.exit(EXIT_WITHHELD)
 

@@ -5,7 +5,7 @@ import random
 import string
 from collections.abc import Iterable
 
-from .._guards import TextGuard
+from .._guards import TextGuard, Unit
 from .._policy import Policy
 
 DELTA_CHARS = 4
@@ -62,11 +62,13 @@ def openai_events(pieces: Iterable[str], rng: random.Random) -> list[bytes]:
     ]
 
 
-def held_after_each_delta(policy: Policy, clean_texts: Iterable[str]) -> list[int]:
+def held_after_each_delta(
+    policy: Policy, clean_texts: Iterable[str], *, unit: Unit = "prefix"
+) -> list[int]:
     """How many characters wait after each delta, in rising order. No text may have a finding."""
     samples = []
     for text in clean_texts:
-        guard, held = TextGuard(policy), 0
+        guard, held = TextGuard(policy, unit=unit), 0
         for delta in deltas(text):
             held += len(delta) - len(guard.push(delta))
             samples.append(held)
