@@ -62,6 +62,7 @@ class Guardrail(CustomGuardrail):  # type: ignore[misc]
                 unit=unit or "prefix",
                 audit=JSONLinesSink(audit) if audit else None,
                 shadow=shadow is True,
+                store=False,
             )
         elif policy or unit or audit or shadow:
             raise ValueError("give either gate, or policy, unit, audit and shadow")

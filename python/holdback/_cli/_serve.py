@@ -103,7 +103,8 @@ def serve(
     plan = Plan(
         load=load,
         policies=load(),
-        gate_options=gate_options | {"audit": sink, "limits": Limits(max_streams=max_streams)},
+        gate_options=gate_options
+        | {"audit": sink, "store": False, "limits": Limits(max_streams=max_streams)},
         proxy_options={"upstream": upstream, "routes": routes, "keep_alive": keep_alive or None},
         recipient_header=recipient_header and recipient_header.strip().lower(),
         destination=destination,
@@ -116,6 +117,7 @@ def serve(
     family = socket.AF_INET6 if ":" in host else socket.AF_INET
     with reading(f"{host}:{port}"):
         listener = socket.create_server((host, port), family=family, backlog=_BACKLOG)
+    listener.setblocking(False)  # or one worker's copy would make every worker's accept block
     _allow_many_connections()
 
     logging.basicConfig(format="%(asctime)s %(levelname)s [%(process)d] %(message)s")
