@@ -58,11 +58,13 @@ def test_text(benchmark, contender):
 
 
 def test_text_hyperscan(benchmark):
+    """From the same `str` deltas."""
+
     def scan_stream(scan, chunks):
         for chunk in chunks:
-            scan(chunk)
+            scan(chunk.encode())
 
-    streams = [[delta.encode() for delta in deltas(text)] for text in workloads.halves()[1]]
+    streams = list(map(deltas, workloads.halves()[1]))
     count = sum(map(len, streams))
     time_hyperscan(benchmark, "text-push", "hyperscan stream", scan_stream, streams, delta=count)
 

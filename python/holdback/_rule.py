@@ -116,6 +116,16 @@ def check_keys(table: Mapping[str, object], known: Collection[str]) -> None:
 def text(key: str, value: object) -> str:
     if not isinstance(value, str):
         raise PolicyError(f"{key} must be a string, not {type(value).__name__}; put it in quotes")
+    return _encodable(key, value)
+
+
+def _encodable(what: str, value: str) -> str:
+    try:
+        value.encode()
+    except UnicodeEncodeError:
+        raise PolicyError(
+            f"{what} has half of a surrogate pair; write the whole character"
+        ) from None
     return value
 
 
@@ -128,6 +138,8 @@ def texts(key: str, value: object) -> tuple[str, ...]:
             raise PolicyError(f"item {number} of {key} must be a string; put it in quotes")
         if not item.strip():
             raise PolicyError(f"item {number} of {key} is blank; remove it")
+        if not item.isascii():
+            _encodable(f"item {number} of {key}", item)
     return items
 
 

@@ -83,7 +83,7 @@ impl Stream {
             Vec::from_iter(self.high_surrogate.take().into_iter().chain(utf16_of(delta)?));
         self.high_surrogate = units.pop_if(|last| (0xD800..0xDC00).contains(last));
         match String::from_utf16(&units) {
-            Ok(text) => self.session.push_text(&text),
+            Ok(text) => detach_if_large(delta.py(), text.len(), || self.session.push_text(&text)),
             Err(_) => self.session.revoke(Reason::InvalidEvent, false),
         }
         Ok(())

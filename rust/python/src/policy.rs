@@ -5,7 +5,7 @@ use holdback_core::{
     Action, ChannelKind, ExternalEngine, ExternalMatch, FilterSpec, Finding, Policy, Reason,
     RuleSpec, Source,
 };
-use pyo3::exceptions::{PyTimeoutError, PyValueError};
+use pyo3::exceptions::{PyKeyboardInterrupt, PyTimeoutError, PyValueError};
 use pyo3::prelude::*;
 use pyo3::types::PyString;
 
@@ -70,13 +70,22 @@ fn engine_of(find: Py<PyAny>) -> ExternalEngine {
                     .map(|&[a, b, c, d]| ExternalMatch { whole: a..b, value: c..d })
                     .collect()),
                 Err(error) if error.is_instance_of::<PyTimeoutError>(py) => Err(Reason::Timeout),
-                Err(_) => Err(Reason::ScannerFailed),
+                Err(error) => {
+                    // The response fails either way, but Ctrl-C must still reach the program.
+                    if error.is_instance_of::<PyKeyboardInterrupt>(py) {
+                        _ = py
+                            .import("_thread")
+                            .and_then(|thread| thread.call_method0("interrupt_main"));
+                    }
+                    Err(Reason::ScannerFailed)
+                }
             }
         })
     })
 }
 
-/// The text with U+FFFD for each surrogate, so that offsets stay as they are.
+/// The text with U+FFFD for a stray surrogate. A pair becomes its character and an invisible one,
+/// so that offsets stay as they are.
 fn without_surrogates<'a>(text: &'a Bound<PyString>) -> PyResult<Cow<'a, str>> {
     if let Ok(text) = text.to_str() {
         return Ok(text.into());
@@ -84,9 +93,18 @@ fn without_surrogates<'a>(text: &'a Bound<PyString>) -> PyResult<Cow<'a, str>> {
     let encoded = text.call_method1("encode", ("utf-32-le", "surrogatepass"))?;
     let code_points =
         encoded.extract::<&[u8]>()?.as_chunks().0.iter().copied().map(u32::from_le_bytes);
-    Ok(code_points
-        .map(|code| char::from_u32(code).unwrap_or(char::REPLACEMENT_CHARACTER))
-        .collect())
+    let (mut code_points, mut plain) = (code_points.peekable(), String::new());
+    while let Some(code) = code_points.next() {
+        let is_pair =
+            |low: &u32| (0xD800..0xDC00).contains(&code) && (0xDC00..0xE000).contains(low);
+        match code_points.next_if(is_pair) {
+            Some(low) => plain.extend(
+                char::decode_utf16([code as u16, low as u16]).flatten().chain(['\u{200B}']),
+            ),
+            None => plain.push(char::from_u32(code).unwrap_or(char::REPLACEMENT_CHARACTER)),
+        }
+    }
+    Ok(plain.into())
 }
 
 /// (rule, start, end) in characters, for findings that are in order of their starts.

@@ -166,6 +166,15 @@ impl Alphabet {
         word >> (set % 64) & 1 != 0
     }
 
+    /// For each class, whether it is in any of `sets`.
+    pub fn classes_in(&self, sets: impl Iterator<Item = SetId>) -> Vec<bool> {
+        let mut masks = FxHashMap::<usize, u64>::default();
+        sets.for_each(|set| *masks.entry(set as usize / 64).or_default() |= 1 << (set % 64));
+        let masks = Vec::from_iter(masks);
+        let memberships = self.memberships.chunks(self.words_per_class);
+        memberships.map(|words| masks.iter().any(|(word, mask)| words[*word] & mask != 0)).collect()
+    }
+
     /// The classes of the symbols that `c` folds to.
     pub fn symbols(&self, c: char) -> impl Iterator<Item = Class> {
         let class = self.class(c);

@@ -3,8 +3,8 @@
 use super::alphabet::EDGE;
 use super::dfa::{DEAD, Dfa};
 use super::program::Program;
-use super::step::{Match, Thread, UNSET};
-use super::successor::{Aged, NO_AGE, Place};
+use super::step::{LONG_GAP, Match, Thread, UNSET};
+use super::successor::{Aged, Mode, NO_AGE, Place};
 use super::text::{Position, Text};
 use super::walk::walk_ascii;
 
@@ -30,6 +30,7 @@ impl Attempt<'_> {
     #[inline]
     pub fn run(self, program: &Program, dfa: &mut Dfa, reached: &mut Vec<Reached>) -> bool {
         reached.clear();
+        let mut gap = 0;
         let (mut row, mut position, mut symbols) = (dfa.blank(program, self.place), self.start, 0);
         loop {
             // Inside a character the next byte is not ASCII. `DEAD` has no transitions.
@@ -49,7 +50,14 @@ impl Attempt<'_> {
             let matches;
             (row, matches) = dfa.step(program, row, class);
             (position, symbols) = (next, symbols + 1);
-            reached.extend(matches.iter().rev().map(|ages| Reached { ages: *ages, symbols }));
+            // Within a long run of invisible characters, each match only repeats the one before.
+            let is_invisible = program.alphabet.info(class).invisible;
+            gap = if is_invisible && taken == 0 { gap + 1 } else { usize::from(is_invisible) };
+            if gap <= usize::from(LONG_GAP) + 1
+                || !matches!(self.place.mode, Mode::Anchored { exhaustive: true, .. })
+            {
+                reached.extend(matches.iter().rev().map(|ages| Reached { ages: *ages, symbols }));
+            }
         }
     }
 

@@ -8,7 +8,7 @@ use super::lanes::Lanes;
 use super::program::{Cache, Program};
 use super::successor::Mode;
 use super::text::Text;
-use super::walk::{Wake, Walk};
+use super::walk::{Wake, Walk, walk_ascii};
 use super::{Finding, Role};
 use crate::policy::ChannelKind;
 use crate::reason::Result;
@@ -25,6 +25,8 @@ pub(crate) struct Matcher {
     generation: u64,
     ages: Ages,
     scanned: usize,
+    /// The text from here to `scanned` is known to be ASCII, so its symbols are its bytes.
+    ascii_from: usize,
     confirmers: Confirmers,
 }
 
@@ -39,7 +41,7 @@ struct Confirmers {
 impl Matcher {
     pub fn new(kind: ChannelKind) -> Self {
         let (ages, confirmers) = Default::default();
-        Self { kind, row: UNKNOWN, generation: 0, ages, scanned: 0, confirmers }
+        Self { kind, row: UNKNOWN, generation: 0, ages, scanned: 0, ascii_from: 0, confirmers }
     }
 
     /// Reads the new text and adds the findings that have settled, in no order. Returns the offset
@@ -65,7 +67,7 @@ impl Matcher {
                 wake.at,
             )
         })?;
-        (self.row, self.scanned) = (walk.row, walk.at);
+        (self.row, self.scanned, self.ascii_from) = (walk.row, walk.at, walk.at);
         (self.generation, self.ages) = (stream.generation, stream.ages(self.row));
         if self.confirmers.reach <= self.oldest_possible_start() {
             return Ok(text.back(&program.alphabet, self.scanned, self.ages.hold.into()));
@@ -82,9 +84,14 @@ impl Matcher {
         }
         let stream = &program.cache().stream;
         let mut row = (self.generation == stream.generation).then_some(self.row)?;
-        for c in delta.chars() {
-            let column = if c.is_ascii() { c as u8 } else { program.alphabet.column(c) };
-            row = Some(stream.next(row, column)).filter(|next| *next != UNKNOWN)?;
+        let taken;
+        (row, taken) = walk_ascii(stream.table(), row, delta.as_bytes());
+        if taken < delta.len() {
+            for c in delta[taken..].chars() {
+                row = Some(stream.next(row, program.alphabet.column(c)))
+                    .filter(|next| *next != UNKNOWN)?;
+            }
+            self.ascii_from = self.scanned + delta.len();
         }
         (self.row, self.ages) = (row, stream.ages(row));
         self.scanned += delta.len();
@@ -182,7 +189,10 @@ impl Matcher {
     /// Where the held `symbols` start, after `advance_if_clean`.
     #[inline]
     pub fn hold_point(&self, program: &Program, text: Text, symbols: usize) -> usize {
-        text.back(&program.alphabet, self.scanned, symbols)
+        match self.ascii_from + symbols <= self.scanned {
+            true => self.scanned - symbols,
+            false => text.back(&program.alphabet, self.scanned, symbols),
+        }
     }
 
     /// The offset before which the text is not needed again.

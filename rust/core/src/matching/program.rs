@@ -5,7 +5,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use regex_syntax::hir::ClassUnicode;
 use rustc_hash::FxHashSet;
 
-use super::alphabet::{Alphabet, Class, ClassInfo, SEVERAL};
+use super::alphabet::{Alphabet, Class, SEVERAL};
 use super::confirm::Memory;
 use super::dfa::Dfa;
 use super::expr::Expr;
@@ -253,14 +253,13 @@ fn first_classes(nfa: &Nfa, alphabet: &Alphabet, entry: StateId) -> Vec<bool> {
 fn contained_classes(states: &[State], alphabet: &Alphabet) -> Vec<bool> {
     let set_of =
         |state: &State| if let State::Char { set, .. } = state { Some(*set) } else { None };
-    let sets: FxHashSet<SetId> = states.iter().filter_map(set_of).collect();
-    let is_contained = |(class, info): (Class, &ClassInfo)| {
-        class == SEVERAL
-            || info.invisible
-            || sets.is_empty() && info.term_char.is_some()
-            || sets.iter().any(|set| alphabet.contains(*set, class))
-    };
-    (0..=Class::MAX).zip(&alphabet.classes).map(is_contained).collect()
+    let has_terms = states.iter().any(|state| matches!(state, State::Term { .. }));
+    let mut contained = alphabet.classes_in(states.iter().filter_map(set_of));
+    for (contained, info) in contained.iter_mut().zip(&alphabet.classes) {
+        *contained |= info.invisible || has_terms && info.term_char.is_some();
+    }
+    contained[usize::from(SEVERAL)] = true;
+    contained
 }
 
 impl Program {

@@ -52,19 +52,25 @@ pub(super) fn is_negated(class: &ClassUnicode) -> bool {
     fold::contains(class, char::MAX)
 }
 
-/// Adds the plain forms of what the class names. Only ranges that fold from end to end count:
-/// `[０-９]` means digits, but `[\x80-\uFFFF]` does not mean ASCII.
+/// Adds the plain forms of what the class names on purpose: `[０-９]` means digits too, but neither
+/// `[\x80-\uFFFF]` nor `\p{Lo}`, which has `ª`, means ASCII.
 fn folded(class: &ClassUnicode) -> ClassUnicode {
+    const FEW_RANGES: usize = 16;
     let mut named = class.clone();
     if is_negated(class) {
         named.negate();
     }
-    let position = |c: char| FOLDS.binary_search_by_key(&c, |(original, _)| *original).ok();
+    let wide = || named.iter().filter(|range| !range.end().is_ascii());
+    let is_property = wide().count() > FEW_RANGES;
+    let position = |c: u32| FOLDS.partition_point(|(original, _)| u32::from(*original) < c);
     let plain_forms = class_of(
-        (named.iter().filter(|range| !range.start().is_ascii()))
-            .filter_map(|range| Some(&FOLDS[position(range.start())?..=position(range.end())?]))
-            .flatten()
-            .filter_map(|(_, plain)| plain.parse::<char>().ok()),
+        (wide().map(|range| {
+            (range, &FOLDS[position(range.start().into())..position(u32::from(range.end()) + 1)])
+        }))
+        .filter(|(range, folds)| 2 * folds.len() > range.len())
+        .flat_map(|(_, folds)| folds)
+        .filter_map(|(_, plain)| plain.parse::<char>().ok())
+        .filter(|plain| !is_property || !plain.is_ascii()),
     );
     named.union(&plain_forms);
     if is_negated(class) {

@@ -34,11 +34,14 @@ pub(super) fn add_terms(
                 "term {number} is longer than {MAX_TERM_CHARS} characters; shorten it"
             ));
         }
-        longest = longest.max(insert(nfa, root, &term, exit));
-        // These two letters change length with their case.
-        if term.contains(['ß', 'İ']) {
-            let respelled = term.replace('ß', "ss").replace('İ', "I");
-            longest = longest.max(insert(nfa, root, &respelled, exit));
+        longest = longest.max(insert(nfa, root, term.nfd(), exit));
+        if !term.is_ascii() {
+            // These letters change length with their case.
+            let respelled = term.replace(['ß', 'ẞ'], "ss").replace('İ', "I");
+            longest = longest.max(insert(nfa, root, respelled.nfd(), exit));
+            // Marks may be typed in another order, or half composed.
+            insert(nfa, root, term.chars(), exit);
+            insert(nfa, root, term.nfc(), exit);
         }
         if nfa.states.len() > MAX_STATES {
             return Err(format!("the terms have more than {MAX_STATES} characters; use fewer"));
@@ -47,12 +50,17 @@ pub(super) fn add_terms(
     Ok((nfa.add_look(whole_word, root), longest))
 }
 
-/// Adds the decomposed spelling, with a short cut over each run that composes to one character.
-fn insert(nfa: &mut Nfa, root: StateId, term: &str, exit: StateId) -> usize {
+/// Adds a spelling, with a short cut over each run that composes to one character.
+fn insert(
+    nfa: &mut Nfa,
+    root: StateId,
+    spelling: impl Iterator<Item = char>,
+    exit: StateId,
+) -> usize {
     let mut node = root;
     let mut composing: Option<(StateId, char)> = None;
     let mut length = 0;
-    for c in term.nfd().map(caseless) {
+    for c in spelling.map(caseless) {
         let parent = node;
         node = child(nfa, parent, c);
         composing = match composing.and_then(|(from, base)| Some((from, compose(base, c)?))) {

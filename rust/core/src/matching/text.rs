@@ -141,16 +141,10 @@ impl<'a> Text<'a> {
     #[inline]
     pub(super) fn back(self, alphabet: &Alphabet, end: usize, symbols: usize) -> usize {
         let before = &self.text.as_bytes()[..end - self.base];
-        // One word answers for most tails, with no branch on their length.
-        let is_ascii = match before.last_chunk() {
-            Some(word) if symbols <= 16 => {
-                (u128::from_be_bytes(*word) & u128::from_be_bytes([0x80; 16])).trailing_zeros()
-                    as usize
-                    >= 8 * symbols
-            }
-            _ => before.len() >= symbols && before[before.len() - symbols..].is_ascii(),
-        };
-        if is_ascii { end - symbols } else { self.back_slowly(alphabet, end, symbols) }
+        match before.len() >= symbols && before[before.len() - symbols..].is_ascii() {
+            true => end - symbols,
+            false => self.back_slowly(alphabet, end, symbols),
+        }
     }
 
     #[inline(never)]

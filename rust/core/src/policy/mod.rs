@@ -122,9 +122,10 @@ impl Policy {
             .map(|found| &self.rules[found.rule])
             .find(|rule| rule.action == Action::Block)
         {
-            Some(rule) => {
-                Err(format!("blocking rule '{}' matches its replacement; choose another", rule.id))
-            }
+            Some(rule) => Err(format!(
+                "blocking rule '{}' matches its replacement; choose another (for a pack's rule, in an override)",
+                rule.id
+            )),
             None => Ok(()),
         }
     }

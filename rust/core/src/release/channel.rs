@@ -7,6 +7,7 @@ use std::ops::Range;
 
 use super::edits::{Edit, Edits};
 use super::inspector::{Counting, Inspector};
+use super::ledger::Waiting;
 use super::options::{Options, Unit};
 use super::output::{Cut, UnitKind};
 use super::prose::{Prose, Work};
@@ -15,6 +16,9 @@ use super::sentences::Sentences;
 use crate::matching::Window;
 use crate::policy::ChannelKind;
 use crate::reason::{Reason, Result, require};
+
+/// Not counted as held, so that a text of exactly the limit passes with some findings in it.
+const FREE_BOOKKEEPING_BYTES: usize = 256 * 1024;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Purpose {
@@ -61,6 +65,8 @@ pub(crate) struct Channel {
     pub closed: bool,
     /// Units that are offered and not yet approved.
     pub(super) outstanding: usize,
+    /// The channel's share of its response's held bytes.
+    pub(super) counted_bytes: usize,
 }
 
 impl Channel {
@@ -93,6 +99,7 @@ impl Channel {
             flushing: false,
             closed: false,
             outstanding: 0,
+            counted_bytes: 0,
         }
     }
 
@@ -115,12 +122,17 @@ impl Channel {
             && records::may_be_unfinished(self.window.view().from(0))
     }
 
-    /// The bytes that wait for release, or that a match in progress still needs.
+    /// The bytes that wait for release or that a match in progress still needs, and bookkeeping.
     #[inline]
     pub(super) fn held_bytes(&self) -> usize {
-        let needed_from =
-            self.prose.matcher.pinned_from().map_or(self.approved, |pin| pin.min(self.approved));
-        if self.is_done() { 0 } else { self.end().saturating_sub(needed_from) }
+        let (sentence_pin, sentence_bytes) =
+            self.sentences.as_ref().map_or((None, 0), |found| (found.pinned_from(), found.bytes()));
+        let pins = [self.prose.matcher.pinned_from(), sentence_pin];
+        let needed_from = pins.into_iter().flatten().fold(self.approved, usize::min);
+        let text = if self.is_done() { 0 } else { self.end().saturating_sub(needed_from) };
+        let units = self.outstanding * size_of::<Waiting>();
+        let bookkeeping = self.edits.bytes() + self.prose.waiting_bytes() + sentence_bytes + units;
+        text + bookkeeping.saturating_sub(FREE_BOOKKEEPING_BYTES)
     }
 
     #[inline]
@@ -301,17 +313,15 @@ impl Channel {
 
     fn sentence_end(&mut self, max_chars: usize) -> Option<usize> {
         let (start, settled) = (self.offered, self.prose.settled);
-        let ends = &mut self.sentences.as_mut()?.ends;
-        while ends.pop_front_if(|end| *end <= start || self.edits.across(*end).is_some()).is_some()
-        {
-        }
-        let rest = if start < settled { self.window.view().from(start) } else { return None };
-        let searched = ends.front().map_or(rest, |end| &rest[..end - start]);
-        let last_allowed =
-            (searched.len() >= max_chars).then(|| searched.char_indices().nth(max_chars - 1));
-        match (last_allowed.flatten(), ends.front()) {
-            (Some((at, c)), _) => {
-                let forced = settled.min(start + at + c.len_utf8());
+        let sentences = self.sentences.as_mut().filter(|_| start < settled)?;
+        while sentences
+            .ends
+            .pop_front_if(|end| *end <= start || self.edits.across(*end).is_some())
+            .is_some()
+        {}
+        match (sentences.forced_end(self.window.view(), start, max_chars), sentences.ends.front()) {
+            (Some(forced), _) => {
+                let forced = forced.min(settled);
                 Some(self.edits.across(forced).map_or(forced, |edit| edit.end))
             }
             (None, Some(&end)) if end <= settled => Some(end),

@@ -1,7 +1,7 @@
 //! Replacements in a channel's text.
 
 use std::cmp::Reverse;
-use std::collections::BinaryHeap;
+use std::collections::{BTreeMap, BinaryHeap};
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -15,13 +15,13 @@ pub(crate) struct Edit {
     pub text: Arc<str>,
 }
 
-/// In order and disjoint.
+/// Disjoint, by their ends.
 #[derive(Default)]
-pub(crate) struct Edits(Vec<Edit>);
+pub(crate) struct Edits(BTreeMap<usize, Edit>);
 
 impl Edits {
     pub fn push(&mut self, edit: Edit) {
-        self.0.push(edit);
+        self.0.insert(edit.end, edit);
     }
 
     #[inline]
@@ -29,24 +29,25 @@ impl Edits {
         self.0.is_empty()
     }
 
+    /// The map's nodes may be half empty.
     #[inline]
     pub fn bytes(&self) -> usize {
-        size_of_val(&*self.0)
+        2 * self.0.len() * size_of::<(usize, Edit)>()
     }
 
-    fn positions(&self, range: &Range<usize>) -> Range<usize> {
-        let first = self.0.partition_point(|edit| edit.end <= range.start);
-        first..first + self.0[first..].partition_point(|edit| edit.start < range.end)
+    pub fn touching(&self, range: Range<usize>) -> impl Iterator<Item = &Edit> {
+        let later = self.0.range(range.start + 1..).map(|(_, edit)| edit);
+        later.take_while(move |edit| edit.start < range.end)
     }
 
     #[inline]
-    pub fn touching(&self, range: Range<usize>) -> &[Edit] {
-        if self.is_empty() { &[] } else { &self.0[self.positions(&range)] }
+    pub fn touch(&self, range: Range<usize>) -> bool {
+        !self.is_empty() && self.touching(range).next().is_some()
     }
 
     /// The edit that a cut at `offset` would split.
     pub fn across(&self, offset: usize) -> Option<&Edit> {
-        self.touching(offset..offset).first()
+        self.touching(offset..offset).next()
     }
 
     /// Appends `original`, which starts at `start`, as edited. A replacement goes where its edit
@@ -67,14 +68,17 @@ impl Edits {
 
     /// Swaps the edits that touch `range` for `edits`.
     pub fn replace(&mut self, range: Range<usize>, edits: Vec<Edit>) {
-        self.0.splice(self.positions(&range), edits);
+        for end in Vec::from_iter(self.touching(range).map(|edit| edit.end)) {
+            self.0.remove(&end);
+        }
+        edits.into_iter().for_each(|edit| self.push(edit));
     }
 
-    /// Forgets the edits that end by `offset`, if that is enough to keep the cost linear.
+    /// Forgets the edits that end by `offset`.
     #[inline]
     pub fn discard_before(&mut self, offset: usize) {
-        if self.0.get(self.0.len() / 2).is_some_and(|middle| middle.end <= offset) {
-            self.0.drain(..self.0.partition_point(|edit| edit.end <= offset));
+        while let Some(spent) = self.0.first_entry().filter(|first| *first.key() <= offset) {
+            spent.remove();
         }
     }
 }
@@ -91,6 +95,11 @@ pub(crate) struct Merger {
 impl Merger {
     pub fn add(&mut self, finding: Finding) {
         self.waiting.push(Reverse((finding.start, Reverse(finding.end), finding.rule)));
+    }
+
+    #[inline]
+    pub fn bytes(&self) -> usize {
+        self.waiting.len() * size_of::<Finding>()
     }
 
     #[inline]

@@ -51,6 +51,11 @@ impl Prose {
         self.settle(work, hold)
     }
 
+    #[inline]
+    pub fn waiting_bytes(&self) -> usize {
+        self.merger.bytes()
+    }
+
     /// As `Matcher::advance_if_clean`, when no finding is waiting either.
     #[inline]
     pub fn advance_if_clean(&mut self, policy: &Policy, delta: &str) -> Option<usize> {

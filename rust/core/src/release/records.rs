@@ -161,14 +161,17 @@ pub(super) fn redact_spans(record: &str, spans: &[Redaction]) -> Result<String> 
         let position = spans.partition_point(|span| span.range.end <= range.start);
         spans.get(position).filter(|span| span.range.start < range.end).map(|_| position)
     };
-    let redacted = leaves(&document).filter(|leaf| span_at(leaf.span()).is_some()).map(|leaf| {
+    let scalars = document.all().filter(|node| !node.is_object() && !node.is_array());
+    let mut applied = vec![false; spans.len()];
+    let redacted = scalars.filter(|leaf| span_at(leaf.span()).is_some()).map(|leaf| {
         let mut at = leaf.span().start + usize::from(leaf.is_string());
         let (mut value, mut labelled) = (String::new(), None);
-        for c in leaf.text().chars() {
+        for c in if leaf.is_string() { leaf.text() } else { leaf.raw().into() }.chars() {
             let width = json::quote(c.encode_utf8(&mut [0; 4])).len() - 2;
             match span_at(at..at + width) {
                 Some(span) if labelled.replace(span) != Some(span) => {
-                    value += &spans[span].replacement
+                    value += &spans[span].replacement;
+                    applied[span] = true;
                 }
                 Some(_) => {}
                 None => value.push(c),
@@ -177,7 +180,9 @@ pub(super) fn redact_spans(record: &str, spans: &[Redaction]) -> Result<String> 
         }
         (leaf.span(), json::quote(&value))
     });
-    Ok(splice(record, redacted))
+    let redacted = splice(record, redacted);
+    // A span of nothing but punctuation cannot be honoured.
+    require(!applied.contains(&false), Reason::Blocked).map(|()| redacted)
 }
 
 fn splice(text: &str, replacements: impl Iterator<Item = (Range<usize>, String)>) -> String {

@@ -67,9 +67,11 @@ impl Response {
     }
 
     /// As `Channel::append_if_clean`. The caller delivers the range.
-    #[inline]
+    #[inline(always)]
     pub fn append_if_clean(&mut self, id: ChannelId, text: &str) -> Option<Range<usize>> {
-        let approved = self.channels.get_mut(id)?.append_if_clean(text, &self.options)?;
+        let channel = self.channels.get_mut(id)?;
+        let approved = channel.append_if_clean(text, &self.options)?;
+        channel.counted_bytes = channel.counted_bytes + text.len() - approved.len();
         self.held_bytes = self.held_bytes + text.len() - approved.len();
         Some(approved)
     }
@@ -163,7 +165,6 @@ impl Response {
         id: ChannelId,
         change: impl FnOnce(&mut Channel, &Options, &mut Inspector) -> Result<()>,
     ) -> Result<()> {
-        let before = self.bytes_of(id);
         let changed = change(&mut self.channels[id], &self.options, &mut self.inspector);
         let channel = &mut self.channels[id];
         // In `immediate` the piece that reveals a finding is the one piece that can be kept back.
@@ -181,15 +182,18 @@ impl Response {
                 _ => approve(channel, unit, &mut self.output),
             }
         }
-        channel.tidy();
-        self.held_bytes = self.held_bytes + self.bytes_of(id) - before.min(self.held_bytes);
+        self.recount(id);
         changed
     }
 
+    /// Brings `held_bytes` up to date with a channel that has changed.
     #[inline]
-    fn bytes_of(&self, id: ChannelId) -> usize {
-        let channel = &self.channels[id];
-        channel.held_bytes() + if self.output.is_none() { channel.edits.bytes() } else { 0 }
+    fn recount(&mut self, id: ChannelId) {
+        let channel = &mut self.channels[id];
+        channel.tidy();
+        let held = channel.held_bytes();
+        self.held_bytes =
+            self.held_bytes + held - std::mem::replace(&mut channel.counted_bytes, held);
     }
 
     pub fn next_pending(&mut self) -> Option<Pending> {
@@ -236,12 +240,9 @@ impl Response {
                 self.end_approved = true;
                 break;
             }
-            let before = self.bytes_of(unit.channel);
             self.channels[unit.channel].outstanding -= 1;
             approve(&mut self.channels[unit.channel], unit, &mut self.output);
-            self.channels[unit.channel].tidy();
-            self.held_bytes =
-                self.held_bytes + self.bytes_of(unit.channel) - before.min(self.held_bytes);
+            self.recount(unit.channel);
         }
         Ok(Ok(()))
     }
@@ -286,7 +287,10 @@ fn redact(channel: &mut Channel, unit: Waiting, shown: &str, spans: &[Redaction]
             end: range.end,
             text: records::redact_spans(shown, spans)?.into(),
         }],
-        false => ledger::merge_spans(range.start, channel.edits.touching(range.clone()), spans),
+        false => {
+            let edits = Vec::from_iter(channel.edits.touching(range.clone()).cloned());
+            ledger::merge_spans(range.start, &edits, spans)
+        }
     };
     channel.edits.replace(range, edits);
     Ok(())

@@ -1,6 +1,7 @@
 //! Where sentences end.
 
 use std::collections::VecDeque;
+use std::ops::Range;
 
 use crate::matching::{Matcher, Program, Text};
 use crate::policy::ChannelKind;
@@ -13,6 +14,8 @@ pub(super) struct Sentences {
     /// For a boundary pattern of the user's.
     custom: Option<Matcher>,
     read_to: usize,
+    /// A stretch from the current sentence's start, and its length in characters.
+    counted: (Range<usize>, usize),
     /// The word so far has a slash or a dot before a letter, so `?` and `!` may be part of a URL.
     in_address: bool,
     /// The last character, closing quotes aside, ends a sentence if whitespace follows.
@@ -49,6 +52,28 @@ impl Sentences {
         let closes = matches!(c, '"' | '\'' | '”' | '’' | ')' | '*');
         self.after_stop = !ends && (matches!(c, '.' | '!' | '?') || self.after_stop && closes);
         ends
+    }
+
+    /// Where the sentence at `start` has `max_chars`, if it has by its end.
+    pub fn forced_end(&mut self, text: Text, start: usize, max_chars: usize) -> Option<usize> {
+        let end = self.ends.front().map_or(text.end(), |end| *end);
+        let (counted, chars) = &mut self.counted;
+        if counted.start != start || counted.end > end {
+            (*counted, *chars) = (start..start, 0);
+        }
+        for c in text.slice(counted.end..end).chars().take(max_chars - *chars) {
+            (counted.end, *chars) = (counted.end + c.len_utf8(), *chars + 1);
+        }
+        (*chars == max_chars).then_some(counted.end)
+    }
+
+    /// The start of a long match of the user's pattern that is in progress.
+    pub fn pinned_from(&self) -> Option<usize> {
+        self.custom.as_ref()?.pinned_from()
+    }
+
+    pub fn bytes(&self) -> usize {
+        self.ends.len() * size_of::<usize>()
     }
 
     /// The offset before which the text is not needed again.

@@ -33,7 +33,7 @@ impl Piece {
 
     #[inline]
     pub fn is_edited(&self, response: &Response) -> bool {
-        !response.channels[self.channel].edits.touching(self.reach()).is_empty()
+        response.channels[self.channel].edits.touch(self.reach())
     }
 
     /// The value's outgoing JSON. A half of a surrogate pair stays if its character does.
@@ -47,7 +47,7 @@ impl Piece {
         let bytes = node.wtf8();
         let whole = crate::release::split_halves(&bytes).map_or("", |(whole, _)| whole);
         let whole_start = self.range.end - whole.len();
-        let is_kept = |at: usize| channel.edits.touching(at..at + 1).is_empty();
+        let is_kept = |at: usize| !channel.edits.touch(at..at + 1);
         let escape =
             |half: Option<u16>| half.map(|half| format!("\\u{half:04x}")).unwrap_or_default();
         let low = escape(self.halves.leading_low.filter(|_| is_kept(self.range.start)));
