@@ -49,6 +49,13 @@ def wait_until(condition, seconds=20):
     return result
 
 
+class Until(threading.Event):
+    """A step of a script that waits for a condition."""
+
+    def __init__(self, condition):
+        self.is_set = condition
+
+
 @dataclass
 class Seen:
     method: str

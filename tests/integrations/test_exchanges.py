@@ -1,6 +1,7 @@
 """What every integration does with errors, encodings, prompts, overload and departures."""
 
 import gzip
+import http.client
 import json
 import threading
 import zlib
@@ -14,6 +15,7 @@ from http_kit import (
     POLICY,
     REDACTED,
     SSE,
+    Until,
     chat_body,
     chat_stream,
     traces_of,
@@ -46,6 +48,8 @@ def gated(way, upstream):
         (f'[{{"{REDACTED}": 1}}]'.encode(), b'[{"[ticket]": 1}]'),
         (f"<h1>Bad {REDACTED}</h1>".encode(), b"<h1>Bad [ticket]</h1>"),
         (b"", b""),
+        (f'data: {{"a": "\\n {REDACTED}"}}\n\n'.encode(), b'data: {"a": "\\n [ticket]"}\n\n'),
+        (rb"No C:\temp\ud800", rb"No C:\temp\ud800"),
     ],
 )
 def test_an_error_keeps_its_status_and_is_inspected(upstream, gated, body, expected, stream):
@@ -63,8 +67,23 @@ def test_an_error_keeps_its_status_and_is_inspected(upstream, gated, body, expec
         (f"Bad {BLOCKED}".encode("utf-16"), "invalid_event"),
         (f'{{"a": "\\u005a{BLOCKED[1:]}", "a": 1}}'.encode(), "invalid_event"),
         (b"[" * 100_000, "too_large"),
+        (f'data: {{"a": "{ESCAPED}"}}\n\n'.encode(), "blocked"),
+        (f'{{"a": "\xff{ESCAPED}"}}'.encode("latin-1"), "blocked"),
+        (json.dumps({"raw": f'{{"a": "{ESCAPED}"}}'}).encode(), "blocked"),
+        (b"".join(chat_stream(BLOCKED[:5], BLOCKED[5:])), "invalid_event"),
+        (f'{{"a": "{BLOCKED[:5]}"}}\n{{"a": "{BLOCKED[5:]}"}}\n'.encode(), "invalid_event"),
     ],
-    ids=["blocked", "utf-16", "repeated key", "deep"],
+    ids=[
+        "blocked",
+        "utf-16",
+        "repeated-key",
+        "deep",
+        "event",
+        "latin-1",
+        "nested",
+        "stream",
+        "json-lines",
+    ],
 )
 def test_an_error_that_cannot_be_released_is_replaced(upstream, gated, body, reason):
     upstream.plays(body, status=500, headers={"content-type": "text/html"})
@@ -189,6 +208,7 @@ def test_the_prompt_is_checked_before_the_upstream_call(way, upstream):
         for body, status in [
             (json.dumps(prompt(BLOCKED)), 403),
             (f'{{"prompt": "{BLOCKED}", "prompt": ""}}', 400),
+            (json.dumps({"function": {"arguments": f'{{"a": "{ESCAPED}"}}'}}), 403),
             (f"prompt={BLOCKED}", 400),
             (" " * 9001, 413),
         ]:
@@ -248,9 +268,11 @@ def test_a_departure_before_the_response_starts_cancels_upstream(server, upstrea
     gate = Gate(POLICY)
     upstream.plays(threading.Event())
     with front(server, upstream, gate) as client:
-        with pytest.raises(Exception, match="timed out"):
-            client.post(stream=False, timeout=0.5)
-        wait_until(lambda: upstream.seen and upstream.seen[0].cut_short and not gate.open_streams)
+        connection = http.client.HTTPConnection(client.url.removeprefix("http://"))
+        connection.request("POST", CHAT, b"{}")
+        wait_until(lambda: upstream.seen)
+        connection.close()
+        wait_until(lambda: upstream.seen[0].cut_short and not gate.open_streams)
 
 
 @pytest.mark.parametrize("server", SERVERS)
@@ -264,7 +286,7 @@ def test_silent_upstream_is_a_timeout(server, upstream):
 @pytest.mark.parametrize("format", APIS)
 def test_keep_alives_flow_while_an_answer_is_held(server, upstream, format):
     events = APIS[format].stream("One ", "two.")
-    upstream.plays(*events[:-2], 0.4, *events[-2:])
     with front(server, upstream, Gate(POLICY, unit="answer"), keep_alive=0.02) as client:
+        upstream.plays(*events[:-2], Until(lambda: client.received), *events[-2:])
         assert APIS[format].ask(client) == ("One two.", None)
         assert client.received.index(events[0]) > 0

@@ -24,6 +24,9 @@ _MEDIA = frozenset({"data", "bytes", "images", "file_data", "url", "image_url", 
 _BASE64 = re.compile(r"(?:data:[\w/+.=;-]+;base64,)?[\w+/-]{128,}={0,2}", re.ASCII)
 # Objects of the user's own design, where any key or number may be data.
 _FREE_FORM = frozenset({"input", "args", "arguments", "response", "json", "metadata", "variables"})
+_ESCAPES = re.compile(r'(?:\\u[0-9a-fA-F]{4}|\\["\\/bfnrt])+')
+# A line that starts an event of a stream, in server-sent events or JSON Lines.
+_EVENT = re.compile(r'(?:^\ufeff?|[\r\n])(?:data: ?)?\{[ \t]*"')
 
 
 def parse(body: bytes) -> Any:
@@ -40,6 +43,19 @@ def parse(body: bytes) -> Any:
         raise Withheld("too_large") from None
 
 
+def _unescaped(text: str) -> str:
+    plain = _ESCAPES.sub(lambda escapes: str(json.loads(f'"{escapes[0]}"')), text)
+    return plain.encode(errors="replace").decode()  # half a surrogate pair is not text
+
+
+def _edited_with_escapes(text: str, edit: Callable[[str], str]) -> str:
+    """Text that may quote JSON is read both ways. A finding that only escapes hide blocks."""
+    edited = edit(text)
+    if _ESCAPES.search(text) and edit(_unescaped(text)) != _unescaped(edited):
+        raise Withheld("blocked")
+    return edited
+
+
 def _edited(value: Any, edit: Callable[[str], str], free: bool, key: str, depth: int) -> Any:
     if depth > _MAX_DEPTH:
         raise Withheld("too_large")
@@ -53,7 +69,9 @@ def _edited(value: Any, edit: Callable[[str], str], free: bool, key: str, depth:
         within = "" if key in _FREE_FORM else key  # a list under `input` holds messages
         return [_edited(item, edit, free, within, depth + 1) for item in value]
     if isinstance(value, str):
-        is_opaque = not free and (key in _NOT_PROSE or (key in _MEDIA and _BASE64.fullmatch(value)))
+        if free or key == "arguments":
+            return _edited_with_escapes(value, edit)
+        is_opaque = key in _NOT_PROSE or (key in _MEDIA and _BASE64.fullmatch(value))
         return value if is_opaque else edit(value)
     if free and type(value) in (int, float):
         return value if (text := edit(str(value))) == str(value) else text
@@ -89,6 +107,9 @@ async def check_error_body(body: bytes, check: Check) -> bytes:
     except ValueError:
         if b"\0" in body:  # binary, or text in an encoding that would hide it from the rules
             raise Withheld("invalid_event") from None
-        return (await check(body.decode(errors="replace"))).encode() if body else body
+        text = body.decode(errors="replace")
+        if len(_EVENT.findall(text)) > 1:  # a stream, whose events may each hold part of a value
+            raise Withheld("invalid_event") from None
+        return str(await check_document(text, check, is_prompt=False)).encode() if body else body
     approved = await check_document(document, check, is_prompt=False)
     return body if approved is document else json.dumps(approved).encode()
