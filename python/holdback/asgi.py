@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import AsyncIterator, Iterable, Mapping
+from contextlib import suppress
 from typing import Unpack
 from urllib.parse import quote
 
@@ -15,8 +16,9 @@ from ._http.settings import Options, Settings
 
 __all__ = ["GateMiddleware"]
 
-# How long an app whose last event has left may take to end its response before it is cancelled.
-_ENDING_SECONDS = 0.1
+# How long an app whose last event has left may work on, say to save the answer. No client waits.
+_ENDING_SECONDS = 30
+_OWN_ENDINGS = ("released", "truncated", "refused")
 # After this many messages to nobody, an app that never waits is cancelled in its send.
 _DISCARDED_UNAWAITED = 64
 
@@ -88,7 +90,8 @@ class _AppExchange(ServerExchange):
         self._messages: asyncio.Queue[Message | None] = asyncio.Queue(1)
         self._unread: bytes | None = None
         self._response_ended = asyncio.Event()
-        self._closed = asyncio.Event()
+        self._closed = False
+        self._disconnected = asyncio.Event()
         self._discarded = 0
         self._error: Exception | None = None
 
@@ -119,7 +122,7 @@ class _AppExchange(ServerExchange):
         if (body := self._unread) is not None:
             self._unread = None
             return {"type": "http.request", "body": body, "more_body": False}
-        await self._closed.wait()
+        await self._disconnected.wait()
         return {"type": "http.disconnect"}
 
     async def _app_sends(self, message: Message) -> None:
@@ -128,7 +131,7 @@ class _AppExchange(ServerExchange):
         await self._post(message)
 
     async def _post(self, message: Message | None) -> None:
-        if not self._closed.is_set():
+        if not self._closed:
             return await self._messages.put(message)
         # A cancellation should find the app inside its generator, whose clean-up then runs at once.
         self._discarded += 1
@@ -149,30 +152,30 @@ class _AppExchange(ServerExchange):
                 return
 
     async def close_upstream(self) -> None:
-        """An app that has ended its response runs on, since it may have background tasks."""
-        if self._task is None or self._closed.is_set():
-            return
-        try:
-            self._make_room()
-            if self.attempt and self.attempt.outcome and self.attempt.outcome.released:
-                await asyncio.wait_for(self._response_ended.wait(), _ENDING_SECONDS)
-        except TimeoutError:
-            pass
-        finally:
-            self._make_room()
-            self._closed.set()
-            if not self._response_ended.is_set():
-                asyncio.get_running_loop().call_soon(self._task.cancel)  # after its send returns
-
-    def _make_room(self) -> None:
+        self._closed = True
         if self._messages.full():
             self._messages.get_nowait()
+        outcome = self.attempt.outcome if self.attempt else None
+        if outcome is None or outcome.reason not in _OWN_ENDINGS:
+            self._disconnect()
+
+    def _disconnect(self) -> None:
+        """An app that has ended its response runs on, since it may have background tasks."""
+        if self._task is None or self._disconnected.is_set():
+            return
+        self._disconnected.set()
+        if not self._response_ended.is_set():
+            asyncio.get_running_loop().call_soon(self._task.cancel)  # after its send returns
 
     async def wait_for_app(self) -> None:
         """Raises what the app raised, for the server's error handling."""
         if self._task is None:
             return
         try:
+            if not self._disconnected.is_set():
+                with suppress(TimeoutError):
+                    await asyncio.wait_for(self._response_ended.wait(), _ENDING_SECONDS)
+                self._disconnect()
             await asyncio.wait([self._task])
         finally:
             self._task.cancel()

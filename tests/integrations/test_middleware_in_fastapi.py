@@ -19,6 +19,8 @@ def site():
     closed, billed = threading.Event(), threading.Event()
     app.add_middleware(GZipMiddleware, minimum_size=1)
     routes = [CHAT, "/{team}/broken/completions", "/endless/completions", "/whole/completions"]
+    routes.append("/saving/completions")
+    may_save, saved = threading.Event(), []
     app.add_middleware(GateMiddleware, gate=Gate(POLICY), routes=routes)
     outer.mount("/mounted", app)
 
@@ -49,6 +51,16 @@ def site():
 
         return StreamingResponse(events(), media_type="text/event-stream")
 
+    @app.post("/saving/completions")
+    async def saving(request: dict):
+        async def events():
+            for data in chat_stream("Hi", finish=request["finish"]):
+                yield data
+            await asyncio.to_thread(may_save.wait, 20)
+            saved.append(request["finish"])
+
+        return StreamingResponse(events(), media_type="text/event-stream")
+
     @app.post("/endless/completions")
     async def endless():
         async def events():
@@ -63,12 +75,22 @@ def site():
 
     with serving(outer) as url, client_of(url + "/mounted") as client:
         client.closed, client.billed = closed, billed
+        client.may_save, client.saved = may_save, saved
         yield client
 
 
 def test_a_stream_is_gated_and_its_background_task_runs(site):
     assert APIS["openai-chat"].ask(site) == ("[ticket]", None)
     assert site.billed.wait(10)
+
+
+@pytest.mark.parametrize("finish", ["stop", "length", "content_filter"])
+def test_work_after_the_last_event_is_neither_cancelled_nor_waited_for(site, finish):
+    site.may_save.clear()
+    assert finish in site.post("/saving/completions", json={"finish": finish}).text
+    assert finish not in site.saved
+    site.may_save.set()
+    wait_until(lambda: finish in site.saved)
 
 
 @pytest.mark.parametrize(
