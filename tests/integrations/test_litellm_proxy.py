@@ -13,6 +13,7 @@ from http_kit import (
     JSON,
     POLICY_FILE,
     REDACTED,
+    Until,
     chat_body,
     chat_stream,
     event,
@@ -192,8 +193,9 @@ def test_embeddings_pass_and_unknown_routes_do_not(upstream, proxy):
 def test_a_subclass_chooses_its_gate_and_keeps_the_connection_alive(upstream, proxy):
     request = {"model": "m", "messages": PROMPT, "guardrails": ["strict"]}
     events = chat_stream("Once ", "a walrus came")
-    upstream.plays(*events[:2], 0.3, *events[2:])
+    upstream.plays(*events[:2], Until(lambda: b"Once" in proxy.received), *events[2:])
     streamed = proxy.post(CHAT, json=request).text
+    upstream.plays(*events[:2], Until(lambda: b"keep-alive" in proxy.received), *events[2:])
     whole = proxy.post(CHAT, json=request, headers={"x-whole": "1"}).text
     assert ("Once" in streamed, "Once" in whole, "keep-alive" in whole) == (True, False, True)
     assert all("blocked" in text and "walrus" not in text for text in (streamed, whole))

@@ -2,7 +2,9 @@
 
 import json
 import shutil
+import signal
 import subprocess
+from contextlib import contextmanager
 
 import pytest
 from holdback import Done, Gate, Limits, SSEDecoder
@@ -48,6 +50,15 @@ def replicas(tmp_path_factory):
                     attempt_id = response.headers["holdback-attempt-id"]
                     return client.get(f"{second.url}/replay/{attempt_id}", headers=user)
 
+                @contextmanager
+                def paused():
+                    first.process.send_signal(signal.SIGSTOP)
+                    try:
+                        yield
+                    finally:
+                        first.process.send_signal(signal.SIGCONT)
+
+                ask.paused = paused
                 yield ask, replay
         finally:
             redis.terminate()
@@ -62,7 +73,8 @@ def assert_nothing(response):
 def test_only_its_recipient_gets_a_released_answer_from_the_other_replica(replicas):
     ask, replay = replicas
     with ask("redacted") as response:
-        assert_nothing(replay(response))  # pending
+        with ask.paused():  # still pending, however slow the other replica is
+            assert_nothing(replay(response))
         text = text_of(response)
     assert "[REDACTED" in text
     assert events_of(replay(response)) == [

@@ -1,4 +1,5 @@
 import json
+import logging
 import os
 import signal
 import threading
@@ -16,7 +17,7 @@ FRESH = {"connection": "close"}  # so that any worker may answer
 
 
 def samples(url, name):
-    families = parser.text_string_to_metric_families(httpx2.get(url + "/metrics").text)
+    families = parser.text_string_to_metric_families(httpx2.get(url + "/metrics", timeout=20).text)
     return [sample for family in families for sample in family.samples if sample.name == name]
 
 
@@ -35,6 +36,7 @@ def test_a_day_in_service(tmp_path, upstream, workers):
 
         assert answers().count("[ticket]") == 8
         wait_until(lambda: sum(s.value for s in samples(proxy.url, "holdback_attempts_total")) == 8)
+        wait_until(lambda: audit.read_text().count("\n") == 8)
         records = [json.loads(line) for line in audit.read_text().splitlines()]
         assert [(r["recipient"], r["reason"]) for r in records] == [("jane", "released")] * 8
 
@@ -47,7 +49,7 @@ def test_a_day_in_service(tmp_path, upstream, workers):
         proxy.process.send_signal(signal.SIGHUP)
         wait_until(lambda: "keeping the old policy" in proxy.log)
         assert answers().count("[new]") == 8
-        assert httpx2.get(proxy.url + "/healthz").json() == {
+        assert client.client.get(proxy.url + "/healthz").json() == {
             "status": "ok",
             "policy_version": "two",
         }
@@ -74,6 +76,37 @@ def test_a_day_in_service(tmp_path, upstream, workers):
         assert proxy.process.wait(20) == 0
         for private in ("hunter2", REDACTED, "Traceback"):
             assert private not in proxy.log + audit.read_text()
+
+
+def test_a_stream_that_outlasts_the_grace_period_is_cut_off(tmp_path, upstream):
+    audit = tmp_path / "audit.jsonl"
+    upstream.plays(*chat_stream("See ", BLOCKED[:7])[:3], threading.Event())
+    with holdback_serve(tmp_path, upstream.url, "--grace", 0, "--audit", audit) as proxy:
+        with client_of(proxy.url) as client:
+            with client.client.stream("POST", proxy.url + CHAT, json={"stream": True}) as response:
+                proxy.process.terminate()
+                with pytest.raises(httpx2.TransportError):
+                    response.read()
+            assert BLOCKED[:2].encode() not in client.received
+        assert proxy.process.wait(20) == 0
+    assert json.loads(audit.read_text())["reason"] == "cancelled"
+    assert "Traceback" not in proxy.log
+
+
+def test_workers_share_a_socket_that_never_blocks_and_store_nothing(monkeypatch, upstream):
+    """Copying a blocking socket makes it block for all, and a worker then hangs in accept."""
+    seen = []
+
+    def supervise(plan, listener, _count):
+        with listener, listener.dup():
+            seen.append((os.get_blocking(listener.fileno()), plan.gate_options["store"]))
+
+    monkeypatch.setattr("holdback._proxy.supervisor.supervise", supervise)
+    for process_wide in ("signal.pthread_sigmask", "logging.basicConfig", "resource.setrlimit"):
+        monkeypatch.setattr(process_wide, lambda *_, **__: None)
+    monkeypatch.setattr("holdback._proxy.worker.log", logging.Logger("apart"))
+    CliRunner().invoke(main, ["serve", "--upstream", upstream.url, "--port", "0", "--workers", "2"])
+    assert seen == [(False, False)]
 
 
 def test_shadow_mode_and_an_input_policy(tmp_path, upstream):

@@ -97,6 +97,8 @@ class Worker:
         else:
             try:
                 return await self._proxy(scope, receive, send)
+            except asyncio.CancelledError:  # the server would log a traceback for each
+                return log.warning("a request outlasted the grace period and was cut off")
             except Exception as error:  # the server would log its message, which may quote text
                 return log.warning("a request ended in %s", type(error).__name__)
         headers = for_new_body([(b"content-type", content_type.encode())], body)
