@@ -1,5 +1,6 @@
 """Rules with `engine = "regex"`: a backtracking matcher, under a deadline, on whole texts."""
 
+import re
 import time
 from collections.abc import Sequence
 from typing import Any
@@ -9,7 +10,11 @@ from ._errors import PolicyError
 from ._policy_file import located
 from ._rule import Rule
 
-DEFAULT_TIMEOUT = 1.0
+_DEFAULT_TIMEOUT = 1.0
+_MAX_PARTS = 20_000  # as in the native engine
+_TOKEN = re.compile(
+    r"(?s)\\[a-zA-Z]\{\w*\}|\\.|\[\^?\]?(?:\\.|[^\]\\])*\]|\{([0-9]{1,18})[0-9,]*\}|."
+)
 
 Match = tuple[int, int, int, int]
 
@@ -21,8 +26,9 @@ class RegexEngine:
         self._rules: dict[int, _SlowRule] = {}
         for position, rule in enumerate(rules):
             if rule.engine == "regex" and rule.pattern is not None:
+                timeout = rule.timeout or _DEFAULT_TIMEOUT
                 with located(f"rule {rule.id!r}"):
-                    self._rules[position] = _SlowRule(rule.pattern, rule.timeout or DEFAULT_TIMEOUT)
+                    self._rules[position] = _SlowRule(rule.pattern, timeout)
 
     def __call__(self, rule: int, text: str) -> list[Match]:
         return self._rules[rule].find(text)
@@ -36,6 +42,11 @@ class _SlowRule:
             raise PolicyError(
                 'engine = "regex" needs an extra; run pip install "holdback[regex]"'
             ) from None
+        if _parts(pattern) > _MAX_PARTS:
+            raise PolicyError(
+                f"the pattern has more than {_MAX_PARTS} parts once its repeats are written out; "
+                "lower the counts, or use + or *"
+            )
         try:
             self._pattern: Any = regex.compile(regex.sub(r"(?s)\\?.", _fold_literal, pattern))
         except (regex.error, RecursionError, OverflowError) as error:
@@ -73,6 +84,21 @@ class _SlowRule:
                 matches.append((min(match.start(), start), max(match.end(), end), start, end))
             position = max(end, match.start() + 1)
         return matches
+
+
+def _parts(pattern: str) -> int:
+    """An estimate. `regex` writes out each repeat's least count, with no bound on its memory."""
+    groups, last = [0], 0
+    for token in _TOKEN.finditer(pattern):
+        if token[0] == "(":
+            groups.append(0)
+            continue
+        if token[1]:
+            added = last * max(int(token[1]) - 1, 0)
+        else:
+            added = last = groups.pop() if token[0] == ")" and len(groups) > 1 else 1
+        groups[-1] = min(groups[-1] + added, _MAX_PARTS + 1)
+    return sum(groups)
 
 
 def _fold_literal(token: Any) -> str:

@@ -13,6 +13,8 @@ Check: TypeAlias = Callable[[str], Awaitable[str]]
 # A document's strings are checked as one text, so it costs one scanner call and one audit record.
 _SEPARATOR = "\n\N{SYMBOL FOR RECORD SEPARATOR}\n"
 _MAX_DEPTH = 128
+# Parsed, `[{},{},…]` takes 25 times its size. Marks inside strings count too, which is quicker.
+_MAX_COMMAS_AND_BRACKETS = 1_000_000
 
 # In a prompt: enums, ids and signatures, which a redaction would only break.
 _NOT_PROSE = frozenset(
@@ -37,6 +39,8 @@ def parse(body: bytes) -> Any:
             raise Withheld("invalid_event")
         return members
 
+    if sum(map(body.count, b",[{")) > _MAX_COMMAS_AND_BRACKETS:
+        raise Withheld("too_large")
     try:
         return json.loads(body, object_pairs_hook=unambiguous)
     except RecursionError:

@@ -116,7 +116,13 @@ class Exchange(ABC):
         limit = self.settings.max_request_bytes
         self._body = await read_whole(self.request_body(), limit)
         try:
-            if body := await read_whole(decoded(once(self._body), self._headers, limit), limit):
+            body = await read_whole(decoded(once(self._body), self._headers, limit), limit)
+        except Withheld as withheld:
+            if withheld.reason == "too_large":
+                raise
+            return withheld.reason
+        try:
+            if body:
                 self.request = replace(self.request, json=parse(body))
         except Withheld as withheld:
             return withheld.reason

@@ -43,7 +43,7 @@ class Endpoint(ABC):
             client = httpx.AsyncClient(timeout=None)  # the gate's scanner_timeout is the deadline
         self._client = client
         self._url = url
-        self._headers = {"content-type": "application/json"}
+        self._headers = {"content-type": "application/json", "accept-encoding": "identity"}
         if api_key:
             self._headers["authorization"] = f"Bearer {api_key.strip()}"
         self._max_chars = max_chars
@@ -82,6 +82,9 @@ class Endpoint(ABC):
             if not response.is_success:
                 log.warning("%s got HTTP %d", type(self).__name__, response.status_code)
                 response.raise_for_status()
+            if response.headers.get("content-encoding", "identity") != "identity":
+                # httpx would inflate a whole chunk before its size could be checked.
+                raise ValueError("the classifier's reply is compressed")
             reply = bytearray()
             async for chunk in response.aiter_bytes():
                 if len(reply) + len(chunk) > _MAX_REPLY_BYTES:
