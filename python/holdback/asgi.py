@@ -97,21 +97,26 @@ class _AppExchange(ServerExchange):
 
     async def call_upstream(self, headers: Headers, body: bytes | None) -> Reply:
         self._unread = body or b""
-        self._scope["headers"] = headers
         # With these the app could have the server send a file or trailers past the gate.
         extensions = self._scope.get("extensions") or {}
-        self._scope["extensions"] = {
+        extensions = {
             name: value
             for name, value in extensions.items()
             if not name.startswith("http.response.")
         }
-        self._task = asyncio.create_task(self._run_app())
-        start = await self._next_message("http.response.start")
+        changes = {"headers": headers, "extensions": extensions}
+        scope = {**self._scope, **changes}
+        self._task = asyncio.create_task(self._run_app(scope))
+        try:
+            start = await self._next_message("http.response.start")
+        finally:
+            # Outer middleware reads what the router added, such as `route`, but not our changes.
+            self._scope.update({key: scope[key] for key in scope.keys() - changes.keys()})
         return Reply(start["status"], lowered(start.get("headers", ())), self._chunks())
 
-    async def _run_app(self) -> None:
+    async def _run_app(self, scope: Scope) -> None:
         try:
-            await self._app(self._scope, self._app_receives, self._app_sends)
+            await self._app(scope, self._app_receives, self._app_sends)
         except Exception as error:
             self._error = error
         if not self._response_ended.is_set():

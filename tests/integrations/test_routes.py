@@ -13,6 +13,7 @@ from holdback._http.routes import Routes
 from holdback.httpx2 import AsyncGateTransport, GateTransport
 from holdback.proxy import Proxy
 from http_kit import BLOCKED, JSON, POLICY, REDACTED, Upstream, chat_body, chat_stream, serving
+from sdk_calls import openai_client
 from ways_in import CHAT, front, httpx2
 
 
@@ -31,6 +32,14 @@ from ways_in import CHAT, front, httpx2
         ("POST /api/generate", "ollama"),
         ("POST /openai/deployments/d/embeddings", "pass"),
         ("GET /v1/models/ft:gpt:org", "pass"),
+        ("GET /v1/models/org/name", "pass"),
+        ("GET /v1/models/org%2Fname", "pass"),
+        ("GET /v1/models/org%2Fname%2Fcontent", "refuse"),
+        ("GET /v1/models/..%2Ffiles", "refuse"),
+        ("GET /v1/models/veo/operations", "refuse"),
+        ("GET /v1/models/veo%2Foperations", "refuse"),
+        ("GET /v1/models/veo/operations/1", None),
+        ("POST /v1/models/g:generateContent%2Fembeddings", "refuse"),
         ("POST /v1/messages/count_tokens", "pass"),
         ("DELETE /v1/responses/r1", "pass"),
         ("POST /v1/chat/completions/../../embeddings", "refuse"),
@@ -77,6 +86,14 @@ def test_unknown_routes_are_refused_unless_named(way, upstream):
         assert client.client.post(client.url + "/v1/files", files={"f": b"upload"}).is_success
         assert b"upload" in upstream.seen[0].body
         assert "[ticket]" in client.post("/ask/tax", stream=False).text
+
+
+@pytest.mark.parametrize("way", ["httpx2", "proxy"])
+def test_the_sdk_retrieves_a_model_whose_name_has_a_slash(way, upstream):
+    upstream.plays(b'{"id": "org/name"}', headers=JSON)
+    with front(way, upstream, Gate(POLICY)) as client:
+        assert openai_client(client).models.retrieve("org/name").id == "org/name"
+    assert upstream.seen[0].target == "/v1/models/org%2Fname"
 
 
 def test_a_transport_checks_where_a_redirect_leads(upstream):

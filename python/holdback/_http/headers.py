@@ -23,7 +23,11 @@ def lowered(headers: Iterable[tuple[bytes, bytes]]) -> Headers:
 
 
 def as_text(headers: Headers) -> dict[str, str]:
-    return {name.decode("latin-1"): value.decode("latin-1") for name, value in headers}
+    """Repeated headers are joined, or `choose` might judge another one than the server reads."""
+    values: dict[str, list[str]] = {}
+    for name, value in headers:
+        values.setdefault(name.decode("latin-1"), []).append(value.decode("latin-1"))
+    return {name: ("; " if name == "cookie" else ", ").join(each) for name, each in values.items()}
 
 
 def value_of(headers: Headers, wanted: bytes) -> bytes:

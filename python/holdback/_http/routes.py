@@ -33,6 +33,8 @@ _KNOWN = {
     "POST **/moderations": PASS,
     "GET **/models": PASS,
     "GET **/models/*": PASS,
+    "GET **/models/*/operations": REFUSE,  # Gemini's generated results, not a model's name
+    "GET **/v1/models/*/*": PASS,  # a name such as org/model
     "POST **/responses/input_tokens": PASS,
     "DELETE **/responses/*": PASS,
     "DELETE **/chat/completions/*": PASS,
@@ -54,6 +56,8 @@ _ROUTE = re.compile(r"(?:([A-Za-z]+) +)?((?:/|\*\*)\S*)")
 _WILDCARD = re.compile(r"(\*\*|\*|\{\w+(?::\w+)?\})")
 # A path that every server reads alike: no `;`, `\`, empty segment or encoded separator.
 _PLAIN_PATH = re.compile(r"(?:/(?:[\w.~:@+=,-]|%3[Aa]|%40|%20)+)*/?", re.ASCII)
+# The SDKs encode the slash in a model's name. Decoded or not, the path is that model's.
+_SLASH_IN_MODEL = re.compile(r"(/v1/models/[^/%]+)%2[Ff](?=[^/]+\Z)")
 _DOT_SEGMENT = re.compile(r"(?:^|[/\\])\.\.?(?:$|[/\\;])")
 
 
@@ -98,6 +102,8 @@ class Routes:
         path = unquote(raw_path)
         if len(path) > self._max_path:
             return REFUSE
+        if method == "GET":
+            raw_path = _SLASH_IN_MODEL.sub(r"\1/", raw_path)
         # To a router `..` may be a parameter's value, and `$` may match before a line break.
         literal = path.rstrip()
         spellings = {posixpath.normpath("/" + literal.lstrip("/")), literal.rstrip("/"), raw_path}

@@ -6,12 +6,12 @@ from typing import Any, Unpack
 
 from .._gate import Gate
 from .blocking import Bridge
+from .egress import Egress
 from .exchange import Exchange
 from .headers import Headers, for_new_body, lowered
 from .replies import Reply
 from .settings import Gates, Options, Settings
 
-_MAX_CONNECTIONS = 1000  # as in the official SDKs
 # Not `network_stream`, which would hand the raw socket to the client.
 _KEPT_EXTENSIONS = ("http_version", "reason_phrase")
 
@@ -169,15 +169,14 @@ class AsyncTransport:
         library = self._library
         options.setdefault("keep_alive", None)  # no connection lies between it and its client
         self._settings = Settings(gate, routes, **options)
-        self._inner = transport or library.AsyncHTTPTransport(
-            limits=library.Limits(max_connections=_MAX_CONNECTIONS)
-        )
-        if not isinstance(self._inner, library.AsyncBaseTransport):
+        if not isinstance(transport, library.AsyncBaseTransport | None):
             raise TypeError(f"transport must be an {library.__name__}.AsyncBaseTransport")
+        self._egress = Egress(library, transport, library.AsyncHTTPTransport)
 
     async def handle_async_request(self, request: Any) -> Any:
         _require_same_library(self._library, request)
-        exchange, stream = _AsyncExchange(self._settings, self._library, self._inner, request), None
+        inner = self._egress.transport_for(request.url)
+        exchange, stream = _AsyncExchange(self._settings, self._library, inner, request), None
         try:
             reply = await exchange.reply()
             if not isinstance(reply.body, bytes):
@@ -189,7 +188,8 @@ class AsyncTransport:
                 await exchange.close()
 
     async def aclose(self) -> None:
-        await self._inner.aclose()
+        for inner in self._egress.transports():
+            await inner.aclose()
 
 
 class BlockingTransport:
@@ -207,16 +207,14 @@ class BlockingTransport:
         self._settings = Settings(gate, routes, **options)
         self._settings.keep_alive = None  # the reader's own thread is the one that waits upstream
         _require_rules_only(gate, self._settings.input_gate)
-        self._inner = transport or library.HTTPTransport(
-            limits=library.Limits(max_connections=_MAX_CONNECTIONS)
-        )
-        if not isinstance(self._inner, library.BaseTransport):
+        if not isinstance(transport, library.BaseTransport | None):
             raise TypeError(f"transport must be an {library.__name__}.BaseTransport")
+        self._egress = Egress(library, transport, library.HTTPTransport)
 
     def handle_request(self, request: Any) -> Any:
         _require_same_library(self._library, request)
-        exchange = _BlockingExchange(self._settings, self._library, self._inner, request)
-        stream = None
+        inner = self._egress.transport_for(request.url)
+        exchange, stream = _BlockingExchange(self._settings, self._library, inner, request), None
         try:
             reply = exchange.bridge.run(exchange.reply())
             if not isinstance(reply.body, bytes):
@@ -228,7 +226,8 @@ class BlockingTransport:
                 exchange.close_blocking()
 
     def close(self) -> None:
-        self._inner.close()
+        for inner in self._egress.transports():
+            inner.close()
 
 
 def _require_same_library(library: Any, request: object) -> None:
