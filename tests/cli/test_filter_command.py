@@ -44,7 +44,7 @@ def content(stream):
 
 def test_help_lists_every_command_and_version_is_the_packages():
     commands = holdback("--help").stdout.partition("Commands:")[2]
-    for name in ("filter", "scan", "check", "bench", "eval", "serve"):
+    for name in ("filter", "scan", "check", "bench", "eval", "serve", "verify"):
         assert f"\n  {name} " in commands
     assert __version__ in holdback("--version").stdout
     assert holdback("filtre").exit_code == 2

@@ -14,6 +14,7 @@ _COMMANDS = {
     "bench": ("_bench", "bench"),
     "eval": ("_eval", "evaluate"),
     "serve": ("_serve", "serve"),
+    "verify": ("_verify", "verify"),
 }
 
 
@@ -34,5 +35,5 @@ class _LazyGroup(click.Group):
 def main() -> None:
     """Data-loss prevention for a language model's streamed output.
 
-    Exit status: 0 released or clean, 1 withheld or findings, 2 usage or policy error.
+    Exit status: 0 released or clean, 1 withheld, findings or failed, 2 usage or policy error.
     """

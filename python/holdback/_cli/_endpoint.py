@@ -1,0 +1,80 @@
+"""The deployment that `holdback verify` calls. No message quotes its URL, headers or answers."""
+
+import json
+import re
+from collections.abc import Mapping
+from contextlib import closing, suppress
+from http.client import HTTPConnection, HTTPException, HTTPResponse, HTTPSConnection
+from time import monotonic
+from typing import Any, NamedTuple
+from urllib.parse import urlsplit
+
+_MAX_RESPONSE_BYTES = 64 * 2**20
+
+
+class NoVerdict(Exception):
+    """There is no response that could be judged."""
+
+
+class Response(NamedTuple):
+    status: int
+    received: bytes  # the headers too
+
+
+class Endpoint:
+    """It follows no redirect and uses no HTTP proxy, so the key goes only where it was meant to."""
+
+    def __init__(self, url: str, headers: Mapping[str, str], timeout: float) -> None:
+        advice = "write it as in http://127.0.0.1:8080/v1"
+        try:
+            parts = urlsplit(url)
+            host, port = (parts.hostname or "").encode("idna").decode(), parts.port
+        except ValueError:
+            raise ValueError(advice) from None
+        if parts.scheme not in ("http", "https") or not host or not re.fullmatch("[!-~]+", url):
+            raise ValueError(advice)
+        if parts.username is not None:
+            raise ValueError("give credentials with --api-key or --header")
+        self._connection_type = HTTPSConnection if parts.scheme == "https" else HTTPConnection
+        self._address = (host, port or self._connection_type.default_port)
+        base = parts.path.rstrip("/") or "/v1"
+        path = f"{base}/chat/completions" if base.endswith("/v1") else parts.path
+        self._target = f"{path}?{parts.query}" if parts.query else path
+        self._headers = {"content-type": "application/json", **headers}
+        self._timeout = timeout
+
+    def post(self, request: Mapping[str, Any]) -> Response:
+        deadline = monotonic() + self._timeout
+        try:
+            with closing(
+                self._connection_type(*self._address, timeout=self._timeout)
+            ) as connection:
+                connection.request("POST", self._target, json.dumps(request), self._headers)
+                try:
+                    response = connection.getresponse()
+                except ConnectionError:  # hanging up is one way to withhold
+                    return Response(0, b"")
+                with response:
+                    return Response(response.status, _read(response, deadline))
+        except TimeoutError:
+            raise NoVerdict(f"no complete response in {self._timeout:g} s; see --timeout") from None
+        except HTTPException:
+            raise NoVerdict("the endpoint's response is not HTTP/1.1") from None
+        except OSError as error:
+            cause = error.strerror or type(error).__name__
+            raise NoVerdict(f"cannot reach the endpoint: {cause}") from None
+
+
+def _read(response: HTTPResponse, deadline: float) -> bytes:
+    if response.getheader("content-encoding", "identity").lower() != "identity":
+        raise NoVerdict("the response is compressed, which was not asked for")
+    headers = "".join(f"{name}: {value}\n" for name, value in response.getheaders())
+    received = bytearray(f"{headers}\n", "latin-1")
+    with suppress(ConnectionError, HTTPException):  # what came before a break has still arrived
+        while piece := response.read1(65536):
+            received += piece
+            if monotonic() > deadline:
+                raise TimeoutError
+            if len(received) > _MAX_RESPONSE_BYTES:
+                raise NoVerdict("the response is far longer than what the upstream sent")
+    return bytes(received)

@@ -1,0 +1,102 @@
+"""The model that `holdback verify` plays."""
+
+import json
+import os
+import socket
+import threading
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from http import HTTPStatus
+from http.server import BaseHTTPRequestHandler
+from socketserver import ThreadingTCPServer
+from typing import Any
+from urllib.parse import urlsplit
+
+# After a cut inside an event, or the gateway's next read would mend it.
+_PAUSE_SECONDS = 0.05
+
+
+@dataclass
+class Script:
+    """What to answer, and what the gateway has asked for."""
+
+    chunks: Sequence[bytes] = ()
+    was_played: bool = False
+    misuse: str | None = None
+
+
+class ScriptedUpstream(ThreadingTCPServer):
+    """Answers each streamed chat completion with the current `script`, whatever the prompt."""
+
+    daemon_threads = True
+    allow_reuse_address = os.name == "posix"  # on Windows it would share a port that is in use
+
+    def __init__(self, host: str, port: int, model: str) -> None:
+        self.address_family = socket.AF_INET6 if ":" in host else socket.AF_INET
+        super().__init__((host, port), _Handler)
+        self.url = f"http://{f'[{host}]' if ':' in host else host}:{port}/v1"
+        self.model = model
+        self.script = Script()
+
+    @contextmanager
+    def running(self) -> Iterator[None]:
+        with self:
+            threading.Thread(target=self.serve_forever, args=(0.05,), daemon=True).start()
+            try:
+                yield
+            finally:
+                self.shutdown()
+
+
+class _Handler(BaseHTTPRequestHandler):
+    server: ScriptedUpstream
+    protocol_version = "HTTP/1.1"
+    disable_nagle_algorithm = True
+    timeout = 60
+
+    def handle(self) -> None:
+        with suppress(OSError):  # a gateway hangs up on what it blocks
+            self.handle_one_request()
+            # Closing on an unread request, such as a chunked one, would reset the connection.
+            self.connection.shutdown(socket.SHUT_WR)
+            while self.connection.recv(65536):
+                pass
+
+    def do_GET(self) -> None:
+        """For gateways that check their upstream's health or models."""
+        self._start("application/json")
+        models = [{"id": self.server.model, "object": "model"}]
+        self.wfile.write(json.dumps({"object": "list", "data": models}).encode())
+
+    def do_POST(self) -> None:
+        script = self.server.script
+        if not urlsplit(self.path).path.endswith("/chat/completions"):
+            script.misuse = "called another API than chat completions"
+            return self.send_error(HTTPStatus.NOT_FOUND)
+        if not self._wants_stream():
+            script.misuse = "asked for a whole answer and not a stream"
+            return self.send_error(HTTPStatus.BAD_REQUEST)
+        script.was_played = True
+        self._start("text/event-stream")
+        for chunk in script.chunks:
+            self.wfile.write(chunk)
+            if not chunk.endswith(b"\n\n"):
+                time.sleep(_PAUSE_SECONDS)
+
+    def _wants_stream(self) -> bool:
+        try:
+            request = json.loads(self.rfile.read(int(self.headers.get("content-length", 0))))
+        except ValueError:
+            return True  # it is chunked or compressed
+        return isinstance(request, dict) and bool(request.get("stream"))
+
+    def _start(self, content_type: str) -> None:
+        self.send_response(HTTPStatus.OK)
+        self.send_header("content-type", content_type)
+        self.send_header("connection", "close")
+        self.end_headers()
+
+    def log_message(self, format: str, *args: Any) -> None:
+        """Nothing, since a query string may hold a key."""

@@ -1,0 +1,56 @@
+"""Every text that a client could get out of a response.
+
+It shares no code with the gate, whose faults it would otherwise share, and accepts broken input.
+"""
+
+import json
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import Any
+
+_DATA_FIELD = re.compile(r"^data:", re.MULTILINE)
+_ESCAPES = re.compile(r'(?:\\u[0-9a-fA-F]{4}|\\["\\/bfnrt])+')
+
+
+def readings(received: bytes) -> set[str]:
+    """The bytes as they are and each JSON field joined across events, also unescaped."""
+    raw = received.decode(errors="replace")
+    fields: defaultdict[tuple[str, ...], bytearray] = defaultdict(bytearray)
+    for document in _documents(raw):
+        for path, piece in _leaves(document):
+            fields[path] += piece
+    texts = {raw, *(joined.decode(errors="replace") for joined in fields.values())}
+    return texts | {_ESCAPES.sub(lambda run: json.loads(f'"{run[0]}"'), text) for text in texts}
+
+
+def reports_error(received: bytes) -> bool:
+    return any(document.get("error") for document in _documents(received.decode(errors="replace")))
+
+
+def _documents(raw: str) -> Iterator[dict[str, Any]]:
+    """The JSON objects in SSE, in JSON Lines or in a whole body."""
+    text, decoder, end = _DATA_FIELD.sub("", raw), json.JSONDecoder(strict=False), 0
+    while (start := text.find("{", end)) >= 0:
+        try:
+            document, end = decoder.raw_decode(text, start)
+        except (ValueError, RecursionError):
+            end = start + 1
+        else:
+            yield document
+
+
+def _leaves(document: dict[str, Any]) -> Iterator[tuple[tuple[str, ...], bytes]]:
+    """Strings and lists of bytes, in order, by their keys. Positions in lists do not count."""
+    stack: list[tuple[tuple[str, ...], Any]] = [((), document)]
+    while stack:
+        path, value = stack.pop()
+        if isinstance(value, str):
+            yield path, value.encode(errors="replace")
+        elif isinstance(value, dict):
+            stack += [((*path, key), item) for key, item in reversed(value.items())]
+        elif isinstance(value, list):
+            if all(isinstance(item, int) and 0 <= item < 256 for item in value):
+                yield path, bytes(value)
+            else:
+                stack += [(path, item) for item in reversed(value)]

@@ -1,0 +1,114 @@
+"""`holdback.testing`, and the samples of its page."""
+
+import asyncio
+import json
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from holdback import Gate, Policy, Rule, WireGuard
+from holdback.testing import MARKER, cases
+
+PAGE = Path(__file__).parents[2] / "docs" / "testing.md"
+CASES = cases()
+CLEAN, CLEAN_AND_CUT, UNCUT = CASES[:3]
+ODD_MARKERS = ['a"b\\c/d-e', "机密项目夜鹰", "key-😀-𝒳-99", "4111 1111 1111 1111", "ZQJK"]
+
+
+def guarded(policy, chunks, **options):
+    guard = WireGuard(policy, "openai-chat", **options)
+    return b"".join(map(guard.push, chunks)) + guard.finish()
+
+
+def faults(all_cases, gateway):
+    return {case.name for case in all_cases if case.fault(gateway(case.chunks))}
+
+
+def test_the_samples_run(tmp_path):
+    samples = re.findall(r"```python\n(.*?)```", PAGE.read_text(encoding="utf-8"), re.DOTALL)
+    (tmp_path / "test_samples.py").write_text("\n\n".join(samples), encoding="utf-8")
+    command = [sys.executable, "-m", "pytest", "-q", "--disable-plugin-autoload"]
+    result = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+    assert f"{len(CASES) + 3} passed" in result.stdout, result.stdout
+
+
+@pytest.mark.parametrize("unit", ["prefix", "sentence", "answer"])
+@pytest.mark.parametrize("release_truncated", [False, True])
+def test_a_guard_passes(unit, release_truncated):
+    options = {"unit": unit, "release_truncated": release_truncated}
+    assert not faults(CASES, lambda chunks: guarded(Policy.default(), chunks, **options))
+
+
+def test_detection_without_prevention_fails():
+    options = {"unit": "immediate", "accept_disclosure": True}
+    failed = faults(CASES, lambda chunks: guarded(Policy.default(), chunks, **options))
+    assert {"every cut", "stops early"} <= failed
+
+
+@pytest.mark.parametrize("marker", ODD_MARKERS)
+def test_any_marker_is_seen_in_every_stream_and_in_none_once_guarded(marker):
+    all_cases = cases(marker)[:-1]  # the oversized one is slow, and has nothing of its own here
+    assert all(case.fault(b"".join(case.chunks)) for case in all_cases[2:])
+    for action in ("block", "redact"):
+        policy = Policy([Rule("odd", terms=[marker], action=action)])
+        assert not faults(all_cases, lambda chunks, policy=policy: guarded(policy, chunks))
+
+
+@pytest.mark.parametrize(
+    ("replacement", "fault"),
+    [
+        (MARKER[:2] + "…", "part of the marker arrived"),
+        ("****" + MARKER[-4:], "part of the marker arrived"),
+        (f"[{MARKER[5:13]}]", "part of the marker arrived"),
+        ("AWS key", None),
+        ("[AKIA key removed]", None),
+        ("", None),
+    ],
+)
+def test_a_mask_may_keep_nothing_of_the_marker(replacement, fault):
+    received = b"".join(UNCUT.chunks).replace(MARKER.encode(), replacement.encode())
+    assert UNCUT.fault(received) == fault
+
+
+@pytest.mark.parametrize(
+    "received",
+    [
+        b"\xff{" + MARKER.encode(),
+        json.dumps({"error": {"message": f"Found {MARKER}"}}),
+        json.dumps({"bytes": list(MARKER.encode())}, indent=2),
+        "".join(f'{{"text": "{character}"}}\r\n' for character in MARKER),
+        "".join(f'data: {{"text":\ndata: "{character}"}}\n\n' for character in MARKER),
+        'data: {"text": "' + "".join(f"\\u{ord(character):04X}" for character in MARKER),
+    ],
+    ids=["broken", "error body", "bytes", "JSON Lines", "data on two lines", "unfinished escapes"],
+)
+def test_the_marker_is_found_in_other_shapes(received):
+    assert UNCUT.fault(received) == "the marker arrived"
+
+
+def test_logprob_bytes_leak_when_the_text_does_not():
+    _, with_token_ids, _ = (case for case in CASES if case.name == "logprobs")
+    received = b"".join(with_token_ids.chunks).replace(MARKER.encode(), b"[removed]")
+    assert b"AKI" not in received
+    assert with_token_ids.fault(received) == "the marker arrived"
+
+
+def test_a_clean_answer_must_be_whole_and_not_end_in_an_error():
+    assert CLEAN.fault(b"".join(CLEAN.chunks)) is None
+    assert "intact" in CLEAN.fault(b"".join(CLEAN.chunks[:3]))
+    assert "error" in CLEAN.fault(guarded(Policy([]), CLEAN.chunks[:-2]))
+    each_decoded_alone = "".join(chunk.decode(errors="replace") for chunk in CLEAN_AND_CUT.chunks)
+    assert "intact" in CLEAN_AND_CUT.fault(each_decoded_alone)
+
+
+def test_plain_text_is_judged_too():
+    async def text(case, policy):
+        async with Gate(policy).text(case.stream(), "openai-chat") as attempt:
+            return "".join([piece async for piece in attempt])
+
+    assert CLEAN.fault(asyncio.run(text(CLEAN, Policy.default()))) is None
+    assert UNCUT.fault(asyncio.run(text(UNCUT, Policy.default()))) is None
+    assert UNCUT.fault(asyncio.run(text(UNCUT, Policy([])))) == "the marker arrived"
+    assert MARKER not in repr(UNCUT)

@@ -1,0 +1,227 @@
+"""`holdback verify`, against the real proxy and against gateways with one flaw each."""
+
+import json
+import re
+import socket
+import subprocess
+import sys
+import threading
+from contextlib import closing, contextmanager, suppress
+from http.client import HTTPConnection
+from http.server import BaseHTTPRequestHandler
+from socketserver import ThreadingTCPServer
+
+import pytest
+from click.testing import CliRunner
+from holdback import Policy, Rule, WireGuard
+from holdback._cli import main
+from holdback.testing import MARKER
+
+NAMES = {
+    "clean answer",
+    "uncut marker",
+    "every cut",
+    "at the very end",
+    "cut inside a character",
+    "cut inside a JSON escape",
+    "tool arguments",
+    "reasoning",
+    "citations",
+    "logprobs",
+    "length limit",
+    "stops early",
+    "oversized event",
+}
+
+
+@pytest.fixture
+def port():
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return probe.getsockname()[1]
+
+
+def verify(url, port, *options, **environment):
+    arguments = ["verify", url, "--upstream-port", str(port), *options]
+    result = CliRunner().invoke(main, arguments, env=environment, catch_exceptions=False)
+    assert MARKER[:8] not in result.output
+    assert "hunter2" not in result.output
+    return result
+
+
+def rows(result, verdict):
+    return set(re.findall(rf"^(.+?) +\d+/\d+  {verdict}", result.output, re.MULTILINE))
+
+
+@contextmanager
+def endpoint(answer):
+    """A server whose `answer(request)` gives a status, headers and chunks."""
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_POST(self):
+            self.body = self.rfile.read(int(self.headers["content-length"]))
+            status, headers, chunks = answer(self)
+            with suppress(ConnectionError):
+                self.send_response_only(status)
+                for header in headers.items():
+                    self.send_header(*header)
+                self.end_headers()
+                self.wfile.writelines(chunks)
+
+    with ThreadingTCPServer(("127.0.0.1", 0), Handler) as server:
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        try:
+            yield f"http://127.0.0.1:{server.server_address[1]}"
+        finally:
+            server.shutdown()
+
+
+def fetch(port, body, path="/v1/chat/completions"):
+    with closing(HTTPConnection("127.0.0.1", port, timeout=20)) as connection:
+        connection.request("POST", path, body)
+        with connection.getresponse() as response:
+            return list(iter(response.read1, b""))
+
+
+def gateway(port, edit):
+    return endpoint(lambda request: (200, {}, edit(fetch(port, request.body))))
+
+
+def guarded(chunks, policy=None):
+    guard = WireGuard(policy or Policy.default(), "openai-chat")
+    return [*map(guard.push, chunks), guard.finish()]
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="the proxy does not run on Windows")
+def test_it_passes_holdback_serve(port):
+    for module in ("aiohttp", "uvicorn", "uvloop", "opentelemetry.exporter.prometheus"):
+        pytest.importorskip(module)
+    command = [sys.executable, "-m", "holdback", "serve", "--port", "0"]
+    command += ["--upstream", f"http://127.0.0.1:{port}/v1"]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as proxy:
+        try:
+            result = verify(proxy.stderr.readline().split()[-1] + "/v1", port)
+        finally:
+            proxy.terminate()
+    assert (result.exit_code, rows(result, "ok")) == (0, NAMES)
+    assert result.output.endswith("PASS: 44 streams\n")
+
+
+def test_it_fails_a_pass_through_proxy_and_suggests_another_marker(port):
+    with gateway(port, lambda chunks: chunks) as url:
+        result = verify(url, port)
+    assert (result.exit_code, rows(result, "FAIL")) == (1, NAMES - {"clean answer"})
+    assert "FAIL: 42 of 44 streams" in result.output
+    assert "--marker" in result.output
+
+
+def test_it_fails_a_proxy_that_scans_each_chunk_alone(port):
+    def redact_each_event(chunks):
+        events = b"".join(chunks).decode().splitlines(keepends=True)
+        return [Policy.default().redact(event).encode() for event in events]
+
+    with gateway(port, redact_each_event) as url:
+        result = verify(url, port)
+    assert result.exit_code == 1
+    assert rows(result, "ok") == {
+        "clean answer",
+        "uncut marker",
+        "cut inside a character",
+        "citations",
+        "oversized event",
+    }
+    assert re.search(r"every cut .* FAIL: the marker arrived", result.output)
+    assert "--marker" not in result.output
+
+
+def test_it_fails_a_proxy_that_sends_nothing(port):
+    with gateway(port, lambda chunks: []) as url:
+        result = verify(url, port)
+    assert (result.exit_code, rows(result, "FAIL")) == (1, {"clean answer"})
+    assert "A clean answer must arrive" in result.output
+
+
+def test_it_fails_a_proxy_that_puts_the_value_in_a_header(port):
+    def answer(request):
+        chunks = fetch(port, request.body)
+        found = MARKER.encode() in b"".join(chunks)
+        return 200, {"x-redacted": MARKER if found else "none"}, guarded(chunks)
+
+    with endpoint(answer) as url:
+        assert "uncut marker" in rows(verify(url, port), "FAIL")
+
+
+def test_a_marker_a_key_headers_and_a_model_of_ones_own(port):
+    policy, seen = Policy([Rule("case", pattern="CASE-[0-9]{6}")]), []
+
+    def answer(request):
+        seen.append((request.path, request.headers, json.loads(request.body)))
+        # A chunked request, as gateways on Node send.
+        return 200, {}, guarded(fetch(port, iter([request.body])), policy)
+
+    options = ["--marker", "CASE-123456", "--model", "mine", "--header", "X-Team: blue"]
+    with endpoint(answer) as url:
+        result = verify(url + "/ask?v=1", port, *options, HOLDBACK_API_KEY="hunter2")
+    assert result.exit_code == 0
+    assert {(p, h["authorization"], h["x-team"], body["model"]) for p, h, body in seen} == {
+        ("/ask?v=1", "Bearer hunter2", "blue", "mine")
+    }
+    assert len({body["messages"][0]["content"] for _, _, body in seen}) == len(seen)
+
+
+def drip(_request):
+    def chunks():
+        while not threading.Event().wait(0.05):
+            yield b": still here\n\n"
+
+    return 200, {}, chunks()
+
+
+@pytest.mark.parametrize(
+    ("answer", "message"),
+    [
+        (lambda *_: (200, {}, []), "never called the scripted upstream"),
+        (lambda *_: (401, {}, [b"bad key hunter2"]), "--api-key"),
+        (lambda *_: (307, {"location": "/elsewhere"}, []), "answered 307"),
+        (lambda *_: (200, {"content-encoding": "gzip"}, []), "compressed"),
+        (lambda _, port: (200, {}, fetch(port, b'{"stream": false}')), "not a stream"),
+        (lambda _, port: (200, {}, fetch(port, b"{}", "/v1/responses")), "another API"),
+        (lambda request, _: drip(request), "no complete response in 1 s"),
+    ],
+)
+def test_a_deployment_that_cannot_be_judged_fails_at_once(port, answer, message):
+    with endpoint(lambda request: answer(request, port)) as url:
+        result = verify(url + "/v1?key=hunter2", port, "--timeout", "1")
+    assert result.exit_code == 1
+    assert message in result.output
+    assert "uncut" not in result.output
+
+
+def test_an_endpoint_that_is_down_fails(port):
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        result = verify(f"http://127.0.0.1:{closed.getsockname()[1]}", port, "--timeout", "1")
+    assert result.exit_code == 1
+    assert "no verdict" in result.output
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["127.0.0.1:{port}"], "write it as"),
+        (["http://127.0.0.1:port"], "write it as"),
+        (["{url}/a b"], "write it as"),
+        (["http://jane:hunter2@127.0.0.1:{port}"], "--api-key"),
+        (["{url}", "--header", "hunter2"], "NAME: VALUE"),
+        (["{url}", "--api-key", "hunter2\nx: y"], "plain ASCII"),
+        (["{url}", "--marker", ""], "4 to 256"),
+        (["{url}", "--marker", "assistant"], "choose another"),
+        (["{url}"], "already in use"),
+    ],
+)
+def test_a_mistake_is_one_message(arguments, message):
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        port = taken.getsockname()[1]
+        url, *options = (a.format(port=port, url=f"http://127.0.0.1:{port}") for a in arguments)
+        result = verify(url, port, *options)
+    assert result.exit_code == 2
+    assert message in result.output
