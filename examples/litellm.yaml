@@ -1,6 +1,6 @@
 # LiteLLM's proxy with holdback as a guardrail, in front of the stand-in model:
 #
-#   pip install 'holdback[litellm]' 'litellm[proxy]'
+#   pip install '.[litellm]' 'litellm[proxy]'
 #   python examples/fake_model.py &
 #   export LITELLM_TELEMETRY_DISABLED=true LITELLM_LOCAL_MODEL_COST_MAP=True
 #   export LITELLM_MASTER_KEY=sk-$(openssl rand -hex 32)

@@ -1,6 +1,6 @@
 """A FastAPI app with one gated route, and a client of it.
 
-pip install holdback fastapi openai uvicorn
+pip install . fastapi openai uvicorn
 python examples/middleware.py
 """
 

@@ -1,6 +1,6 @@
 """The proxy as an ASGI app, with a gate for each team, and a client of it.
 
-    pip install 'holdback[serve]' openai starlette
+    pip install '.[serve]' openai starlette
     python examples/proxy.py
 
 Without a callback, `holdback serve --upstream URL` does the same.

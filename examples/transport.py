@@ -1,6 +1,6 @@
 """The OpenAI SDK behind a gate.
 
-pip install 'holdback[httpx2]' openai starlette uvicorn
+pip install '.[httpx2]' openai starlette uvicorn
 python examples/transport.py
 """
 

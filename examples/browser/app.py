@@ -1,6 +1,6 @@
 """A page that shows a stream being held, redacted, blocked or retracted. It needs no API key.
 
-    pip install 'holdback[browser,redis]' uvicorn
+    pip install '.[browser,redis]' uvicorn
     python examples/browser/app.py
 
 Replicas that are started with the same REDIS_URL can replay each other's answers.
