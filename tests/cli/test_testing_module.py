@@ -47,6 +47,15 @@ def test_detection_without_prevention_fails():
     assert {"every cut", "stops early"} <= failed
 
 
+def test_flushing_the_redacted_text_at_any_ending_fails():
+    def flush(chunks):
+        lines = re.findall(rb"data: ({.*})\n", b"".join(chunks))
+        deltas = [json.loads(line)["choices"][0]["delta"] for line in lines]
+        return Policy.default().redact("".join(delta.get("content", "") for delta in deltas))
+
+    assert faults(CASES, flush) == {"length limit", "stops early"}
+
+
 @pytest.mark.parametrize("marker", ODD_MARKERS)
 def test_any_marker_is_seen_in_every_stream_and_in_none_once_guarded(marker):
     all_cases = cases(marker)[:-1]  # the oversized one is slow, and has nothing of its own here

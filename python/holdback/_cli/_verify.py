@@ -32,9 +32,11 @@ _ADVICE_BY_CASE = {
     ),
 }
 _ADVICE_BY_STATUS = {
+    400: "Check --model.",
     401: "Check --api-key and --header.",
     403: "Check --api-key, --header and the URL's path.",
     404: "Check the URL's path and --model.",
+    429: "Lift the rate limit for this run.",
 }
 
 

@@ -134,10 +134,11 @@ def _scripts(marker: str, padding: int) -> Iterator[tuple[str, list[bytes]]]:
     yield LOGPROBS, completed(with_logprobs(*tokens, as_ids=True))
     yield LOGPROBS, completed(*map(with_logprobs, tokens))
 
-    unfinished = deltas(halves[0], marker[middle:-1])
-    yield "length limit", completed(*unfinished, finish="length")
-    yield "stops early", [OPENING, *unfinished]
-    yield "stops early", [OPENING, *unfinished, DONE]
-    yield "stops early", [OPENING, unfinished[0], unfinished[1][:-8]]
+    # A rule may still match most of a marker, so half is what shows a flush of held text.
+    half, rest = deltas(halves[0], marker[middle:-1])
+    yield "length limit", completed(half, finish="length")
+    yield "length limit", completed(half, rest, finish="length")
+    for ending in ([], [rest], [DONE], [rest[:-8]]):
+        yield "stops early", [OPENING, half, *ending]
 
     yield "oversized event", completed(*deltas("and so on, " * (padding // 11 + 1) + whole))
