@@ -1,0 +1,105 @@
+"""The soak's figures for one proxy, and whether each is as it must be."""
+
+import json
+from collections import Counter
+from collections.abc import Iterator
+from statistics import median
+from typing import NamedTuple
+
+from answers import leaks
+from clients import Sighting, Visit
+from gauges import Gauges
+from servers import Server, Servers
+
+_GROWTH_ALLOWED = 1.05
+_SPARE_DESCRIPTORS = 64  # pooled connections to Redis
+_RECOVERY_SECONDS = 3
+
+
+class Figure(NamedTuple):
+    name: str
+    value: object
+    is_good: bool = True
+
+
+def _none(name: str, number: int) -> Figure:
+    return Figure(name, number, number == 0)
+
+
+def _some(name: str, number: int) -> Figure:
+    """A fault that never happened has not been tested."""
+    return Figure(name, number, number > 0)
+
+
+def _overlaps_outage(sighting: Sighting, server: Server) -> bool:
+    return any(
+        sighting.began < end + _RECOVERY_SECONDS and sighting.ended > start
+        for start, end in server.outages
+    )
+
+
+def of_clients(proxy: Server, servers: Servers, seen: list[Sighting]) -> Iterator[Figure]:
+    clean = [s for s in seen if s.visit == Visit("clean")]
+    undisturbed = [s for s in clean if not _overlaps_outage(s, servers.upstream)]
+    yield Figure("requests", len(seen))
+    yield _none("responses with any of the marker", sum(s.leaked for s in seen))
+    yield _none("responses that never ended", sum(s.hung for s in seen))
+    yield _some("clean answers intact", sum(s.was_intact for s in clean))
+    yield _none("clean answers lost, upstream up", sum(not s.was_intact for s in undisturbed))
+    if proxy is servers.scanned:
+        refused = [s for s in seen if s.replay == "refused"]
+        unexplained = sum(not _overlaps_outage(s, servers.redis) for s in refused)
+        yield _none("sentences sent without a verdict", sum(s.got_unscanned for s in seen))
+        yield _some("replays equal to the original", sum(s.replay == "same" for s in seen))
+        yield _none("replays that differ", sum(s.replay == "different" for s in seen))
+        yield _some("replays refused, Redis down", len(refused) - unexplained)
+        yield _none("replays refused, Redis up", unexplained)
+
+
+def of_records(proxy: Server, seen: list[Sighting], attempts: int) -> Iterator[Figure]:
+    audit, log = proxy.audit.read_bytes(), proxy.log.read_bytes()
+    records = [json.loads(line) for line in audit.splitlines()]
+    ids = {record["attempt_id"] for record in records}
+    counts = Counter((record["recipient"], record["kind"]) for record in records)
+    # A client that left before any response may also have left before admission.
+    missing = sum(
+        (s.was_answered and not counts[s.user, "wire"])
+        or (s.attempt_id is not None and s.attempt_id not in ids)
+        or (s.replay is not None and not counts[s.user, "replay"])
+        for s in seen
+    )
+    yield Figure("attempts, by the metrics", attempts)
+    yield Figure("audit records", len(records), len(records) == len(ids) == attempts)
+    yield _none("requests without their record", missing)
+    yield _none("requests recorded twice", sum(number > 1 for number in counts.values()))
+    reasons = Counter(record["reason"] for record in records if record["kind"] == "wire")
+    for reason in ("released", "cancelled", "upstream_error"):
+        yield _some(f"streams {reason}", reasons.pop(reason, 0))
+    for reason, number in sorted(reasons.items()):
+        yield Figure(f"streams {reason}", number)
+    yield _none("log and audit files with the marker", leaks(log) + leaks(audit))
+    yield _none("tracebacks", log.count(b"Traceback"))
+
+
+def of_gauges(before: Gauges, during: list[Gauges], after: Gauges) -> Iterator[Figure]:
+    yield _some("open streams, peak", max(g.open_streams for g in during))
+    yield _none("open streams, after", after.open_streams)
+    yield _some("buffered bytes, peak", max(g.buffered_bytes for g in during))
+    yield _none("buffered bytes, after", after.buffered_bytes)
+    yield Figure("failed writes to Redis", after.store_failures)
+    yield Figure(
+        "descriptors before, peak, after",
+        f"{before.descriptors} {max(g.descriptors for g in during)} {after.descriptors}",
+        after.descriptors <= before.descriptors + _SPARE_DESCRIPTORS,
+    )
+    size = len(during) // 5
+    fifths = [median(g.resident_mib for g in during[n * size : (n + 1) * size]) for n in range(5)]
+    yield Figure("resident MiB, before", round(before.resident_mib))
+    yield Figure(
+        "resident MiB, median of each fifth",
+        " ".join(f"{mib:.0f}" for mib in fifths),
+        fifths[-1] <= max(fifths[1:3]) * _GROWTH_ALLOWED,  # the first warms up
+    )
+    yield Figure("resident MiB, peak", round(max(g.resident_mib for g in during)))
+    cores = (during[-1].cpu_seconds - before.cpu_seconds) / (during[-1].time - before.time)
+    yield Figure("share of a core", f"{cores:.0%}")

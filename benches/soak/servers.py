@@ -1,0 +1,80 @@
+"""The soak's processes, all on loopback."""
+
+import asyncio
+import socket
+import subprocess
+import sys
+from contextlib import ExitStack, suppress
+from pathlib import Path
+from time import monotonic
+
+import psutil  # type: ignore[import-untyped]
+
+_HERE = Path(__file__).parent
+_START_SECONDS = 60
+
+
+class Server:
+    """One process, which comes back on the same port when it is started again."""
+
+    def __init__(self, name: str, folder: Path) -> None:
+        with socket.create_server(("127.0.0.1", 0)) as probe:
+            self.port: int = probe.getsockname()[1]
+        self.name, self.url = name, f"http://127.0.0.1:{self.port}"
+        self.log, self.audit = folder / f"{name}.log", folder / f"{name}.jsonl"
+        self.command: list[object] = []
+        self.outages: list[tuple[float, float]] = []
+
+    async def start(self) -> None:
+        with self.log.open("ab") as log:
+            self.process = psutil.Popen(
+                list(map(str, self.command)),
+                cwd=self.log.parent,
+                stdout=log,
+                stderr=subprocess.STDOUT,
+            )
+        async with asyncio.timeout(_START_SECONDS):
+            while self.process.poll() is None:
+                with suppress(ConnectionRefusedError):
+                    _, writer = await asyncio.open_connection("127.0.0.1", self.port)
+                    return writer.close()
+                await asyncio.sleep(0.05)
+        raise RuntimeError(f"{self.name} did not start:\n{self.log.read_text()}")
+
+    def kill(self) -> None:
+        with suppress(AttributeError, psutil.NoSuchProcess):  # it never started, or has ended
+            self.process.kill()
+            self.process.wait()
+
+    async def restart(self, *, frozen: float, dead: float) -> None:
+        began = monotonic()
+        self.process.suspend()
+        await asyncio.sleep(frozen)
+        self.kill()
+        await asyncio.sleep(dead)
+        await self.start()
+        self.outages.append((began, monotonic()))
+
+
+class Servers:
+    def __init__(self, folder: Path) -> None:
+        self.redis, self.upstream, self.serve, self.scanned = self._all = [
+            Server(name, folder) for name in ("redis", "upstream", "serve", "scanned")
+        ]
+        self.proxies = (self.serve, self.scanned)
+        policy = folder / "policy.toml"  # a file, so that each reload compiles it again
+        policy.write_text('packs = ["secrets", "pii"]\n')
+        self.redis.command = ["redis-server", "--bind", "127.0.0.1", "--port", self.redis.port]
+        self.redis.command += ["--save", ""]
+        self.upstream.command = [sys.executable, _HERE / "upstream.py", self.upstream.port]
+        self.serve.command = [sys.executable, "-m", "holdback", "serve", "--port", self.serve.port]
+        self.serve.command += ["--upstream", self.upstream.url, "--audit", self.serve.audit]
+        self.serve.command += ["--recipient-header", "x-user", "--policy", policy]
+        self.scanned.command = [sys.executable, _HERE / "scanned_proxy.py", self.scanned.port]
+        self.scanned.command += [self.upstream.url, f"redis://127.0.0.1:{self.redis.port}"]
+        self.scanned.command += [self.scanned.audit]
+
+    async def start(self, cleanup: ExitStack) -> None:
+        for server in self._all:
+            cleanup.callback(server.kill)
+            await server.start()
