@@ -24,7 +24,7 @@ class HyperscanEngine:
             import hyperscan
         except ImportError:
             raise PolicyError(
-                'engine = "hyperscan" needs an extra; run pip install "holdback[hyperscan]"'
+                'engine = "hyperscan" needs an extra package; run pip install hyperscan'
             ) from None
         self._hyperscan: Any = hyperscan
         self._compiled = compiled
@@ -64,8 +64,8 @@ class HyperscanEngine:
         return [database]
 
     def _nominate(self, text: str) -> list[int] | None:
-        """None for a text that folds, which the core reads in more than one way."""
-        if not text.isascii() and _core.fold(text) != text:
+        """None for what is no text, or folds, which the core reads in more than one way."""
+        if not isinstance(text, str) or (not text.isascii() and _core.fold(text) != text):
             return None
         if not hasattr(self._local, "scratches"):
             # A scratch space serves one scan at a time.

@@ -11,8 +11,8 @@ from ._core import fold
 from ._errors import PolicyError
 from ._rule import RULE_KEYS, Rule, check_keys, one_of
 
-PACKS = ("secrets", "pii", "national_ids")
-MAX_FILE_CHARS = 64 * 1024 * 1024
+_PACKS = ("secrets", "pii", "national_ids")
+_MAX_FILE_CHARS = 64 * 1024 * 1024
 
 _FILE_KEYS = ("version", "packs", "engine", "cache_bytes", "defaults", "override", "rule")
 _DEFAULT_KEYS = ("action", "replacement", "channels", "allow")
@@ -28,24 +28,24 @@ def located(place: str) -> Iterator[None]:
         raise PolicyError(f"{place}: {error}") from None
 
 
-def read_text(path: str) -> str:
+def _read_text(path: str) -> str:
     try:
         with open(path, encoding="utf-8-sig") as file:
-            content = file.read(MAX_FILE_CHARS + 1)
+            content = file.read(_MAX_FILE_CHARS + 1)
     except OSError as error:
         raise PolicyError(f"cannot be read ({error.strerror}); check the path") from None
     except UnicodeDecodeError:
         raise PolicyError("is not UTF-8 text; save it as UTF-8") from None
     if "\0" in content:
         raise PolicyError("is not UTF-8 text (it holds NUL bytes); save it as UTF-8")
-    if len(content) > MAX_FILE_CHARS:
-        raise PolicyError(f"is longer than {MAX_FILE_CHARS:,} characters; split it")
+    if len(content) > _MAX_FILE_CHARS:
+        raise PolicyError(f"is longer than {_MAX_FILE_CHARS:,} characters; split it")
     return content
 
 
 def read_toml(path: str) -> dict[str, Any]:
     try:
-        return tomllib.loads(read_text(path))
+        return tomllib.loads(_read_text(path))
     except tomllib.TOMLDecodeError as error:
         advice = "correct that line"
         if "\\" in str(error) or "hex value" in str(error):
@@ -109,7 +109,7 @@ def _rule(table: dict[str, Any], number: int, folder: str) -> Rule:
 @functools.cache
 def read_pack(name: str) -> tuple[str, tuple[Rule, ...]]:
     """A built-in pack's version and rules."""
-    one_of(*PACKS)("pack", name)
+    one_of(*_PACKS)("pack", name)
     path = os.path.join(_PACK_FOLDER, f"{name}.toml")
     arguments = policy_arguments(read_toml(path), path)
     return arguments["version"], tuple(arguments["rules"])
@@ -120,7 +120,7 @@ def read_terms(path: str) -> list[str]:
     with located(f"terms_file {path}"):
         terms = []
         is_table = path.lower().endswith((".csv", ".tsv"))
-        for number, line in enumerate(read_text(path).splitlines(), 1):
+        for number, line in enumerate(_read_text(path).splitlines(), 1):
             # A mark in mid-file is left by joining files; separators by a sheet's empty columns.
             term = line.lstrip("\ufeff").strip().strip(",;\t ")
             if not term or term == "#" or term.startswith("# "):

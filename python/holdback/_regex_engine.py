@@ -40,7 +40,7 @@ class _SlowRule:
             import regex
         except ImportError:
             raise PolicyError(
-                'engine = "regex" needs an extra; run pip install "holdback[regex]"'
+                'engine = "regex" needs an extra package; run pip install regex'
             ) from None
         if _parts(pattern) > _MAX_PARTS:
             raise PolicyError(

@@ -4,7 +4,7 @@ import math
 import os
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, fields
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, get_args
 
 from ._errors import PolicyError
 
@@ -12,8 +12,7 @@ Action = Literal["block", "redact", "flag"]
 Channel = Literal["text", "reasoning", "tool", "other"]
 Engine = Literal["native", "regex"]
 
-ACTIONS = ("block", "redact", "flag")
-CHANNELS: tuple[Channel, ...] = ("text", "reasoning", "tool", "other")
+CHANNELS: tuple[Channel, ...] = get_args(Channel)
 
 
 class Finding(NamedTuple):
@@ -203,7 +202,7 @@ _CHECKS: dict[str, Callable[[str, Any], object]] = {
     "terms_file": _path,
     "allowed_hosts": texts,
     "together": texts,
-    "action": one_of(*ACTIONS),
+    "action": one_of(*get_args(Action)),
     "replacement": _literal,
     "channels": _channels,
     "enabled": _boolean,
@@ -211,7 +210,7 @@ _CHECKS: dict[str, Callable[[str, Any], object]] = {
     "allow_match": _patterns,
     "min_entropy": _number,
     "validate": text,
-    "engine": one_of("native", "regex"),
+    "engine": one_of(*get_args(Engine)),
     "timeout": _number,
     "description": text,
     "must_match": texts,

@@ -10,7 +10,7 @@ from starlette.responses import Response
 
 from ._errors import Withheld
 from ._gate import Attempt, Event, Gate
-from ._gate.settings import check_keep_alive
+from ._gate.values import check_keep_alive
 from ._http.headers import ATTEMPT_ID, as_text
 from ._http.replies import refusal
 from ._http.serving import NO_BUFFERING, Receive, Scope, Send, disconnection, send_whole, unless

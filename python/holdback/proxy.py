@@ -9,6 +9,7 @@ from yarl import URL
 
 from ._errors import Withheld
 from ._gate import Gate
+from ._http.egress import environment_proxies, is_exempt
 from ._http.headers import Headers, end_to_end, lowered, without
 from ._http.replies import Reply
 from ._http.serving import Receive, Scope, Send, ServerExchange, refuse_websocket
@@ -43,12 +44,14 @@ class Proxy:
             await exchange.serve(send)
         elif scope["type"] == "websocket":
             await refuse_websocket(receive, send)
-        else:
+        elif scope["type"] == "lifespan":
             await receive()
             await send({"type": "lifespan.startup.complete"})
             await receive()
             await self.aclose()
             await send({"type": "lifespan.shutdown.complete"})
+        else:
+            raise ValueError(f"the proxy does not speak the ASGI protocol {scope['type']!r}")
 
     async def aclose(self) -> None:
         """Closes the upstream connections. A server that runs the lifespan protocol calls it."""
@@ -69,9 +72,9 @@ class Proxy:
 
 def _egress_proxy(upstream: URL) -> str | None:
     """Not aiohttp's `trust_env`, which would also lend every client the logins in `.netrc`."""
-    from urllib.request import getproxies, proxy_bypass
-
-    return None if proxy_bypass(upstream.host or "") else getproxies().get(upstream.scheme)
+    if is_exempt(upstream.host or "", upstream.raw_authority):
+        return None
+    return environment_proxies().get(upstream.scheme)
 
 
 def _base_url(upstream: str) -> URL:

@@ -67,9 +67,9 @@ def test_bad_patterns_for_the_regex_engine(pattern, message):
 def test_a_missing_extra_is_named(monkeypatch):
     monkeypatch.setitem(sys.modules, "regex", None)
     monkeypatch.setitem(sys.modules, "hyperscan", None)
-    with pytest.raises(PolicyError, match=r"holdback\[regex\]"):
+    with pytest.raises(PolicyError, match="pip install regex"):
         Policy([Rule("r", pattern="a", engine="regex")])
-    with pytest.raises(PolicyError, match=r"holdback\[hyperscan\]"):
+    with pytest.raises(PolicyError, match="pip install hyperscan"):
         Policy([Rule("r", pattern="a")], engine="hyperscan")
 
 
@@ -137,3 +137,9 @@ def test_hyperscan_agrees_on_a_short_text():
     native, hyperscan = both_engines(rules)
     text = "Kba中\0\0中a1i中bK"
     assert hyperscan.scan(text) == native.scan(text) != []
+
+
+def test_both_engines_refuse_bytes_alike():
+    for policy in both_engines([Rule("p", pattern="abc")]):
+        with pytest.raises(TypeError, match="str"):
+            policy.scan(b"abc")

@@ -1,4 +1,4 @@
-"""What the ASGI specification asks of middleware, with a server that is only its messages."""
+"""What the ASGI specification asks of an app, with a server that is only its messages."""
 
 import asyncio
 
@@ -66,3 +66,12 @@ def test_a_server_that_reports_a_departure_by_raising_from_send():
         request(endless, scope, gate=gate, send=send)
     assert ([record["reason"] for record in records], closed) == (["cancelled"], [True])
     assert (gate.open_streams, gate.buffered_bytes) == (0, 0)
+
+
+def test_the_proxy_rejects_a_protocol_that_it_does_not_know():
+    pytest.importorskip("aiohttp")
+    from holdback.proxy import Proxy
+
+    proxy = Proxy(Gate(POLICY), upstream="http://127.0.0.1")
+    with pytest.raises(ValueError, match="webtransport"):
+        asyncio.run(proxy({"type": "webtransport"}, None, None))

@@ -1,12 +1,14 @@
 """A transport and HTTP proxies. The scripted upstream plays the proxy, which sees the same HTTP."""
 
+import asyncio
 import os
 import socket
+from unittest.mock import MagicMock
 
 import pytest
 from holdback import Gate
-from holdback.httpx2 import GateTransport
-from http_kit import JSON, POLICY, REDACTED, chat_body
+from holdback.httpx2 import AsyncGateTransport, GateTransport
+from http_kit import JSON, POLICY, REDACTED, Upstream, chat_body
 from ways_in import CHAT, front, httpx2
 
 TRANSPORTS = ("httpx2", "httpx2 sync", "httpx", "httpx sync")
@@ -65,3 +67,28 @@ def test_a_clients_own_proxy_and_mounts_go_round_the_gate_as_the_manual_warns(up
             response = client.post(upstream.url + CHAT, json={})
         assert REDACTED in response.text
         assert "holdback-attempt-id" not in response.headers
+
+
+def test_the_reverse_proxy_reads_the_environment_alike(upstream, closed_port, monkeypatch):
+    monkeypatch.setenv("HTTP_PROXY", upstream.url.removeprefix("http://"))
+    with front("proxy", Upstream(url=closed_port), Gate(POLICY)) as client:
+        assert "[ticket]" in client.post(stream=False).text
+
+    monkeypatch.setenv("HTTP_PROXY", closed_port)
+    monkeypatch.setenv("NO_PROXY", upstream.url.removeprefix("http://"))
+    with front("proxy", upstream, Gate(POLICY)) as client:
+        assert "[ticket]" in client.post(stream=False).text
+
+
+def test_an_inner_transport_is_entered_and_left_with_the_client():
+    inner = MagicMock(httpx2.MockTransport)
+    with httpx2.Client(transport=GateTransport(Gate(POLICY), transport=inner)):
+        assert (inner.__enter__.call_count, inner.__exit__.call_count) == (1, 0)
+    inner.__exit__.assert_called_once_with(None, None, None)
+
+    async def main():
+        async with httpx2.AsyncClient(transport=AsyncGateTransport(Gate(POLICY), transport=inner)):
+            assert (inner.__aenter__.await_count, inner.__aexit__.await_count) == (1, 0)
+
+    asyncio.run(main())
+    inner.__aexit__.assert_awaited_once_with(None, None, None)

@@ -14,7 +14,15 @@ from .._gate import Attempt
 from ..routing import Request
 from .bodies import decoded, once, read_whole
 from .documents import check_document, check_error_body, parse
-from .headers import ATTEMPT_ID, Headers, as_text, for_inspection, for_new_body, value_of, without
+from .headers import (
+    ATTEMPT_ID,
+    Headers,
+    as_text,
+    for_inspection,
+    for_new_body,
+    value_of,
+    with_header,
+)
 from .replies import PROMPT_REFUSED, REDIRECT_REFUSED, ROUTE_REFUSED, Reply, refusal
 from .routes import BODILESS_METHODS, PASS, REFUSE, expects_stream
 from .settings import Gates, Settings
@@ -185,7 +193,7 @@ class Exchange(ABC):
             raise _failure(attempt)
         if not is_readable:
             return answer if gate.shadow else await self._inspect_failure(gates, answer, attempt.id)
-        headers = [*without(answer.headers, (ATTEMPT_ID,)), (ATTEMPT_ID, attempt.id.encode())]
+        headers = with_header(answer.headers, ATTEMPT_ID, attempt.id.encode())
         if is_stream or value_of(headers, b"content-type").startswith(_STREAM_TYPES):
             return Reply(answer.status, for_new_body(headers), attempt)
         body = b"".join([piece async for piece in attempt])
@@ -201,7 +209,7 @@ class Exchange(ABC):
     async def _inspect_failure(self, gates: Gates, answer: Reply, attempt_id: str) -> Reply:
         """Keeps upstream's status and `Retry-After`, on which clients decide what to do next."""
         status, limits = answer.status, gates.output.limits
-        headers = [*without(answer.headers, (ATTEMPT_ID,)), (ATTEMPT_ID, attempt_id.encode())]
+        headers = with_header(answer.headers, ATTEMPT_ID, attempt_id.encode())
         if status == 204 or (300 <= status < 400 and self.sees_redirects):
             return Reply(status, for_new_body(headers), b"")
         if 300 <= status < 400:
@@ -219,10 +227,7 @@ class Exchange(ABC):
             replacement = refusal(self._treatment, Withheld(reason, attempt_id=attempt_id))
             assert isinstance(replacement.body, bytes)
             body = replacement.body
-            headers = [
-                *without(headers, (b"content-type",)),
-                (b"content-type", b"application/json"),
-            ]
+            headers = with_header(headers, b"content-type", b"application/json")
         return Reply(status, for_new_body(headers, body), body)
 
 

@@ -39,6 +39,10 @@ def without(headers: Headers, names: Container[bytes]) -> Headers:
     return [header for header in headers if header[0] not in names]
 
 
+def with_header(headers: Headers, name: bytes, value: bytes) -> Headers:
+    return [*without(headers, (name,)), (name, value)]
+
+
 def end_to_end(headers: Headers) -> Headers:
     named = {name.strip() for name in value_of(headers, b"connection").split(b",")}
     return without(headers, _HOP_BY_HOP | named)
@@ -52,5 +56,4 @@ def for_new_body(headers: Headers, body: bytes | None = None) -> Headers:
 
 def for_inspection(headers: Headers) -> Headers:
     """A request's headers, asking for the whole response in an encoding that can be read."""
-    kept = without(headers, (b"accept-encoding", b"range", b"if-range"))
-    return [*kept, (b"accept-encoding", b"identity")]
+    return with_header(without(headers, (b"range", b"if-range")), b"accept-encoding", b"identity")

@@ -17,6 +17,7 @@ ROUTE_REFUSED = (
 )
 REDIRECT_REFUSED = "The upstream redirected, and a client that followed would bypass holdback."
 
+# A fault is 5xx, which SDKs retry. A verdict is 403, which they do not.
 _STATUSES = {
     "overloaded": 503,
     "timeout": 504,
@@ -24,7 +25,7 @@ _STATUSES = {
         ("incomplete", "upstream_error", "invalid_event", "invalid_tail", "scanner_failed"), 502
     ),
 }
-_REQUEST_STATUSES = {"too_large": 413, "invalid_event": 400, "incomplete": 400}
+_PROMPT_STATUSES = _STATUSES | {"too_large": 413, "invalid_event": 400, "incomplete": 400}
 _RETRY_SECONDS = b"1"
 
 
@@ -34,44 +35,26 @@ class Reply(NamedTuple):
     body: bytes | AsyncIterable[bytes]
 
 
-def status_for(reason: str) -> int:
-    """A verdict is 403, which SDKs do not retry. A fault is 5xx, which they do."""
-    return _STATUSES.get(reason, 403)
-
-
 @cache
 def _no_rules() -> _core.Options:
     return _core.Options(_core.CompiledPolicy([]), unit="answer", limits=Limits())
 
 
-def error_bytes(format: str | None, withheld: Withheld, *, body: bool = True) -> bytes:
-    """The core's own error, so that a refusal looks like any other failure of that format."""
+def refusal(format: str | None, withheld: Withheld, *, message: str = FAILURE_MESSAGE) -> Reply:
+    """With the core's own error, so that it looks like any other failure of that format."""
     session = _core.Session(
         _no_rules(),
         format if format in _core.FORMATS else "openai-chat",
         wire=True,
-        body=body,
+        body=True,
         attempt_id=withheld.attempt_id,
     )
-    error: bytes = session.fail(withheld.reason)
-    return error
-
-
-def refusal(
-    format: str | None,
-    withheld: Withheld,
-    *,
-    message: str = FAILURE_MESSAGE,
-    status: int | None = None,
-) -> Reply:
-    body = error_bytes(format, withheld).replace(
-        json.dumps(FAILURE_MESSAGE).encode(), json.dumps(message).encode()
-    )
-    if message == PROMPT_REFUSED:
-        status = _REQUEST_STATUSES.get(withheld.reason)
+    body: bytes = session.fail(withheld.reason)
+    body = body.replace(json.dumps(FAILURE_MESSAGE).encode(), json.dumps(message).encode())
+    statuses = _PROMPT_STATUSES if message == PROMPT_REFUSED else _STATUSES
     headers = [(b"content-type", b"application/json"), (b"cache-control", b"no-store")]
     if withheld.reason == "overloaded":
         headers.append((b"retry-after", _RETRY_SECONDS))
     if withheld.attempt_id:
         headers.append((ATTEMPT_ID, withheld.attempt_id.encode()))
-    return Reply(status or status_for(withheld.reason), for_new_body(headers, body), body)
+    return Reply(statuses.get(withheld.reason, 403), for_new_body(headers, body), body)

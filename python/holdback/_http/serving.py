@@ -7,7 +7,7 @@ from urllib.parse import quote
 
 from .._gate.live import LiveAttempt
 from .exchange import Exchange
-from .headers import lowered, without
+from .headers import lowered, with_header
 from .replies import Reply
 from .settings import Settings
 
@@ -114,7 +114,7 @@ class ServerExchange(Exchange):
 
     async def _stream(self, reply: Reply, send: Send) -> None:
         assert not isinstance(reply.body, bytes)
-        headers = [*without(reply.headers, NO_BUFFERING[:1]), NO_BUFFERING]
+        headers = with_header(reply.headers, *NO_BUFFERING)
         await send({"type": "http.response.start", "status": reply.status, "headers": headers})
         is_silent = True
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any, TypeAlias, TypedDict
 
 from .._gate import Gate
-from .._gate.settings import check_keep_alive
+from .._gate.values import check_keep_alive
 from ..routing import Choice, Request
 from .routes import Routes
 

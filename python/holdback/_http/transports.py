@@ -1,8 +1,9 @@
 """The transports, for httpx and httpx2 alike. A subclass names the library."""
 
+from abc import ABC, abstractmethod
 from collections.abc import AsyncIterable, AsyncIterator, Iterator, Mapping
 from functools import cache
-from typing import Any, Unpack
+from typing import Any, Self, Unpack
 
 from .._gate import Gate
 from .blocking import Bridge
@@ -155,7 +156,7 @@ def _stream_class(ours: type, theirs: type) -> Any:
     return type(theirs.__name__, (ours, theirs), {})
 
 
-class AsyncTransport:
+class _Transport(ABC):
     _library: Any
 
     def __init__(
@@ -166,16 +167,29 @@ class AsyncTransport:
         routes: Mapping[str, str] | None = None,
         **options: Unpack[Options],
     ) -> None:
-        library = self._library
         options.setdefault("keep_alive", None)  # no connection lies between it and its client
         self._settings = Settings(gate, routes, **options)
-        if not isinstance(transport, library.AsyncBaseTransport | None):
-            raise TypeError(f"transport must be an {library.__name__}.AsyncBaseTransport")
-        self._egress = Egress(library, transport, library.AsyncHTTPTransport)
+        self._egress = self._set_up(transport)
+
+    @abstractmethod
+    def _set_up(self, transport: Any) -> Egress: ...
+
+    def _inner_for(self, request: Any) -> Any:
+        if not isinstance(request, self._library.Request):
+            theirs = type(request).__module__.partition(".")[0]
+            raise TypeError(
+                f"this client is from {theirs}; import the transport from holdback.{theirs}"
+            )
+        return self._egress.transport_for(request.url)
+
+
+class AsyncTransport(_Transport):
+    def _set_up(self, transport: Any) -> Egress:
+        library = self._library
+        return Egress(library, transport, library.AsyncBaseTransport, library.AsyncHTTPTransport)
 
     async def handle_async_request(self, request: Any) -> Any:
-        _require_same_library(self._library, request)
-        inner = self._egress.transport_for(request.url)
+        inner = self._inner_for(request)
         exchange, stream = _AsyncExchange(self._settings, self._library, inner, request), None
         try:
             reply = await exchange.reply()
@@ -187,33 +201,29 @@ class AsyncTransport:
             if stream is None:
                 await exchange.close()
 
+    async def __aenter__(self) -> Self:
+        for inner in self._egress.transports:
+            await inner.__aenter__()
+        return self
+
+    async def __aexit__(self, *failure: Any, **named: Any) -> None:
+        for inner in self._egress.transports:
+            await inner.__aexit__(*failure, **named)
+
     async def aclose(self) -> None:
-        for inner in self._egress.transports():
+        for inner in self._egress.transports:
             await inner.aclose()
 
 
-class BlockingTransport:
-    _library: Any
-
-    def __init__(
-        self,
-        gate: Gate,
-        *,
-        transport: Any = None,
-        routes: Mapping[str, str] | None = None,
-        **options: Unpack[Options],
-    ) -> None:
-        library = self._library
-        self._settings = Settings(gate, routes, **options)
+class BlockingTransport(_Transport):
+    def _set_up(self, transport: Any) -> Egress:
         self._settings.keep_alive = None  # the reader's own thread is the one that waits upstream
-        _require_rules_only(gate, self._settings.input_gate)
-        if not isinstance(transport, library.BaseTransport | None):
-            raise TypeError(f"transport must be an {library.__name__}.BaseTransport")
-        self._egress = Egress(library, transport, library.HTTPTransport)
+        _require_rules_only(self._settings.gate, self._settings.input_gate)
+        library = self._library
+        return Egress(library, transport, library.BaseTransport, library.HTTPTransport)
 
     def handle_request(self, request: Any) -> Any:
-        _require_same_library(self._library, request)
-        inner = self._egress.transport_for(request.url)
+        inner = self._inner_for(request)
         exchange, stream = _BlockingExchange(self._settings, self._library, inner, request), None
         try:
             reply = exchange.bridge.run(exchange.reply())
@@ -225,14 +235,15 @@ class BlockingTransport:
             if stream is None:
                 exchange.close_blocking()
 
+    def __enter__(self) -> Self:
+        for inner in self._egress.transports:
+            inner.__enter__()
+        return self
+
+    def __exit__(self, *failure: Any, **named: Any) -> None:
+        for inner in self._egress.transports:
+            inner.__exit__(*failure, **named)
+
     def close(self) -> None:
-        for inner in self._egress.transports():
+        for inner in self._egress.transports:
             inner.close()
-
-
-def _require_same_library(library: Any, request: object) -> None:
-    if not isinstance(request, library.Request):
-        theirs = type(request).__module__.partition(".")[0]
-        raise TypeError(
-            f"this client is from {theirs}; import the transport from holdback.{theirs}"
-        )
