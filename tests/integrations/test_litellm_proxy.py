@@ -21,12 +21,14 @@ from http_kit import (
     traces_of,
     wait_until,
 )
+from manual_pages import samples
 from sdk_calls import APIS, PROMPT, openai_client
 from ways_in import CHAT, client_of
 
 if not (COMMAND := os.environ.get("HOLDBACK_LITELLM")):
     pytest.skip("HOLDBACK_LITELLM is not set", allow_module_level=True)
 
+PAGE = "docs/litellm.md"
 OFFLINE = {"LITELLM_TELEMETRY_DISABLED": "true", "no_proxy": "127.0.0.1"} | {
     f"LITELLM_LOCAL_{name}": "True"
     for name in (
@@ -54,7 +56,10 @@ def proxy(upstream, tmp_path_factory):
     folder = tmp_path_factory.mktemp("litellm")
     (folder / "policy.toml").write_text(POLICY_FILE)
     (folder / "strict.py").write_text(SUBCLASS)
-    config = pytest.importorskip("yaml").safe_load((EXAMPLES / "litellm.yaml").read_text())
+    (folder / "manual.py").write_text(samples(PAGE, "python")[0].code)
+    yaml = pytest.importorskip("yaml")
+    config = yaml.safe_load((EXAMPLES / "litellm.yaml").read_text())
+    config |= yaml.safe_load(samples(PAGE, "yaml")[0].code)
     config["model_list"] = [
         {"model_name": name, "litellm_params": {"model": model, "api_base": url, "api_key": "none"}}
         for name, model, url in [
@@ -64,10 +69,11 @@ def proxy(upstream, tmp_path_factory):
             ("claude", "anthropic/claude-haiku-4-5", upstream.url),
         ]
     ]
-    files = {"policy": "policy.toml", "input_policy": "policy.toml", "audit": "audit.jsonl"}
+    files = {"input_policy": "policy.toml", "audit": "audit.jsonl"}
     config["guardrails"][0]["litellm_params"] |= files
-    strict = {"guardrail": "strict.Strict", "mode": "post_call"}
-    config["guardrails"].append({"guardrail_name": "strict", "litellm_params": strict})
+    for name, subclass in [("strict", "strict.Strict"), ("manual", "manual.Ours")]:
+        params = {"guardrail": subclass, "mode": "post_call"}
+        config["guardrails"].append({"guardrail_name": name, "litellm_params": params})
     config["router_settings"] = {"num_retries": 0, "disable_cooldowns": True}
     (folder / "config.yaml").write_text(json.dumps(config))
     key = "sk-" + secrets.token_hex()
@@ -199,3 +205,12 @@ def test_a_subclass_chooses_its_gate_and_keeps_the_connection_alive(upstream, pr
     whole = proxy.post(CHAT, json=request, headers={"x-whole": "1"}).text
     assert ("Once" in streamed, "Once" in whole, "keep-alive" in whole) == (True, False, True)
     assert all("blocked" in text and "walrus" not in text for text in (streamed, whole))
+
+
+def test_the_manuals_subclass(upstream, proxy):
+    upstream.plays(*chat_stream("Write to jane@", "example.com"))
+    request = {"model": "m", "messages": PROMPT}
+    assert "example.com" in proxy.post(json=request).text
+    answer = proxy.post(json=request | {"guardrails": ["manual"]}).text
+    assert "[REDACTED:pii.email]" in answer
+    assert "example.com" not in answer

@@ -2,10 +2,12 @@
 
 import json
 import shutil
+from types import SimpleNamespace
 
 import pytest
-from holdback import SSEDecoder
-from http_kit import example_page
+from holdback import Done, SSEDecoder
+from http_kit import example_page, serving
+from manual_pages import run_python, samples
 
 playwright = pytest.importorskip("playwright.sync_api")
 
@@ -104,3 +106,22 @@ def test_a_broken_connection_is_mended_through_replay(page, answer, ending, leng
     status, shown, sent = ask(page, answer, "prefix")
     assert 0 < len(sent) < 100
     assert (status, len(shown[-1])) == (ending, length)
+
+
+def test_the_manuals_script_shows_the_answer_of_the_manuals_app(browser):
+    from fastapi.responses import HTMLResponse
+
+    async def deltas():
+        yield "Write to jane@example.com"
+        yield Done("stop")
+
+    user = SimpleNamespace(id="u1")
+    app = run_python("docs/browser.md", current_user=lambda: user, deltas=deltas)["app"]
+    script = samples("docs/browser.md", "js")[0].code + "window.ending = reason;"
+    app.get("/")(
+        lambda: HTMLResponse(f'<p id="answer"></p><script type="module">{script}</script>')
+    )
+    with serving(app) as url, browser.new_page() as page:
+        page.goto(url)
+        assert page.wait_for_function("window.ending").json_value() == "released"
+        assert page.text_content("#answer") == "Write to [REDACTED:pii.email]"

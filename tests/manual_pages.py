@@ -1,0 +1,57 @@
+"""The README and the pages under docs/, parsed."""
+
+import ast
+import re
+from functools import cache
+from pathlib import Path
+from typing import NamedTuple
+
+from markdown_it import MarkdownIt
+
+ROOT = Path(__file__).resolve().parents[1]
+PAGES = ["README.md", *sorted(f"docs/{path.name}" for path in ROOT.glob("docs/*.md"))]
+
+
+class Sample(NamedTuple):
+    language: str
+    code: str
+    line: int
+
+
+@cache
+def _tokens(page):
+    return MarkdownIt().enable("table").parse((ROOT / page).read_text(encoding="utf-8"))
+
+
+def samples(page, *languages):
+    fences = (token for token in _tokens(page) if token.type == "fence")
+    found = [Sample(token.info.strip(), token.content, token.map[0] + 1) for token in fences]
+    return [sample for sample in found if not languages or sample.language in languages]
+
+
+def links(page):
+    spans = (span for token in _tokens(page) for span in token.children or ())
+    return [target for span in spans if (target := span.attrGet("href") or span.attrGet("src"))]
+
+
+def anchors(page):
+    """As GitHub makes them from headings."""
+    tokens = _tokens(page)
+    titles = (
+        tokens[n + 1].content for n, token in enumerate(tokens) if token.type == "heading_open"
+    )
+    return {re.sub(r"[^\w -]", "", title.lower()).replace(" ", "-") for title in titles}
+
+
+def run_python(page, **given):
+    """Runs a page's samples as one module. `uncalled` in it holds the functions yet to run."""
+    names = {"__name__": "sample", "uncalled": set(), **given}
+    for sample in samples(page, "python"):
+        tree = ast.parse("\n" * sample.line + sample.code)
+        for node in ast.walk(tree):
+            if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef):
+                label = f"{node.name} at line {node.lineno}"
+                names["uncalled"].add(label)
+                node.body[:0] = ast.parse(f"uncalled.discard({label!r})").body
+        exec(compile(tree, ROOT / page, "exec"), names)
+    return names
