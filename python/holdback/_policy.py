@@ -235,10 +235,16 @@ def _check_member(member: str, by_id: dict[str, Rule]) -> None:
         raise PolicyError(f"its member {member!r} is disabled; enable that, or disable this rule")
 
 
-def _spec(rule: Rule) -> "RuleSpec":
-    terms = None if rule.terms is None else [term.strip() for term in rule.terms]
+def _terms(rule: Rule) -> list[str]:
+    terms = [term.strip() for term in rule.terms or ()]
     if rule.terms_file is not None:
-        terms = (terms or []) + read_terms(os.fspath(rule.terms_file))
+        terms += read_terms(os.fspath(rule.terms_file))
+    # Editors and models both choose an apostrophe as they like.
+    swaps = ("'’", "’'")
+    return terms + [term.replace(old, new) for old, new in swaps for term in terms if old in term]
+
+
+def _spec(rule: Rule) -> "RuleSpec":
     pattern = rule.pattern if rule.engine == "native" else None
     hosts = []
     if rule.allowed_hosts is not None:
@@ -251,7 +257,7 @@ def _spec(rule: Rule) -> "RuleSpec":
         "replacement": rule.replacement or f"[REDACTED:{rule.id}]",
         "channels": list(rule.channels),
         "pattern": pattern,
-        "terms": terms,
+        "terms": _terms(rule) or None,
         "together": None,
         "external": rule.engine == "regex",
         "allow": list(rule.allow),

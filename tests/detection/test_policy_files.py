@@ -185,3 +185,9 @@ def test_a_word_boundary_in_double_quotes_is_not_taken_for_a_backspace(load, key
 
 def test_a_policy_may_say_that_it_has_no_rules(load):
     assert load("packs = []").redact("a@b.io") == "a@b.io"
+
+
+@pytest.mark.parametrize("term", ["O'Brien", "O’Brien"])
+def test_a_term_matches_with_either_apostrophe(term):
+    policy = Policy([Rule("name", terms=[term], action="redact", replacement="X")])
+    assert policy.redact("O'Brien, o’brien, OBrien") == "X, X, OBrien"
