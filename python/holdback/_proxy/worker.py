@@ -23,6 +23,7 @@ from .._http.serving import Receive, Scope, Send, send_whole
 from .._policy import Policy
 from ..proxy import Proxy
 from ..routing import Choice, Request
+from .allocator import return_large_blocks
 from .metrics import Metrics
 
 log = logging.getLogger("holdback")
@@ -123,6 +124,7 @@ class Worker:
             timeout_graceful_shutdown=self._plan.grace,
         )
         server = uvicorn.Server(config)
+        return_large_blocks()
         gc.freeze()  # or each full collection would walk every import while streams wait
         uvloop.run(self._serve(server, listener, supervisor))
 
