@@ -5,12 +5,12 @@ VENV := .venv
 BIN := $(VENV)/bin
 PEERS := $(VENV)/peers
 RUN := .benchmarks/run.json
-RUST_SOURCES := Cargo.toml $(wildcard Cargo.lock) $(shell find rust -type f)
+RUST_SOURCES := Cargo.toml $(wildcard Cargo.lock) $(shell find rust/core rust/python -type f)
 
 export VIRTUAL_ENV := $(abspath $(VENV))
 export PYO3_PYTHON := $(abspath $(BIN)/python)
 
-.PHONY: demo build test lint bench chart
+.PHONY: demo build test lint bench chart soak
 .NOTPARALLEL:
 
 demo: build
@@ -27,6 +27,8 @@ lint: build $(VENV)/group-lint.done $(VENV)/group-ci.done
 	$(BIN)/ruff format --check
 	cargo fmt --all --check
 	cargo clippy --workspace --all-targets -- -D warnings
+	cargo fmt --manifest-path rust/fuzz/Cargo.toml --check
+	cargo clippy --manifest-path rust/fuzz/Cargo.toml --no-default-features -- -D warnings
 	$(BIN)/mypy --strict
 	$(BIN)/python -m mypy.stubtest holdback._core
 
@@ -40,6 +42,10 @@ bench: build $(VENV)/group-bench.done $(PEERS)/group.done
 # Draws the last `make bench`.
 chart:
 	$(BIN)/python benches/chart.py $(RUN) docs/performance.svg
+
+# Ten minutes, and needs redis-server. SOAK="--seconds 3600" passes options.
+soak: build $(VENV)/group-bench.done
+	$(BIN)/python benches/soak $(SOAK)
 
 $(VENV)/pip.done:
 	$(PYTHON) -m venv $(VENV)

@@ -55,13 +55,16 @@ async def _soak(servers: Servers, seconds: int, rate: float, seed: int) -> bool:
 
     restarts = len(servers.upstream.outages), len(servers.redis.outages)
     click.echo("{} s; the upstream was killed {} times and Redis {}".format(seconds, *restarts))
+    click.echo(f"requests left at most {clients.worst_delay:.1f} s late")
     is_good = True
     for proxy, (before, *during, after) in gauges.items():
         seen = [sighting for sighting in clients.sightings if sighting.proxy is proxy]
         click.echo(f"\n{proxy.name}")
         for figure in (
             *findings.of_clients(proxy, servers, seen),
-            *findings.of_records(proxy, seen, after.attempts),
+            *findings.of_records(
+                proxy, seen, after.attempts, has_deadlines=proxy is servers.scanned
+            ),
             *findings.of_gauges(before, during, after),
         ):
             click.echo(f"  {figure.name:38}{figure.value}{'' if figure.is_good else '  FAIL'}")
@@ -80,6 +83,7 @@ def main(seconds: int, rate: float, seed: int) -> None:
     if shutil.which("redis-server") is None:
         raise click.UsageError("the soak needs redis-server on the PATH")
     os.environ["NO_PROXY"] = os.environ["no_proxy"] = "127.0.0.1"
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that the servers are stopped
     folder = Path(mkdtemp(prefix="holdback-soak-"))
 
     async def run() -> bool:

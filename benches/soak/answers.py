@@ -18,6 +18,7 @@ def _tokens(text: str) -> list[bytes]:
 
 _PROSE = _tokens("Rivers run down to the sea, and the rain brings the water back. " * 3)
 _MARKED = _tokens(f"The key is {MARKER} for now. ")
+_PADDING = "x" * 2**15
 _ENDING = [_event("", "stop"), b"data: [DONE]\n\n"]
 _CASES = [case for case in cases() if case.name != "clean answer"]
 
@@ -36,10 +37,11 @@ ANSWERS = {
     **SCRIPTED,
     "oversized": list(_CASES[-1].chunks),
     # 8 MiB, which is more than the sockets between a proxy and a stalled reader hold.
-    "flood": [*[_event("More. ", obfuscation="x" * 2**15)] * 256, *_MARKED, *_ENDING],
+    "flood": [*[_event("More. ", obfuscation=_PADDING)] * 256, *_MARKED, *_ENDING],
     "error status": [json.dumps({"error": {"message": f"Bad key {MARKER}"}}).encode()],
 }
 
 
 def leaks(received: bytes) -> bool:
-    return _CASES[0].fault(received) is not None
+    """As `holdback verify` judges. Reading a flood's padding would stall every other client."""
+    return _CASES[0].fault(received.replace(_PADDING.encode(), b"")) is not None

@@ -14,6 +14,8 @@ from servers import Server, Servers
 
 _STALL_SECONDS = 12  # longer than the scanned proxy's total_timeout
 _PATIENCE_SECONDS = 60
+# 16 KiB, so that a request which is never freed shows in the proxy's memory.
+_MESSAGES = [{"role": "user", "content": "Go on, please. \n" * 1024}]
 
 
 class Visit(NamedTuple):
@@ -57,6 +59,7 @@ class Clients:
     def __init__(self, session: aiohttp.ClientSession, servers: Servers, seed: int) -> None:
         self._session, self._servers, self._random = session, servers, random.Random(seed)
         self.sightings: list[Sighting] = []
+        self.worst_delay = 0.0  # on a busy machine, requests leave late and in bursts
 
     async def run(self, seconds: float, rate: float) -> None:
         """Requests arrive on a schedule, however slow the answers are."""
@@ -64,6 +67,7 @@ class Clients:
         async with asyncio.TaskGroup() as visits:
             for number in count():
                 await asyncio.sleep(start + number / rate - monotonic())
+                self.worst_delay = max(self.worst_delay, monotonic() - start - number / rate)
                 if monotonic() > start + seconds:
                     break
                 [visit] = self._random.choices(list(MIX), list(MIX.values()))
@@ -87,7 +91,7 @@ class Clients:
         except TimeoutError:
             sighting.hung = visit.reader not in patience
         sighting.ended = monotonic()
-        sighting.leaked = leaks(bytes(received))
+        sighting.leaked |= leaks(bytes(received))
         sighting.was_intact = visit.answer == "clean" and received == b"".join(ANSWERS["clean"])
         if proxy is self._servers.scanned:
             unscanned = (words[:4].encode() for words in (HANGS_ASYNC, HANGS_IN_THREAD))
@@ -99,10 +103,11 @@ class Clients:
     async def _read(self, sighting: Sighting, received: bytearray) -> None:
         async with self._session.post(
             f"{sighting.proxy.url}/v1/chat/completions",
-            json={"model": sighting.visit.answer, "stream": True},
+            json={"model": sighting.visit.answer, "stream": True, "messages": _MESSAGES},
             headers={"x-user": sighting.user},
         ) as response:
             sighting.was_answered = True
+            sighting.leaked = any(leaks(value) for _, value in response.raw_headers)
             sighting.attempt_id = response.headers.get("holdback-attempt-id")
             if sighting.visit.reader.startswith("stalls"):
                 await asyncio.sleep(_STALL_SECONDS)

@@ -14,6 +14,7 @@ from servers import Server, Servers
 _GROWTH_ALLOWED = 1.05
 _SPARE_DESCRIPTORS = 64  # pooled connections to Redis
 _RECOVERY_SECONDS = 3
+_TIMES_OUT = ("async hang", "thread hang", "falls silent", "flood")
 
 
 class Figure(NamedTuple):
@@ -42,7 +43,7 @@ def of_clients(proxy: Server, servers: Servers, seen: list[Sighting]) -> Iterato
     clean = [s for s in seen if s.visit == Visit("clean")]
     undisturbed = [s for s in clean if not _overlaps_outage(s, servers.upstream)]
     yield Figure("requests", len(seen))
-    yield _none("responses with any of the marker", sum(s.leaked for s in seen))
+    yield _none("responses that leak the marker", sum(s.leaked for s in seen))
     yield _none("responses that never ended", sum(s.hung for s in seen))
     yield _some("clean answers intact", sum(s.was_intact for s in clean))
     yield _none("clean answers lost, upstream up", sum(not s.was_intact for s in undisturbed))
@@ -56,7 +57,9 @@ def of_clients(proxy: Server, servers: Servers, seen: list[Sighting]) -> Iterato
         yield _none("replays refused, Redis up", unexplained)
 
 
-def of_records(proxy: Server, seen: list[Sighting], attempts: int) -> Iterator[Figure]:
+def of_records(
+    proxy: Server, seen: list[Sighting], attempts: int, *, has_deadlines: bool
+) -> Iterator[Figure]:
     audit, log = proxy.audit.read_bytes(), proxy.log.read_bytes()
     records = [json.loads(line) for line in audit.splitlines()]
     ids = {record["attempt_id"] for record in records}
@@ -73,6 +76,10 @@ def of_records(proxy: Server, seen: list[Sighting], attempts: int) -> Iterator[F
     yield _none("requests without their record", missing)
     yield _none("requests recorded twice", sum(number > 1 for number in counts.values()))
     reasons = Counter(record["reason"] for record in records if record["kind"] == "wire")
+    timed_out = {record["recipient"] for record in records if record["reason"] == "timeout"}
+    causes = Counter(s.visit.answer for s in seen if s.user in timed_out)
+    for answer in _TIMES_OUT if has_deadlines else ():
+        yield _some(f"timeouts after: {answer}", causes[answer])
     for reason in ("released", "cancelled", "upstream_error"):
         yield _some(f"streams {reason}", reasons.pop(reason, 0))
     for reason, number in sorted(reasons.items()):

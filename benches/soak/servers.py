@@ -70,7 +70,8 @@ class Servers:
         self.serve.command = [sys.executable, "-m", "holdback", "serve", "--port", self.serve.port]
         self.serve.command += ["--upstream", self.upstream.url, "--audit", self.serve.audit]
         self.serve.command += ["--recipient-header", "x-user", "--policy", policy]
-        self.scanned.command = [sys.executable, _HERE / "scanned_proxy.py", self.scanned.port]
+        self.scanned.command = ["env", "MALLOC_MMAP_THRESHOLD_=1048576"]  # as the manual advises
+        self.scanned.command += [sys.executable, _HERE / "scanned_proxy.py", self.scanned.port]
         self.scanned.command += [self.upstream.url, f"redis://127.0.0.1:{self.redis.port}"]
         self.scanned.command += [self.scanned.audit]
 
