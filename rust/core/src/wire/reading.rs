@@ -62,6 +62,8 @@ pub(super) enum Novelty {
     New,
     /// The next piece, which may be a copy of another piece in this event.
     Copy,
+    /// What a part begins with. If the part has begun, it is an echo.
+    Opening,
     /// All of one part so far. If the part had no pieces, it is new.
     Echo,
     /// An echo in a closing summary of the whole response.

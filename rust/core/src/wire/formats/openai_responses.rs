@@ -79,7 +79,11 @@ fn read<'a>(reading: &mut Reading<'a>, event: Json<'a>) -> Result<()> {
     let item = index(event.get("output_index"), 0)?;
     let within = ["content_index", "summary_index", "command_index"].map(|key| event.get(key));
     let part = (item, within.into_iter().try_fold(0, |found, node| index(node, found))?);
-    let novelty = if stage == "done" { Novelty::Echo } else { Novelty::New };
+    let novelty = match stage {
+        "delta" => Novelty::New,
+        "done" => Novelty::Echo,
+        _ => Novelty::Opening,
+    };
     match STEMS.iter().find(|(known, ..)| *known == stem) {
         Some(&(_, mut field, echo)) => {
             if field.is_tool_call() {
@@ -192,7 +196,7 @@ fn read_item<'a>(
     reading.piece(item.get("input"), Field::TOOL_TEXT, (position, 0u32), novelty)?;
     reading.piece(item.get("code"), Field::TOOL_TEXT, (position, 0u32), novelty)?;
     // An object is never a piece: each appearance is all of it.
-    let whole = if novelty == Novelty::New { Novelty::Echo } else { novelty };
+    let whole = if novelty == Novelty::Summary { novelty } else { Novelty::Echo };
     let arguments = item.get("arguments");
     reading.piece(
         arguments,

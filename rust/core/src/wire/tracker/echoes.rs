@@ -39,6 +39,14 @@ impl<'r> Event<'_, 'r> {
         Ok(())
     }
 
+    /// Taken for a piece, a snapshot between two deltas would part what a client joins.
+    pub(super) fn opening(&mut self, node: Json<'r>, field: Field, part: Key) -> Result<()> {
+        match self.existing_channel(field).and_then(|id| self.tracker.parts.get(id, part)) {
+            Some(_) => self.echo(node, field, part, Novelty::Echo),
+            None => self.new_text(node, field, part),
+        }
+    }
+
     pub(super) fn echo(
         &mut self,
         node: Json<'r>,

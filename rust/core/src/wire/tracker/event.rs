@@ -78,6 +78,7 @@ impl<'a, 'r> Event<'a, 'r> {
             }
             Claim::Text { node, field, part, novelty } => match novelty {
                 Novelty::New => self.new_text(node, field, part)?,
+                Novelty::Opening => self.opening(node, field, part)?,
                 Novelty::Copy => self.copy(node, field, part)?,
                 Novelty::Echo | Novelty::Summary => self.echo(node, field, part, novelty)?,
             },
