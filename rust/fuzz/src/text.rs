@@ -1,0 +1,35 @@
+//! Plain text through a session.
+
+use std::sync::Arc;
+
+use holdback_core::{Delivery, Options, Reason, Session};
+
+use crate::dice::ranges;
+
+pub struct Streamed {
+    pub sent: String,
+    /// How much had been sent after each chunk.
+    pub progress: Vec<usize>,
+    pub reason: Reason,
+}
+
+pub fn stream(options: &Arc<Options>, text: &str, cuts: &[usize], short_cuts: bool) -> Streamed {
+    let mut session = Session::new(Arc::clone(options), Delivery::Text, false, None);
+    if !short_cuts {
+        session.disable_short_cuts();
+    }
+    let (mut sent, mut progress) = (String::new(), Vec::new());
+    for delta in ranges(cuts).map(|chunk| &text[chunk]) {
+        match session.relay_if_clean(delta) {
+            Some((released, is_whole)) => sent += if is_whole { delta } else { released },
+            None => {
+                session.push_text(delta);
+                session.take_text(|released| sent += released);
+            }
+        }
+        progress.push(sent.len());
+    }
+    session.finish(Some("stop"));
+    session.take_text(|released| sent += released);
+    Streamed { sent, progress, reason: session.reason().expect("the text ended without a reason") }
+}

@@ -1,0 +1,11 @@
+//! Provider streams: a client that shares no code with the core, and the oracles built on it.
+
+mod client;
+pub mod event_stream;
+mod json;
+pub mod mutator;
+pub mod oracles;
+mod run;
+pub mod sse;
+
+pub use run::Setup;

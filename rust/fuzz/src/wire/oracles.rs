@@ -1,0 +1,205 @@
+//! What must hold for any bytes that a provider sends.
+
+use std::sync::{Arc, LazyLock};
+
+use holdback_core::{Action, ChannelKind, Policy, Reason, RuleSpec, Source, Unit};
+
+use super::client::{Field, Received};
+use super::json::Json;
+use super::run::{Run, Setup, has_error_event};
+use crate::dice::Dice;
+use crate::rules::redacting;
+
+pub(super) const MARKER: &str = "MARK-42";
+/// None ends in an assertion, so leaving a channel finds nothing that the whole text would not.
+const PATTERNS: [&str; 4] = ["MARK-[0-9]{2}", "key=(?P<value>[a-z]{3,})", "😀é|x😀", "7[0-9]{4}"];
+
+/// The keys whose strings docs/formats.md exempts in some format.
+const EXEMPT: &str = "id model system_fingerprint generationId responseId providerRequestId \
+    providerResponseId signature thought_signature data obfuscation p created item_id call_id \
+    container_id file_id previous_response_id response_id approval_request_id encrypted_content \
+    sequence_number tool_use_id tool_id encrypted_index modelVersion createTime thoughtSignature \
+    continuationToken remote_model created_at toolUseId redactedContent";
+/// Nothing is exempt below these.
+const UNTRUSTED: [&str; 4] = ["error", "parameters", "input_schema", "x_unknown"];
+
+static REDACTING: LazyLock<Arc<Policy>> = LazyLock::new(|| policy(|_| {}));
+static BLOCKING: LazyLock<Arc<Policy>> = LazyLock::new(|| policy(|r| r.action = Action::Block));
+/// Holds the same text back, and then lets every match pass.
+static LENIENT: LazyLock<Arc<Policy>> =
+    LazyLock::new(|| policy(|rule| rule.filter.allow = vec![".".into()]));
+
+fn policy(adjust: fn(&mut RuleSpec)) -> Arc<Policy> {
+    let sources = PATTERNS.map(|pattern| Source::Pattern(pattern.into()));
+    let mut rules = Vec::from_iter((0..).zip(sources).map(|(at, source)| redacting(at, source)));
+    rules.iter_mut().for_each(adjust);
+    Arc::new(Policy::new(&rules, Policy::DEFAULT_CACHE_BYTES, None).unwrap())
+}
+
+struct Case<'a> {
+    setup: Setup,
+    policy: &'a Arc<Policy>,
+    stream: &'a [u8],
+    cuts: Vec<usize>,
+    /// The stream as a client without a gate would receive it.
+    sent: Option<Received>,
+}
+
+pub fn check(setup: Setup, stream: &[u8], dice: &mut Dice) {
+    if has_error_event(stream) {
+        return;
+    }
+    let case = Case {
+        setup,
+        policy: dice.pick(&[&*REDACTING, &*BLOCKING, &*REDACTING]),
+        stream,
+        cuts: dice.cuts(stream.len(), |_| true),
+        sent: Received::parse(setup.format.name, setup.expects_body, stream),
+    };
+    let run = case.run(setup);
+    let received = case.receive(&run);
+    if std::env::var_os("HOLDBACK_FUZZ_SHOW").is_some() {
+        let output = String::from_utf8_lossy(&run.output);
+        eprintln!("{} {:?} {:?}\n{output}", setup.format.name, setup.unit, run.reason);
+    }
+    assert!(run.reason != Reason::Released || case.sent.is_some(), "malformed input was released");
+    assert!(run == case.run(Setup { takes_short_cuts: false, ..setup }), "a short cut differs");
+    case.check_same_result(&run, &setup.run(case.policy, stream, &[stream.len()]), "other cuts");
+    case.check_clean_stream_is_unchanged();
+    if setup.unit != Unit::Immediate {
+        case.check_marker_is_absent(&received);
+    }
+    case.check_joined_texts(run.reason, &received);
+    match dice.below(3) {
+        0 => case.check_same_result(&run, &case.run(Setup { is_gated: true, ..setup }), "a gate"),
+        1 => case.check_text_delivery(),
+        _ => {
+            let revoked_at = Some(dice.below(case.cuts.len() + 1));
+            case.receive(&case.run(Setup { revoked_at, ..setup }));
+        }
+    }
+}
+
+/// Small limits make the result depend on the cuts, so less can be said.
+pub fn check_under_limits(setup: Setup, stream: &[u8], dice: &mut Dice) {
+    let cuts = dice.cuts(stream.len(), |_| true);
+    if !has_error_event(stream) {
+        let run = setup.run(&REDACTING, stream, &cuts);
+        let is_within = stream.len() <= setup.limits.max_total_bytes;
+        assert!(is_within || run.reason != Reason::Released, "too much input was released");
+    }
+}
+
+impl Case<'_> {
+    fn run(&self, setup: Setup) -> Run {
+        setup.run(self.policy, self.stream, &self.cuts)
+    }
+
+    fn receive(&self, run: &Run) -> Received {
+        Received::parse(self.setup.format.name, self.setup.expects_body, &run.output)
+            .unwrap_or_else(|| panic!("malformed output: {}", run.output.escape_ascii()))
+    }
+
+    /// How much precedes an error event depends on when the failure is seen.
+    fn check_same_result(&self, one: &Run, other: &Run, cause: &str) {
+        assert_eq!(one.reason, other.reason, "the reason changes with {cause}");
+        let [mut ours, mut theirs] = [one, other].map(|run| self.receive(run).events);
+        if has_error_event(&one.output) || has_error_event(&other.output) {
+            let shared = ours.len().min(theirs.len()).saturating_sub(1);
+            ours.truncate(shared);
+            theirs.truncate(shared);
+        }
+        let has_same_bytes = one.reason != Reason::Released || one.output == other.output;
+        assert!(ours == theirs && has_same_bytes, "the output changes with {cause}");
+    }
+
+    fn check_clean_stream_is_unchanged(&self) {
+        let run = self.setup.run(&LENIENT, self.stream, &self.cuts);
+        let has_trace = || self.sent.as_ref().is_some_and(|sent| sent.has_key_with(&["guardrail"]));
+        assert!(
+            run.reason != Reason::Released || run.output == self.stream || has_trace(),
+            "a clean stream was changed to {}",
+            run.output.escape_ascii()
+        );
+    }
+
+    fn check_marker_is_absent(&self, received: &Received) {
+        assert!(!received.labels.iter().any(|label| label.contains(MARKER)), "marker in a label");
+        received.walk(|path, value| {
+            let key = path.last().map_or("", String::as_str);
+            assert!(!key.contains(MARKER), "marker in the key {path:?}");
+            let is_exempt = || {
+                EXEMPT.split(' ').any(|exempt| exempt == key)
+                    && !path.iter().any(|key| UNTRUSTED.contains(&key.as_str()))
+                    || self.setup.allow_non_text
+            };
+            assert!(!value.text().contains(MARKER) || is_exempt(), "marker in {path:?}");
+        });
+        for ((field, place), units) in received.texts(self.setup.format.name) {
+            let mut text = String::from_utf16_lossy(&units);
+            if field == Field::Arguments
+                || field == Field::Answer && self.setup.unit == Unit::Record
+            {
+                text = Json::parse(&text).map_or(text, |decoded| decoded.to_string());
+            }
+            assert!(!text.contains(MARKER), "marker in the joined {field:?} {place}");
+        }
+    }
+
+    /// Guarantees 1 and 2, on the texts that a client joins.
+    fn check_joined_texts(&self, reason: Reason, received: &Received) {
+        let (format, unit) = (self.setup.format.name, self.setup.unit);
+        let Some(sent) = self.sent.as_ref().filter(|_| unit != Unit::Record) else { return };
+        let (originals, texts) = (sent.texts(format), received.texts(format));
+        for (key, original) in originals.iter().filter(|(key, _)| key.0 != Field::Arguments) {
+            if format == "openai-responses" && (originals.len() > 1 || !only_echoes(sent, original))
+            {
+                continue;
+            }
+            let Ok(original) = String::from_utf16(original) else { continue };
+            let redacted = REDACTING.redact(&original, ChannelKind::Text).unwrap();
+            let expected = super::json::utf16(&redacted.unwrap_or(original));
+            let text = texts.get(key).map_or(&[][..], Vec::as_slice);
+            if reason == Reason::Released {
+                assert!(text == expected, "the released {key:?} is not the redacted text");
+            } else if unit != Unit::Immediate && originals.len() == 1 && has_one_channel(sent) {
+                assert!(expected.starts_with(text), "the {key:?} that left is no prefix of it");
+            }
+        }
+    }
+
+    fn check_text_delivery(&self) {
+        let setup = Setup { gives_text: true, ..self.setup };
+        let run = self.run(setup);
+        assert!(run == self.run(Setup { takes_short_cuts: false, ..setup }), "a short cut differs");
+        assert!(
+            setup.unit == Unit::Immediate || !String::from_utf8_lossy(&run.output).contains(MARKER),
+            "marker in the delivered text"
+        );
+    }
+}
+
+/// In the Responses format, a part's text that no delta carried is new text of the same channel.
+fn only_echoes(sent: &Received, text: &[u16]) -> bool {
+    let (mut only_echoes, mut deltas_seen) = (true, 0);
+    sent.walk(|path, value| match path.last().map(String::as_str) {
+        Some("delta") => deltas_seen += value.units().len(),
+        Some("text") if value.is_truthy() => {
+            only_echoes &= value.units() == text && deltas_seen == text.len()
+        }
+        _ => {}
+    });
+    only_echoes && deltas_seen == text.len()
+}
+
+/// Otherwise a channel may be left, and settled before its text is whole.
+fn has_one_channel(sent: &Received) -> bool {
+    let others = ["eason", "hink", "hought", "ool", "all", "Code", "efusal", "ranscript", "item"];
+    let mut has_other = false;
+    sent.walk(|path, value| {
+        let key = path.last().filter(|key| !key.ends_with("eason")).map_or("", String::as_str);
+        let name = if key == "type" { &value.text() } else { key };
+        has_other |= others.iter().any(|other| name.contains(other));
+    });
+    !has_other
+}
