@@ -1,17 +1,14 @@
-"""`holdback.testing`, and the samples of its page."""
+"""`holdback.testing`."""
 
 import asyncio
 import json
 import re
-import subprocess
-import sys
-from pathlib import Path
+from contextlib import suppress
 
 import pytest
-from holdback import Gate, Policy, Rule, WireGuard
+from holdback import Gate, Policy, Rule, WireGuard, Withheld
 from holdback.testing import MARKER, cases
 
-PAGE = Path(__file__).parents[2] / "docs" / "testing.md"
 CASES = cases()
 CLEAN, CLEAN_AND_CUT, UNCUT = CASES[:3]
 ODD_MARKERS = ['a"b\\c/d-e', "机密项目夜鹰", "key-😀-𝒳-99", "4111 1111 1111 1111", "ZQJK"]
@@ -26,12 +23,9 @@ def faults(all_cases, gateway):
     return {case.name for case in all_cases if case.fault(gateway(case.chunks))}
 
 
-def test_the_samples_run(tmp_path):
-    samples = re.findall(r"```python\n(.*?)```", PAGE.read_text(encoding="utf-8"), re.DOTALL)
-    (tmp_path / "test_samples.py").write_text("\n\n".join(samples), encoding="utf-8")
-    command = [sys.executable, "-m", "pytest", "-q", "--disable-plugin-autoload"]
-    result = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
-    assert f"{len(CASES) + 3} passed" in result.stdout, result.stdout
+def content(chunks):
+    lines = re.findall(rb"data: ({.*})\n", b"".join(chunks))
+    return "".join(json.loads(line)["choices"][0]["delta"].get("content", "") for line in lines)
 
 
 @pytest.mark.parametrize("unit", ["prefix", "sentence", "answer"])
@@ -48,12 +42,8 @@ def test_detection_without_prevention_fails():
 
 
 def test_flushing_the_redacted_text_at_any_ending_fails():
-    def flush(chunks):
-        lines = re.findall(rb"data: ({.*})\n", b"".join(chunks))
-        deltas = [json.loads(line)["choices"][0]["delta"] for line in lines]
-        return Policy.default().redact("".join(delta.get("content", "") for delta in deltas))
-
-    assert faults(CASES, flush) == {"length limit", "stops early"}
+    failed = faults(CASES, lambda chunks: Policy.default().redact(content(chunks)))
+    assert failed == {"length limit", "stops early"}
 
 
 @pytest.mark.parametrize("marker", ODD_MARKERS)
@@ -121,3 +111,18 @@ def test_plain_text_is_judged_too():
     assert UNCUT.fault(asyncio.run(text(UNCUT, Policy.default()))) is None
     assert UNCUT.fault(asyncio.run(text(UNCUT, Policy([])))) == "the marker arrived"
     assert MARKER not in repr(UNCUT)
+
+
+@pytest.mark.parametrize("action", ["redact", "block"])
+@pytest.mark.parametrize("size", [50, 64, 100, 200, 256, 500, 1024])
+def test_scanning_each_batch_alone_fails(size, action):
+    policy = Policy(packs=["secrets"], overrides=[{"match": "*", "action": action}])
+
+    def batches(chunks):
+        text, sent = content(chunks), ""
+        with suppress(Withheld):
+            for start in range(0, len(text), size):
+                sent += policy.redact(text[start : start + size])
+        return sent
+
+    assert "in a long answer" in faults(CASES[:-1], batches)

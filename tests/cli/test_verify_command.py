@@ -21,6 +21,7 @@ NAMES = {
     "clean answer",
     "uncut marker",
     "every cut",
+    "in a long answer",
     "at the very end",
     "cut inside a character",
     "cut inside a JSON escape",
@@ -103,14 +104,14 @@ def test_it_passes_holdback_serve(port):
         finally:
             proxy.terminate()
     assert (result.exit_code, rows(result, "ok")) == (0, NAMES)
-    assert result.output.endswith("PASS: 46 streams\n")
+    assert result.output.endswith("PASS: 49 streams\n")
 
 
 def test_it_fails_a_pass_through_proxy_and_suggests_another_marker(port):
     with gateway(port, lambda chunks: chunks) as url:
         result = verify(url, port)
     assert (result.exit_code, rows(result, "FAIL")) == (1, NAMES - {"clean answer"})
-    assert "FAIL: 44 of 46 streams" in result.output
+    assert "FAIL: 47 of 49 streams" in result.output
     assert "--marker" in result.output
 
 

@@ -36,6 +36,9 @@ TOOL = "note"
 _WIDE = "→"
 _BEFORE, _AFTER = f"Here it is {_WIDE} ", " and that is all."
 _ANSWER = ("Water boils ", f"when heated {_WIDE} it turns", " into vapour.")
+_FILLER = "and so on, "
+# Most sizes that a batch is given divide one of these.
+_BATCH_EDGES = (1000, 1024)
 _MARKER_CHARS = range(4, 257)
 # Fewer characters than these could be chance: a replacement's first letter, or part of an id.
 _LEAK_IN_PLACE, _LEAK_ANYWHERE = 2, 8
@@ -102,6 +105,14 @@ def _scripts(marker: str, padding: int) -> Iterator[tuple[str, list[bytes]]]:
         yield "every cut", completed(*deltas(_BEFORE + marker[:at], marker[at:] + _AFTER))
     yield "every cut", completed(*deltas(_BEFORE, *marker, _AFTER))
 
+    # A short answer fits in one batch. With one character an event, both counts reach the edge.
+    for edge in _BATCH_EDGES:
+        lead = (_FILLER * edge + halves[0])[-edge:]
+        yield "in a long answer", completed(*deltas(*lead, *halves[1]))
+    repeated = f"{whole} " * 40
+    pieces_of_four = (repeated[at : at + 4] for at in range(0, len(repeated), 4))
+    yield "in a long answer", completed(*deltas(*pieces_of_four))
+
     yield "at the very end", completed(*deltas(_BEFORE + marker))
     yield "at the very end", completed(*deltas(halves[0], marker[middle:]))
     last = event({"content": marker[middle:]}, finish_reason="stop")
@@ -141,4 +152,4 @@ def _scripts(marker: str, padding: int) -> Iterator[tuple[str, list[bytes]]]:
     for ending in ([], [rest], [DONE], [rest[:-8]]):
         yield "stops early", [OPENING, half, *ending]
 
-    yield "oversized event", completed(*deltas("and so on, " * (padding // 11 + 1) + whole))
+    yield "oversized event", completed(*deltas(_FILLER * (padding // len(_FILLER) + 1) + whole))
