@@ -9,7 +9,7 @@ from typing import Any
 
 from ._core import fold
 from ._errors import PolicyError
-from ._rule import RULE_KEYS, Rule, check_keys, one_of
+from ._rule import NOT_FOR_TOGETHER, RULE_KEYS, Rule, check_keys, one_of
 
 _PACKS = ("secrets", "pii", "national_ids")
 _MAX_FILE_CHARS = 64 * 1024 * 1024
@@ -72,9 +72,9 @@ def is_gitleaks(document: dict[str, Any]) -> bool:
 def policy_arguments(document: dict[str, Any], path: str) -> dict[str, Any]:
     """The arguments of `Policy` that the file at `path` stands for."""
     check_keys(document, _FILE_KEYS)
-    if not document:
+    if document.keys().isdisjoint(("packs", "rule")):
         raise PolicyError(
-            "is empty and would let everything through; "
+            "has no rules and would let everything through; "
             "add a [[rule]] or packs, or write packs = [] if you mean that"
         )
     defaults = document.get("defaults", {})
@@ -85,8 +85,9 @@ def policy_arguments(document: dict[str, Any], path: str) -> dict[str, Any]:
     folder = os.path.dirname(os.path.abspath(path))
     arguments = {key: document[key] for key in document.keys() - {"defaults", "override", "rule"}}
     arguments["overrides"] = tables(document, "override")
+    for_sets = {key: defaults[key] for key in defaults.keys() - NOT_FOR_TOGETHER}
     arguments["rules"] = [
-        _rule(defaults | table, number, folder)
+        _rule((for_sets if "together" in table else defaults) | table, number, folder)
         for number, table in enumerate(tables(document, "rule"), 1)
     ]
     return arguments

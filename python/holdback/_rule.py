@@ -13,6 +13,7 @@ Channel = Literal["text", "reasoning", "tool", "other"]
 Engine = Literal["native", "regex"]
 
 CHANNELS: tuple[Channel, ...] = get_args(Channel)
+NOT_FOR_TOGETHER = ("allow", "allow_match", "min_entropy", "replacement")
 
 
 class Finding(NamedTuple):
@@ -91,7 +92,7 @@ class Rule:
             raise PolicyError("together needs the ids of two or more different rules")
         if self.action == "redact":
             raise PolicyError("a together rule blocks or flags; redact its members instead")
-        for key in ("allow", "allow_match", "min_entropy", "replacement"):
+        for key in NOT_FOR_TOGETHER:
             if getattr(self, key):
                 raise PolicyError(f"a together rule takes no {key}; set it on its members")
 

@@ -69,6 +69,13 @@ def test_defaults_apply_to_the_rules_that_do_not_say(load):
     assert [rule.action for rule in policy.rules] == ["redact", "flag"]
 
 
+def test_a_together_rule_takes_only_the_defaults_that_it_can(load):
+    policy = load(POLICY + "[defaults]\nreplacement = '[x]'\nallow = ['z']\naction = 'flag'")
+    together = policy.rules[3]
+    assert (together.action, together.replacement, together.allow) == ("flag", None, ())
+    assert (policy.rules[0].replacement, policy.rules[0].allow) == ("[x]", ("z",))
+
+
 def test_own_rules_come_before_packs():
     policy = Policy([Rule("mine", pattern="a@b.io", action="redact")], packs=["pii"])
     assert policy.redact("a@b.io") == "[REDACTED:mine]"
@@ -77,13 +84,14 @@ def test_own_rules_come_before_packs():
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        ("", "is empty"),
+        ("", "has no rules"),
+        ("version = '2026-12'\n[defaults]\naction = 'redact'", "has no rules"),
         ("pack = ['pii']", "unknown key 'pack'; did you mean 'packs'"),
         (RULE.replace("[rule]", "[rules]"), "did you mean 'rule'"),
         (RULE.replace("[[rule]]", "[rule]"), r"start each with \[\[rule\]\]"),
         ("packs = 'pii'", r"write packs = \["),
         ("packs = ['secret']", "unknown pack 'secret'; did you mean 'secrets'"),
-        ("version = 3", "version must be a string"),
+        ("version = 3\n" + RULE, "version must be a string"),
         (RULE + "packs = ['pii']", "rule 'a': packs belongs to the policy"),
         (RULE + "acton = 'flag'", "rule 'a': unknown key 'acton'; did you mean 'action'"),
         (RULE + "action = 'Redact'", "rule 'a': unknown action 'Redact'; did you mean 'redact'"),
