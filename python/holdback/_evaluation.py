@@ -4,11 +4,11 @@ from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import astuple, dataclass
-from fnmatch import fnmatchcase
 from itertools import accumulate
 from typing import NamedTuple
 
 from ._policy import Policy
+from ._rule import ids_matching
 
 # Presidio's names, which most labelled sets use, where they differ from the rule's.
 _COMMON_TYPES = {
@@ -110,9 +110,9 @@ class Evaluation:
         if name not in self._rules_by_type:
             ids = [rule.id for rule in self._policy.rules]
             glob = self._globs.get(name.upper(), name)
-            self._rules_by_type[name] = [
-                rule for rule in ids if rule == glob or fnmatchcase(rule, glob)
-            ] or [rule for rule in ids if _plain(name) in map(_plain, (rule, *rule.split(".")))]
+            self._rules_by_type[name] = ids_matching(glob, ids) or [
+                rule for rule in ids if _plain(name) in map(_plain, (rule, *rule.split(".")))
+            ]
         return self._rules_by_type[name]
 
 

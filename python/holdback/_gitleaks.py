@@ -8,10 +8,11 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from . import _go_regex
+from ._checks import located, one_of, text, texts
 from ._errors import PolicyError
 from ._go_regex import Node
-from ._policy_file import located, read_toml, tables
-from ._rule import Action, Rule, one_of, text, texts
+from ._policy_file import read_toml, tables
+from ._rule import Action, Rule
 
 _MAX_EXTEND_DEPTH = 2
 _STOPWORDS_PER_PATTERN = 2000

@@ -4,14 +4,14 @@ import dataclasses
 import functools
 import os
 from collections.abc import Iterable, Mapping, Sequence
-from fnmatch import fnmatchcase
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Any, Literal, NoReturn, Self
 
 from . import _core
+from ._checks import check_keys, located, one_of, suggestion, text, texts
 from ._errors import PolicyError
-from ._policy_file import is_gitleaks, located, policy_arguments, read_pack, read_terms, read_toml
-from ._rule import Action, Channel, Finding, Rule, check_keys, one_of, suggestion, text, texts
+from ._policy_file import is_gitleaks, policy_arguments, read_pack, read_terms, read_toml
+from ._rule import Action, Channel, Finding, Rule, ids_matching
 
 if TYPE_CHECKING:
     from ._core import RuleSpec
@@ -201,7 +201,7 @@ def _apply(override: Mapping[str, Any], by_id: dict[str, Rule]) -> None:
     glob = text("match", changes.pop("match"))
     if not changes:
         raise PolicyError(f"it changes nothing; set one of {', '.join(_OVERRIDE_KEYS[1:])}")
-    matched = [name for name in by_id if name == glob or fnmatchcase(name, glob)]
+    matched = ids_matching(glob, by_id)
     if not matched:
         raise PolicyError(
             f"{glob!r} matches no rule (is its pack listed?); {suggestion(glob, by_id)}"

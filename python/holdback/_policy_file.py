@@ -3,13 +3,12 @@
 import functools
 import os
 import tomllib
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import Any
 
+from ._checks import check_keys, located, one_of
 from ._core import fold
 from ._errors import PolicyError
-from ._rule import NOT_FOR_TOGETHER, RULE_KEYS, Rule, check_keys, one_of
+from ._rule import NOT_FOR_TOGETHER, RULE_KEYS, Rule
 
 _PACKS = ("secrets", "pii", "national_ids")
 _MAX_FILE_CHARS = 64 * 1024 * 1024
@@ -17,15 +16,6 @@ _MAX_FILE_CHARS = 64 * 1024 * 1024
 _FILE_KEYS = ("version", "packs", "engine", "cache_bytes", "defaults", "override", "rule")
 _DEFAULT_KEYS = ("action", "replacement", "channels", "allow")
 _PACK_FOLDER = os.path.join(os.path.dirname(__file__), "packs")
-
-
-@contextmanager
-def located(place: str) -> Iterator[None]:
-    """Puts `place` before the message of a `PolicyError`."""
-    try:
-        yield
-    except PolicyError as error:
-        raise PolicyError(f"{place}: {error}") from None
 
 
 def _read_text(path: str) -> str:

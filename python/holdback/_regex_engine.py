@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from typing import Any
 
 from . import _core
+from ._checks import located
 from ._errors import PolicyError
-from ._policy_file import located
 from ._rule import Rule
 
 _DEFAULT_TIMEOUT = 1.0

@@ -2,10 +2,12 @@
 
 import math
 import os
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import KW_ONLY, dataclass, fields
+from fnmatch import fnmatchcase
 from typing import Any, Literal, NamedTuple, get_args
 
+from ._checks import located, one_of, text, texts
 from ._errors import PolicyError
 
 Action = Literal["block", "redact", "flag"]
@@ -57,14 +59,12 @@ class Rule:
     def __post_init__(self) -> None:
         if not isinstance(self.id, str) or not self.id.strip() or not self.id.isprintable():
             raise PolicyError('a rule\'s id must be one line of text, such as id = "case-id"')
-        try:
+        with located(f"rule {self.id!r}"):
             for key, check in _CHECKS.items():
                 value = getattr(self, key)
                 if value is not None or key not in _OPTIONAL:
                     object.__setattr__(self, key, check(key, value))
             self._check_combination()
-        except PolicyError as error:
-            raise PolicyError(f"rule {self.id!r}: {error}") from None
 
     def __repr__(self) -> str:
         # Terms and patterns are often the very secrets that the policy protects.
@@ -97,59 +97,9 @@ class Rule:
                 raise PolicyError(f"a together rule takes no {key}; set it on its members")
 
 
-def suggestion(word: object, known: Collection[str]) -> str:
-    """The way out of a misspelt name."""
-    from difflib import get_close_matches
-
-    close = get_close_matches(str(word).strip().lower(), known, n=1, cutoff=0.7)
-    if close:
-        return f"did you mean {close[0]!r}?"
-    return f"use one of {', '.join(known)}" if 0 < len(known) <= 24 else "check its spelling"
-
-
-def check_keys(table: Mapping[str, object], known: Collection[str]) -> None:
-    for key in table:
-        if key not in known:
-            raise PolicyError(f"unknown key {key!r}; {suggestion(key, known)}")
-
-
-def text(key: str, value: object) -> str:
-    if not isinstance(value, str):
-        raise PolicyError(f"{key} must be a string, not {type(value).__name__}; put it in quotes")
-    return _encodable(key, value)
-
-
-def _encodable(what: str, value: str) -> str:
-    try:
-        value.encode()
-    except UnicodeEncodeError:
-        raise PolicyError(
-            f"{what} has half of a surrogate pair; write the whole character"
-        ) from None
-    return value
-
-
-def texts(key: str, value: object) -> tuple[str, ...]:
-    if isinstance(value, str | bytes | Mapping) or not isinstance(value, Iterable):
-        raise PolicyError(f'{key} must be a list of strings; write {key} = ["..."]')
-    items = tuple(value)
-    for number, item in enumerate(items, 1):
-        if not isinstance(item, str):
-            raise PolicyError(f"item {number} of {key} must be a string; put it in quotes")
-        if not item.strip():
-            raise PolicyError(f"item {number} of {key} is blank; remove it")
-        if not item.isascii():
-            _encodable(f"item {number} of {key}", item)
-    return items
-
-
-def one_of(*known: str) -> Callable[[str, object], str]:
-    def check(key: str, value: object) -> str:
-        if text(key, value) not in known:
-            raise PolicyError(f"unknown {key} {value!r}; {suggestion(value, known)}")
-        return str(value)
-
-    return check
+def ids_matching(glob: str, ids: Iterable[str]) -> list[str]:
+    """An id names itself even if it has a character that is special in a glob."""
+    return [name for name in ids if name == glob or fnmatchcase(name, glob)]
 
 
 def _pattern(key: str, value: object) -> str:

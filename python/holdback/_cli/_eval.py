@@ -2,7 +2,6 @@
 
 import json
 from dataclasses import asdict
-from fnmatch import fnmatchcase
 from typing import Any
 
 import click
@@ -10,6 +9,7 @@ import click
 from .._errors import Withheld
 from .._evaluation import Evaluation, Label, Score
 from .._policy import Policy
+from .._rule import ids_matching
 from ._common import InputError, json_lines, policy_option
 
 _SHAPE = '{"text": "...", "spans": [{"start": 0, "end": 3, "type": "pii.email"}]}'
@@ -47,7 +47,7 @@ def evaluate(files: tuple[str, ...], policy: Policy, types: tuple[str, ...], as_
 
 def _mapping(pair: str, policy: Policy) -> tuple[str, str]:
     name, _, glob = pair.partition("=")
-    if not any(rule.id == glob or fnmatchcase(rule.id, glob) for rule in policy.rules):
+    if not ids_matching(glob, (rule.id for rule in policy.rules)):
         raise InputError(f"--type {pair}: this names no rule; write it like MAIL=pii.email")
     return name, glob
 

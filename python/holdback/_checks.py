@@ -1,0 +1,70 @@
+"""Checks on the values in a policy, whose errors say where the mistake is and how to mend it."""
+
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from contextlib import contextmanager
+
+from ._errors import PolicyError
+
+
+@contextmanager
+def located(place: str) -> Iterator[None]:
+    """Puts `place` before the message of a `PolicyError`."""
+    try:
+        yield
+    except PolicyError as error:
+        raise PolicyError(f"{place}: {error}") from None
+
+
+def suggestion(word: object, known: Collection[str]) -> str:
+    """The way out of a misspelt name."""
+    from difflib import get_close_matches
+
+    close = get_close_matches(str(word).strip().lower(), known, n=1, cutoff=0.7)
+    if close:
+        return f"did you mean {close[0]!r}?"
+    return f"use one of {', '.join(known)}" if 0 < len(known) <= 24 else "check its spelling"
+
+
+def check_keys(table: Mapping[str, object], known: Collection[str]) -> None:
+    for key in table:
+        if key not in known:
+            raise PolicyError(f"unknown key {key!r}; {suggestion(key, known)}")
+
+
+def text(key: str, value: object) -> str:
+    if not isinstance(value, str):
+        raise PolicyError(f"{key} must be a string, not {type(value).__name__}; put it in quotes")
+    return _encodable(key, value)
+
+
+def _encodable(what: str, value: str) -> str:
+    try:
+        value.encode()
+    except UnicodeEncodeError:
+        raise PolicyError(
+            f"{what} has half of a surrogate pair; write the whole character"
+        ) from None
+    return value
+
+
+def texts(key: str, value: object) -> tuple[str, ...]:
+    if isinstance(value, str | bytes | Mapping) or not isinstance(value, Iterable):
+        raise PolicyError(f'{key} must be a list of strings; write {key} = ["..."]')
+    items = tuple(value)
+    for number, item in enumerate(items, 1):
+        if not isinstance(item, str):
+            raise PolicyError(f"item {number} of {key} must be a string; put it in quotes")
+        if not item.strip():
+            raise PolicyError(f"item {number} of {key} is blank; remove it")
+        if not item.isascii():
+            _encodable(f"item {number} of {key}", item)
+    return items
+
+
+def one_of(*known: str) -> Callable[[str, object], str]:
+    def check(key: str, value: object) -> str:
+        if text(key, value) not in known:
+            raise PolicyError(f"unknown {key} {value!r}; {suggestion(value, known)}")
+        return str(value)
+
+    return check
