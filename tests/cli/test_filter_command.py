@@ -103,6 +103,14 @@ def test_a_stream_that_does_not_end_normally(policy, stream, reason):
     assert "CASE" not in result.output
 
 
+def test_a_length_limit_fails_even_when_settled_text_passes(policy):
+    stream = openai_stream("see ", "CASE-1", finish="length")
+    options = ["--format=openai-chat", "--unit=answer", "--release-truncated"]
+    result = holdback("filter", *options, policy("block"), stdin=stream)
+    assert (result.exit_code, "see " in result.stdout, "CASE" in result.output) == (1, True, False)
+    assert "--release-truncated" not in result.stderr
+
+
 def test_recordings_from_openai_pass_byte_for_byte(policy):
     streams = shared_path("data", "streams")
     with (streams / "INDEX.tsv").open(encoding="utf-8") as index:

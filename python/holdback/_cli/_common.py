@@ -1,14 +1,17 @@
-"""What the commands share: the `--policy` option, exit statuses and the reading of files."""
+"""What the commands share: options, exit statuses and the reading of files."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, TypeVar, get_args
 
 import click
 
 from .._errors import PolicyError
+from .._guards import Unit
 from .._policy import Policy
+
+_Command = TypeVar("_Command", bound=Callable[..., None])
 
 EXIT_WITHHELD = 1
 """The exit status when a response was withheld or something was found."""
@@ -48,6 +51,31 @@ policy_option = click.option(
     help="A policy in TOML.  [default: the built-in policy]",
 )
 """Gives a command the argument `policy: Policy`."""
+
+
+def release_options(command: _Command) -> _Command:
+    """Gives a command `unit` and the flags that loosen release, named as on the gate."""
+    flags = {
+        "--allow-non-text": "Pass inline audio and images unchecked.",
+        "--release-truncated": "Pass settled text at a length limit.",
+        "--accept-disclosure": "Needed for --unit immediate.",
+    }
+    for flag, meaning in flags.items():
+        command = click.option(flag, is_flag=True, help=meaning)(command)
+    return click.option(
+        "--unit",
+        type=click.Choice(get_args(Unit)),
+        default="prefix",
+        show_default=True,
+        help="How much is approved at a time.",
+    )(command)
+
+
+def check_disclosure(unit: Unit, accept_disclosure: bool) -> None:
+    if unit == "immediate" and not accept_disclosure:
+        raise click.UsageError(
+            "--unit immediate sends text before it is checked; add --accept-disclosure to confirm"
+        )
 
 
 def json_lines(path: str) -> Iterator[tuple[int, Any]]:

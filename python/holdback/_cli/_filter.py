@@ -4,7 +4,6 @@ import codecs
 import sys
 from collections.abc import Iterator
 from io import BufferedReader
-from typing import get_args
 
 import click
 
@@ -12,7 +11,7 @@ from .._core import FORMATS
 from .._errors import Withheld
 from .._guards import TextGuard, Unit, WireGuard
 from .._policy import Policy
-from ._common import EXIT_WITHHELD, policy_option, reading
+from ._common import EXIT_WITHHELD, check_disclosure, policy_option, reading, release_options
 
 _READ_BYTES = 64 * 1024
 
@@ -38,16 +37,7 @@ _WIRE_HINTS = {
     show_default=True,
     help="A provider's wire format, or UTF-8 text, which is complete at its end.",
 )
-@click.option(
-    "--unit",
-    type=click.Choice(get_args(Unit)),
-    default="prefix",
-    show_default=True,
-    help="How much is approved at a time.",
-)
-@click.option("--accept-disclosure", is_flag=True, help="Needed for --unit immediate.")
-@click.option("--release-truncated", is_flag=True, help="Pass settled text at a length limit.")
-@click.option("--allow-non-text", is_flag=True, help="Pass inline audio and images unchecked.")
+@release_options
 def filter_stream(
     file: BufferedReader,
     policy: Policy,
@@ -58,10 +48,7 @@ def filter_stream(
     allow_non_text: bool,
 ) -> None:
     """Gate FILE or standard input to standard output as it arrives."""
-    if unit == "immediate" and not accept_disclosure:
-        raise click.UsageError(
-            "--unit immediate sends text before it is checked; add --accept-disclosure to confirm"
-        )
+    check_disclosure(unit, accept_disclosure)
     chunks = iter(lambda: file.read1(_READ_BYTES), b"")
     try:
         if format == "text":
@@ -87,6 +74,8 @@ def filter_stream(
                 sys.stdout.buffer.flush()
     except Withheld as withheld:
         hint = (_TEXT_HINTS if format == "text" else _WIRE_HINTS).get(withheld.reason, "")
+        if withheld.reason == "truncated" and release_truncated:
+            hint = "The model hit a length limit; what was settled has passed."
         click.echo(f"holdback: withheld ({withheld.reason}). {hint}".rstrip(), err=True)
         sys.exit(EXIT_WITHHELD)
 

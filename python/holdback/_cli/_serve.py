@@ -4,13 +4,12 @@ import logging
 import signal
 import socket
 from contextlib import suppress
-from typing import Any, get_args
+from typing import Any
 
 import click
 
-from .._guards import Unit
 from .._limits import Limits
-from ._common import InputError, load_policy, reading
+from ._common import InputError, check_disclosure, load_policy, reading, release_options
 
 _FILE = click.Path(dir_okay=False)
 _COUNT = click.IntRange(min=1)
@@ -30,7 +29,7 @@ def _routes(_context: object, _parameter: object, values: tuple[str, ...]) -> di
 @click.option("--upstream", required=True, metavar="URL", help="Where requests go.")
 @click.option("--policy", type=_FILE, help="A policy in TOML.  [default: the built-in policy]")
 @click.option("--input-policy", type=_FILE, help="A policy for prompts.  [default: none]")
-@click.option("--unit", type=click.Choice(get_args(Unit)), default="prefix", help="Release unit.")
+@release_options
 @click.option("--host", default="127.0.0.1", help="The address to listen on.")
 @click.option("--port", type=click.IntRange(0, 65535), default=8080, help="0 takes a free one.")
 @click.option("--workers", type=_COUNT, default=1, help="Serving processes.")
@@ -63,9 +62,6 @@ def _routes(_context: object, _parameter: object, values: tuple[str, ...]) -> di
     metavar="SECONDS",
     help="How long open streams may finish at shutdown.",
 )
-@click.option("--release-truncated", is_flag=True, help="Release answers that hit a length limit.")
-@click.option("--allow-non-text", is_flag=True, help="Pass inline audio and images uninspected.")
-@click.option("--accept-disclosure", is_flag=True, help="Needed for --unit immediate.")
 def serve(
     upstream: str,
     policy: str | None,
@@ -90,7 +86,7 @@ def serve(
         from .._proxy.supervisor import SIGNALS, supervise
         from .._proxy.worker import Plan, Policies, Worker, log
     except ModuleNotFoundError as error:
-        raise InputError(f"{error.name} is missing; run: pip install 'holdback[serve]'") from None
+        raise InputError(f"{error.name} is missing; install the serve extra") from None
     from ..audit import JSONLinesSink
 
     def load() -> Policies:
@@ -98,8 +94,7 @@ def serve(
 
     with reading(audit):
         sink = JSONLinesSink(audit) if audit else None
-    if gate_options["unit"] == "immediate" and not gate_options["accept_disclosure"]:
-        raise click.UsageError("--unit immediate sends unchecked text; add --accept-disclosure")
+    check_disclosure(gate_options["unit"], gate_options["accept_disclosure"])
     plan = Plan(
         load=load,
         policies=load(),
