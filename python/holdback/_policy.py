@@ -240,7 +240,7 @@ def _terms(rule: Rule) -> list[str]:
     if rule.terms_file is not None:
         terms += read_terms(os.fspath(rule.terms_file))
     # Editors and models both choose an apostrophe as they like.
-    swaps = ("'’", "’'")
+    swaps = (("'", "’"), ("’", "'"))
     return terms + [term.replace(old, new) for old, new in swaps for term in terms if old in term]
 
 
