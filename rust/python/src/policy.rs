@@ -109,10 +109,11 @@ fn without_surrogates<'a>(text: &'a Bound<PyString>) -> PyResult<Cow<'a, str>> {
 
 /// (rule, start, end) in characters, for findings that are in order of their starts.
 fn in_characters(text: &str, findings: &[Finding]) -> Vec<(usize, usize, usize)> {
+    let count = |range| bytecount::num_chars(&text.as_bytes()[range]);
     let (mut bytes, mut characters) = (0, 0);
     let convert = |found: &Finding| {
-        characters += text[std::mem::replace(&mut bytes, found.start)..found.start].chars().count();
-        (found.rule, characters, characters + text[found.start..found.end].chars().count())
+        characters += count(std::mem::replace(&mut bytes, found.start)..found.start);
+        (found.rule, characters, characters + count(found.start..found.end))
     };
     findings.iter().map(convert).collect()
 }

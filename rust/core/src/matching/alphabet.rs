@@ -1,6 +1,7 @@
 //! Classes of characters that no rule tells apart. Folding is part of the mapping, so the matcher
 //! reads the original text and never copies it.
 
+use std::ops::Range;
 use std::sync::LazyLock;
 
 use regex_syntax::hir::ClassUnicode;
@@ -24,7 +25,7 @@ pub(super) const COLUMNS: usize = 160;
 /// Leaves the state as it is: a character's second and later bytes.
 pub(super) const SKIP_COLUMN: u8 = 128;
 /// Never filled: the classes that have no column.
-const NO_COLUMN: u8 = 129;
+pub(super) const NO_COLUMN: u8 = 129;
 
 const BASIC_PLANE: usize = 0x1_0000;
 const PAGE: usize = 64;
@@ -48,8 +49,9 @@ pub(super) struct ClassInfo {
     /// The first class that looks the same to every assertion that comes after it.
     pub seen_from_ahead: Class,
     pub column: u8,
-    /// Every column that the class stands in.
-    pub columns: Vec<u8>,
+    /// The ASCII bytes of this class, and those of all that look the same from ahead.
+    pub ascii: u128,
+    pub ascii_alike_from_ahead: u128,
 }
 
 /// The column of each code point, with equal pages stored once so that CJK text stays in cache.
@@ -80,6 +82,7 @@ pub(super) struct Alphabet {
     runs: Vec<(u32, Class)>,
     memberships: Vec<u64>,
     words_per_class: usize,
+    ascii_members: Vec<u128>,
     pub classes: Vec<ClassInfo>,
     pub zero_width_space: Class,
 }
@@ -133,13 +136,24 @@ impl Alphabet {
         }
         let columns = assign_columns(&basic_plane, all_traits.len());
         let mut classes = describe(&all_traits, &columns, &nfa.looks);
-        (0..SKIP_COLUMN)
-            .zip(&basic_plane)
-            .for_each(|(byte, class)| classes[*class as usize].columns.push(byte));
+        let mut ascii_members = vec![0; sets.len()];
+        for (byte, class) in basic_plane[..0x80].iter().map(|class| *class as usize).enumerate() {
+            classes[class].ascii |= 1 << byte;
+            let first_alike = classes[class].seen_from_ahead as usize;
+            classes[first_alike].ascii_alike_from_ahead |= 1 << byte;
+            for (set, members) in ascii_members.iter_mut().enumerate() {
+                *members |= u128::from(all_traits[class].sets[set / 64] >> (set % 64) & 1) << byte;
+            }
+        }
+        for class in 0..classes.len() {
+            let first_alike = classes[class].seen_from_ahead as usize;
+            classes[class].ascii_alike_from_ahead = classes[first_alike].ascii_alike_from_ahead;
+        }
         Ok(Self {
             zero_width_space: basic_plane[0x200B],
             basic_plane_columns: PagedColumns::new(&basic_plane, &columns),
             classes,
+            ascii_members,
             memberships: all_traits.into_iter().flat_map(|traits| traits.sets).collect(),
             basic_plane: basic_plane.into(),
             runs,
@@ -166,6 +180,11 @@ impl Alphabet {
         word >> (set % 64) & 1 != 0
     }
 
+    #[inline]
+    pub fn ascii_members(&self, set: SetId) -> u128 {
+        self.ascii_members[set as usize]
+    }
+
     /// For each class, whether it is in any of `sets`.
     pub fn classes_in(&self, sets: impl Iterator<Item = SetId>) -> Vec<bool> {
         let mut masks = FxHashMap::<usize, u64>::default();
@@ -173,6 +192,12 @@ impl Alphabet {
         let masks = Vec::from_iter(masks);
         let memberships = self.memberships.chunks(self.words_per_class);
         memberships.map(|words| masks.iter().any(|(word, mask)| words[*word] & mask != 0)).collect()
+    }
+
+    /// Each run of code points that share a class.
+    pub fn runs(&self) -> impl Iterator<Item = (Range<u32>, Class)> {
+        let ends = self.runs.iter().skip(1).map(|(start, _)| *start).chain([CODE_POINTS]);
+        self.runs.iter().zip(ends).map(|(&(start, class), end)| (start..end, class))
     }
 
     /// The classes of the symbols that `c` folds to.
@@ -196,6 +221,12 @@ impl Alphabet {
         u16::try_from(c)
             .map_or_else(|_| self.info(self.class(c)).column, |code| self.basic_plane_column(code))
     }
+}
+
+/// The bytes whose bits are set.
+pub(super) fn ascii_bytes(bits: u128) -> impl Iterator<Item = u8> {
+    let rests = std::iter::successors(Some(bits), |rest| Some(rest & rest.wrapping_sub(1)));
+    rests.take_while(|rest| *rest != 0).map(|rest| rest.trailing_zeros() as u8)
 }
 
 /// Where a code point may differ, for some rule, from the one before it.
@@ -260,7 +291,8 @@ fn describe(all_traits: &[Traits], columns: &[u8], looks: &[Look]) -> Vec<ClassI
                 invisible: traits.invisible,
                 seen_from_ahead,
                 column,
-                columns: Vec::from_iter((column > NO_COLUMN).then_some(column)),
+                ascii: 0,
+                ascii_alike_from_ahead: 0,
             }
         })
         .collect()

@@ -9,9 +9,9 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
-use super::alphabet::{COLUMNS, Class, SKIP_COLUMN};
+use super::alphabet::{COLUMNS, Class, NO_COLUMN, SKIP_COLUMN, ascii_bytes};
 use super::program::Program;
-use super::successor::{Aged, Mode, Place, Successor};
+use super::successor::{Aged, Mode, Place, Successor, ascii_alike};
 
 pub(super) type Row = u16;
 
@@ -88,6 +88,10 @@ impl Dfa {
         self.ages[row as usize]
     }
 
+    pub fn mode(&self, row: Row) -> Mode {
+        self.states[row as usize].0.mode
+    }
+
     pub fn threads(&self, row: Row) -> &[Aged] {
         slice(&self.arena, &self.states[row as usize].1)
     }
@@ -147,14 +151,14 @@ impl Dfa {
                 Place { context: place.context.after(&program.alphabet, class), ..place },
             ),
         };
-        let (signals, columns) = (&self.successor.signals, &program.alphabet.info(class).columns);
+        let (signals, column) = (&self.successor.signals, program.alphabet.info(class).column);
         let cost = SLOW_TRANSITION_BYTES + size_of_val(&**signals);
         if generation != self.generation {
             // `row` is gone.
-        } else if signals.is_empty() && !columns.is_empty() {
-            columns
-                .iter()
-                .for_each(|column| self.table[row as usize * COLUMNS + *column as usize] = next);
+        } else if signals.is_empty() && column != NO_COLUMN {
+            let alike = ascii_alike(program, place, slice(&self.arena, &threads), class);
+            let entries = &mut self.table[row as usize * COLUMNS..];
+            ascii_bytes(alike).chain([column]).for_each(|column| entries[column as usize] = next);
         } else if self.bytes + cost <= self.limit {
             self.bytes += cost;
             self.slow.insert((row, class), (next, store(&mut self.arena, signals)));

@@ -9,12 +9,32 @@ use super::alphabet::{Alphabet, COLUMNS, SKIP_COLUMN};
 use super::dfa::{Dfa, Row, UNKNOWN};
 
 const LANES: usize = 8;
-/// Not powers of two, so that the lanes fall into different cache sets. A block is a
-/// multiple of 64 bytes.
-const LONG_LANE: usize = 1056;
-const MEDIUM_LANE: usize = 160;
-const SHORT_LANE: usize = 40;
-pub(super) const MIN_BLOCK: usize = LANES * SHORT_LANE;
+/// Shorter text is walked in one lane.
+pub(super) const MIN_BLOCK: usize = 96;
+
+type Kernel = unsafe fn(&[Row], Row, &[u8], &mut [Row]);
+
+const fn kernel<const LANE: usize>() -> (usize, Kernel) {
+    (LANE, run::<LANE>)
+}
+
+/// By lane length, which is a constant so that a lane needs no register for its address. No length
+/// is a power of two, so that the lanes fall into different cache sets.
+const KERNELS: [(usize, Kernel); 12] = [
+    kernel::<24>(),
+    kernel::<40>(),
+    kernel::<56>(),
+    kernel::<80>(),
+    kernel::<112>(),
+    kernel::<160>(),
+    kernel::<224>(),
+    kernel::<312>(),
+    kernel::<432>(),
+    kernel::<600>(),
+    kernel::<816>(),
+    kernel::<LONGEST_LANE>(),
+];
+const LONGEST_LANE: usize = 1056;
 
 #[derive(Default)]
 pub(super) struct Lanes {
@@ -25,7 +45,7 @@ pub(super) struct Lanes {
 }
 
 impl Lanes {
-    /// Runs the lanes over the start of `text`, at least `MIN_BLOCK` bytes; returns how far.
+    /// Runs the lanes over the start of `text`, and returns how far.
     pub fn speculate(
         &mut self,
         dfa: &mut Dfa,
@@ -33,21 +53,20 @@ impl Lanes {
         guess: Row,
         text: &str,
     ) -> usize {
-        let fits = |lane: &usize| LANES * lane <= text.len();
-        self.lane_len = [LONG_LANE, MEDIUM_LANE].into_iter().find(fits).unwrap_or(SHORT_LANE);
-        let length = LANES * self.lane_len;
-        self.record.resize(LANES * LONG_LANE, UNKNOWN);
+        let length = text.len().min(LANES * LONGEST_LANE);
+        let (lane_len, kernel) =
+            KERNELS[KERNELS.partition_point(|(lane, _)| LANES * lane < length)];
+        self.lane_len = lane_len;
+        self.record.resize(LANES * LONGEST_LANE, UNKNOWN);
         let mut columns = &text.as_bytes()[..length];
-        if !columns.is_ascii() {
-            translate(alphabet, text, length, &mut self.columns);
+        if length < LANES * lane_len || !columns.is_ascii() {
+            self.columns.clear();
+            self.columns.extend(columns);
+            self.columns.resize(LANES * lane_len, SKIP_COLUMN);
+            translate(alphabet, text, &mut self.columns);
             columns = &self.columns;
         }
         dfa.recover_at(guess);
-        let kernel = match self.lane_len {
-            LONG_LANE => run::<LONG_LANE>,
-            MEDIUM_LANE => run::<MEDIUM_LANE>,
-            _ => run::<SHORT_LANE>,
-        };
         // SAFETY: ASCII bytes and translated columns are below `COLUMNS`, and `Dfa` keeps every
         // entry of its table the number of one of its rows.
         unsafe { kernel(dfa.table(), guess, columns, &mut self.record) };
@@ -55,7 +74,7 @@ impl Lanes {
     }
 
     /// If the record has `row` just before `at`, the furthest place it vouches for, with its state.
-    /// That place may be inside a character, whose transition is then included.
+    /// That place may be inside a character, whose transition is then included, or past the text.
     #[inline]
     pub fn skip(&self, at: usize, row: Row) -> Option<(usize, Row)> {
         if at > LANES * self.lane_len || self.record[at - 1] != row {
@@ -67,17 +86,17 @@ impl Lanes {
     }
 }
 
-/// Writes a column for each of the first `length` bytes, so that offsets stay as they are.
-fn translate(alphabet: &Alphabet, text: &str, length: usize, columns: &mut Vec<u8>) {
+/// Turns a copy of the start of `text` into columns, one for each byte so that offsets stay as they are.
+fn translate(alphabet: &Alphabet, text: &str, columns: &mut [u8]) {
     let bytes = text.as_bytes();
-    columns.clear();
-    columns.extend(bytes[..length].iter().map(|byte| (*byte).min(SKIP_COLUMN)));
-    for (number, group) in bytes[..length].as_chunks().0.iter().enumerate() {
-        let mut leads = lead_bytes(group);
+    for (number, group) in columns.as_chunks_mut().0.iter_mut().enumerate() {
+        let Some(mut leads) = lead_bytes(group) else { continue };
+        group.iter_mut().for_each(|byte| *byte = SKIP_COLUMN.min(*byte));
         while leads != 0 {
-            let at = 64 * number + leads.trailing_zeros() as usize;
+            let place = leads.trailing_zeros() as usize;
+            let at = 64 * number + place;
             leads &= leads - 1;
-            columns[at] = match bytes[at..] {
+            group[place] = match bytes[at..] {
                 [first @ ..0xF0, second, third, ..] => {
                     let two = usize::from(first & 0x1F) << 6 | usize::from(second & 0x3F);
                     let three = two << 6 | usize::from(third & 0x3F);
@@ -93,19 +112,19 @@ fn translate(alphabet: &Alphabet, text: &str, length: usize, columns: &mut Vec<u
     }
 }
 
-/// A bit for each byte that starts a character beyond ASCII.
+/// A bit for each byte that starts a character beyond ASCII; nothing if all are ASCII.
 #[inline]
-fn lead_bytes(group: &[u8; 64]) -> u64 {
+fn lead_bytes(group: &[u8; 64]) -> Option<u64> {
     const HIGH_BITS: u64 = u64::from_ne_bytes([0x80; 8]);
     /// Multiplying by this gathers the high bits of eight bytes in the top one.
     const GATHER: u64 = 0x0002_0408_1020_4081;
     let words = group.as_chunks().0.iter().map(|word| u64::from_le_bytes(*word));
     if words.clone().fold(0, |all, word| all | word) & HIGH_BITS == 0 {
-        return 0;
+        return None;
     }
-    words.rfold(0, |leads, word| {
+    Some(words.rfold(0, |leads, word| {
         leads << 8 | (word & word << 1 & HIGH_BITS).wrapping_mul(GATHER) >> 56
-    })
+    }))
 }
 
 /// How many states come before the first `UNKNOWN`.

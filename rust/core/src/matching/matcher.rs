@@ -4,11 +4,10 @@ use std::ops::Range;
 
 use super::confirm::{Confirmer, Search};
 use super::dfa::{Ages, Dfa, Row, UNKNOWN};
-use super::lanes::Lanes;
 use super::program::{Cache, Program};
 use super::successor::Mode;
 use super::text::Text;
-use super::walk::{Wake, Walk, walk_ascii};
+use super::walk::{Bulk, Wake, Walk, walk_ascii};
 use super::{Finding, Role};
 use crate::policy::ChannelKind;
 use crate::reason::Result;
@@ -53,10 +52,10 @@ impl Matcher {
         text: Text,
         findings: &mut Vec<Finding>,
     ) -> Result<usize> {
-        let Cache { stream, scouts, lanes, exact } = &mut *program.cache();
+        let Cache { stream, scouts, bulk, exact } = &mut *program.cache();
         let search = &mut Search { program, memory: exact, text, findings };
         if self.generation != stream.generation || text.end() - self.scanned >= MIN_BULK_BYTES {
-            self.catch_up(stream, scouts, lanes, search)?;
+            self.catch_up(stream, scouts, bulk, search)?;
         }
         let mut walk = Walk { program, dfa: stream, text, row: self.row, at: self.scanned };
         walk.run(&mut |wake| {
@@ -105,13 +104,13 @@ impl Matcher {
         &mut self,
         stream: &mut Dfa,
         scouts: &mut Dfa,
-        lanes: &mut Lanes,
+        bulk: &mut Bulk,
         search: &mut Search,
     ) -> Result<()> {
         let (program, text) = (search.program, search.text);
         let mut start = text.back(&program.alphabet, self.scanned, self.ages.oldest.into());
         if text.end() - self.scanned >= MIN_BULK_BYTES {
-            self.scout(scouts, lanes, search, start)?;
+            self.scout(scouts, bulk, search, start)?;
             let scouted = start..text.end();
             start =
                 text.back_visible(&program.alphabet, scouted.clone(), program.tail_chars, |_| true);
@@ -130,13 +129,13 @@ impl Matcher {
     fn scout(
         &mut self,
         scouts: &mut Dfa,
-        lanes: &mut Lanes,
+        bulk: &mut Bulk,
         search: &mut Search,
         start: usize,
     ) -> Result<Row> {
         let mode = Mode::Scout(search.program.same_rules_as[self.kind as usize]);
         let mut walk = Walk::new(search.program, scouts, mode, search.text, start);
-        walk.run_in_lanes(lanes, &mut |Wake { rule, at, .. }| {
+        walk.run_in_bulk(bulk, &mut |Wake { rule, at, .. }| {
             self.confirmers.wake_scouted(search, rule, start..at, at)
         })?;
         Ok(walk.row)
@@ -149,10 +148,10 @@ impl Matcher {
         text: Text,
         findings: &mut Vec<Finding>,
     ) -> Result<()> {
-        let Cache { scouts, lanes, exact, .. } = &mut *program.cache();
+        let Cache { scouts, bulk, exact, .. } = &mut *program.cache();
         let search = &mut Search { program, memory: exact, text, findings };
         let start = text.back(&program.alphabet, self.scanned, self.ages.oldest.into());
-        let row = self.scout(scouts, lanes, search, start)?;
+        let row = self.scout(scouts, bulk, search, start)?;
         for rule in scouts.rules_matching_at_end(program, row) {
             self.confirmers.wake_scouted(search, rule, start..text.end(), text.end())?;
         }

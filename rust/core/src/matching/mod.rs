@@ -25,6 +25,7 @@ mod nominator;
 mod program;
 mod scout;
 mod sets;
+mod sieve;
 mod step;
 mod successor;
 mod syntax;

@@ -1,6 +1,6 @@
 //! A policy's rules, compiled, and the automaton caches that its streams share.
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
 
 use regex_syntax::hir::ClassUnicode;
 use rustc_hash::FxHashSet;
@@ -9,11 +9,12 @@ use super::alphabet::{Alphabet, Class, SEVERAL};
 use super::confirm::Memory;
 use super::dfa::Dfa;
 use super::expr::Expr;
-use super::lanes::Lanes;
 use super::nfa::{Nfa, State, StateId};
 use super::sets::{SetId, Sets};
+use super::sieve::Sieve;
 use super::step::{LONG_GAP, Thread, UNSET};
 use super::text::Position;
+use super::walk::Bulk;
 use super::{scout, syntax, terms};
 use crate::fold::{self, is_invisible};
 use crate::policy::{ChannelKind, ChannelKinds, Filter};
@@ -67,7 +68,7 @@ impl CompiledRule {
 pub(super) struct Cache {
     pub stream: Dfa,
     pub scouts: Dfa,
-    pub lanes: Lanes,
+    pub bulk: Bulk,
     pub exact: Memory,
 }
 
@@ -85,6 +86,7 @@ pub(crate) struct Program {
     /// For each kind of channel, the first kind that has the same rules.
     pub(super) same_rules_as: [ChannelKind; 4],
     only_invisible: Vec<bool>,
+    sieve: OnceLock<Option<Sieve>>,
     caches: Vec<Mutex<Cache>>,
 }
 
@@ -196,7 +198,7 @@ impl ProgramBuilder {
             stream: Dfa::new(cache_bytes / 8 * 5),
             scouts: Dfa::new(cache_bytes / 8 * 2),
             exact: Memory::new(cache_bytes / 8),
-            lanes: Lanes::default(),
+            bulk: Bulk::default(),
         };
         let reaches = rules.iter().map(|rule| rule.scout_reach);
         Ok(Program {
@@ -216,6 +218,7 @@ impl ProgramBuilder {
                 .iter()
                 .map(|set| fold::members(set).all(is_invisible))
                 .collect(),
+            sieve: OnceLock::new(),
             caches: (0..CACHES).map(|_| Mutex::new(new_cache())).collect(),
         })
     }
@@ -267,6 +270,11 @@ impl Program {
     pub(super) fn cache(&self) -> MutexGuard<'_, Cache> {
         let free = self.caches.iter().find_map(|cache| cache.try_lock().ok());
         free.unwrap_or_else(|| self.caches[0].lock().unwrap_or_else(PoisonError::into_inner))
+    }
+
+    /// It is built on first use, as a policy that only sees small deltas needs none.
+    pub(super) fn sieve(&self) -> Option<&Sieve> {
+        self.sieve.get_or_init(|| Sieve::new(self)).as_ref()
     }
 
     /// The bytes in the largest cache, and how often caches have rolled over.

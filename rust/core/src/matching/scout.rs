@@ -7,6 +7,7 @@ use regex_syntax::hir::ClassUnicode;
 
 use super::expr::Expr;
 use super::sets::Sets;
+use super::sieve::{MAX_ODD_CHARS, SYMBOLS};
 
 /// How far into a match a scout may start.
 const MAX_LEAD: usize = 256;
@@ -17,6 +18,8 @@ const WIDE_SHARE: f64 = 0.1;
 /// A repeat whose count varies by more than this ends a scout, unless it is of a narrow class.
 const MAX_SLACK: u32 = 3;
 const MAX_LOOP: u32 = 8;
+/// What a stop of the sieve costs, as a part of what a search does.
+const HEAD_WEIGHT: f64 = 0.1;
 
 pub(super) struct Scout {
     pub expr: Expr,
@@ -92,7 +95,8 @@ pub(super) fn choose(expr: &Expr, sets: &Sets) -> Scout {
         let Prefix { expr, cut, whole, reach } =
             sequence(items[position..].iter().copied(), sets, &mut { BUDGET });
         let paths = cut.or(whole);
-        let from_here = (!paths.may_be_empty).then_some(Scout { reach, expr, share: paths.share });
+        let share = paths.share + HEAD_WEIGHT * head_share(&items[position..], sets);
+        let from_here = (!paths.may_be_empty).then_some(Scout { reach, expr, share });
         for scout in [from_here, inside(item, sets)].into_iter().flatten() {
             // A later start must be clearly rarer, as it means searching further back.
             if best.as_ref().is_none_or(|best| scout.share < best.share / 1.5 && best.share > 1e-9)
@@ -106,6 +110,19 @@ pub(super) fn choose(expr: &Expr, sets: &Sets) -> Scout {
         }
     }
     best.unwrap_or_else(|| Scout { expr: first_symbol(expr), reach: 1, share: 1.0 })
+}
+
+/// How often the sieve would stop for a scout, of which it sees the start, up to a loop or
+/// a set with whole scripts.
+fn head_share(items: &[&Expr], sets: &Sets) -> f64 {
+    let is_last = |item: &&Expr| match item {
+        Expr::Repeat { min, max, .. } => max.is_none_or(|max| max - min > 1),
+        Expr::Set(set) => crate::fold::members(&sets.classes[*set as usize]).nth(MAX_ODD_CHARS).is_some(),
+        _ => false,
+    };
+    let length = items.iter().take(SYMBOLS).position(is_last).map_or(items.len(), |at| at + 1);
+    let Prefix { cut, whole, .. } = sequence(items[..length].iter().copied(), sets, &mut { SYMBOLS });
+    cut.or(whole).share
 }
 
 /// A scout from within one item: one for each alternative, or one for a repeat's first round.
@@ -227,13 +244,17 @@ fn is_narrow(expr: &Expr, sets: &Sets) -> bool {
 
 /// A pessimistic share of a text's characters, whether it is prose, numbers or base64.
 fn share_of(class: &ClassUnicode) -> f64 {
-    let ascii = crate::fold::members(class).take_while(char::is_ascii).map(|c| match c {
+    let ascii = crate::fold::members(class).take_while(char::is_ascii).map(share_of_char);
+    let others = crate::fold::members(class).skip_while(char::is_ascii).take(100).count();
+    (ascii.sum::<f64>() + 0.003 * others as f64).clamp(0.001, 1.0)
+}
+
+pub(super) fn share_of_char(c: char) -> f64 {
+    match c {
         ' ' => 0.15,
         '0'..='9' | '.' | ',' | '\'' | '\n' => 0.04,
         'a'..='z' => 0.035,
         'A'..='Z' | '-' | '/' | '_' | '(' | ')' | ':' | '=' => 0.015,
         _ => 0.003,
-    });
-    let others = crate::fold::members(class).skip_while(char::is_ascii).take(100).count();
-    (ascii.sum::<f64>() + 0.003 * others as f64).clamp(0.001, 1.0)
+    }
 }

@@ -245,7 +245,7 @@ impl Step<'_> {
 }
 
 #[inline]
-fn holds(alphabet: &Alphabet, look: Look, context: Context, next: Class) -> bool {
+pub(super) fn holds(alphabet: &Alphabet, look: Look, context: Context, next: Class) -> bool {
     let has = |set, class| alphabet.contains(set, class);
     let accepts = |test: Neighbour, class| {
         (if class == EDGE { test.edge } else { has(test.set, class) }) != test.negated

@@ -167,6 +167,21 @@ impl Successor {
     }
 }
 
+/// ASCII bytes on which a state has the same transition as on `class`. In an anchored search, which
+/// starts no new thread, they are all that its threads do not tell apart.
+pub(super) fn ascii_alike(program: &Program, place: Place, threads: &[Aged], class: Class) -> u128 {
+    let (alphabet, info) = (&program.alphabet, program.alphabet.info(class));
+    if !matches!(place.mode, Mode::Anchored { .. }) || threads.is_empty() || info.invisible {
+        return info.ascii;
+    }
+    let alike_to = |thread: &Aged| match program.nfa.states[thread.state as usize] {
+        State::Char { set, .. } if alphabet.contains(set, class) => alphabet.ascii_members(set),
+        State::Char { set, .. } => !alphabet.ascii_members(set),
+        _ => info.ascii,
+    };
+    threads.iter().map(alike_to).fold(info.ascii_alike_from_ahead, |all, alike| all & alike)
+}
+
 /// A quick test that spares most rules their step.
 #[inline]
 fn may_survive(program: &Program, own: &[Aged], class: Class) -> bool {
@@ -227,7 +242,7 @@ impl Stepper {
         let scratch = self.step(program, place, class, own, entry);
         let is_scout = matches!(place.mode, Mode::Scout(_));
         let aged = scratch.threads.iter().map(|thread| match is_scout {
-            true => Aged { state: thread.state, ..Aged::wake(index, 0) },
+            true => Aged { state: thread.state, ..Aged::wake(index, 1) },
             false => {
                 let value_start = rule.finding_start(thread);
                 Aged::new(index, &Thread { value_start, value_end: UNSET, ..*thread }, UNSET)
@@ -241,7 +256,7 @@ impl Stepper {
         }
         let first = output.len();
         output.extend(aged);
-        // A scout's threads have neither ages nor an order, which leaves far fewer states.
+        // A scout's threads have one age and no order, which leaves far fewer states.
         if is_scout {
             output[first..].sort_unstable_by_key(|thread| thread.state);
         }

@@ -4,9 +4,17 @@ use super::alphabet::COLUMNS;
 use super::dfa::{Dfa, Row, UNKNOWN};
 use super::lanes::{Lanes, MIN_BLOCK};
 use super::program::Program;
+use super::sieve::{BLOCK, SYMBOLS, Stops};
 use super::successor::{Mode, Place};
 use super::text::{Position, Text};
 use crate::reason::Result;
+
+/// Working memory for bulk text.
+#[derive(Default)]
+pub(super) struct Bulk {
+    stops: Stops,
+    lanes: Lanes,
+}
 
 /// A rule to search exactly. Its oldest thread began `age` symbols before offset `at`.
 #[derive(Clone, Copy)]
@@ -55,19 +63,61 @@ impl<'a> Walk<'a> {
         }
     }
 
-    /// The same, faster on bulk text.
-    pub fn run_in_lanes(
+    /// The same for scouts, faster on bulk text: by sieve, or in lanes where that stops too often.
+    pub fn run_in_bulk(
         &mut self,
-        lanes: &mut Lanes,
+        Bulk { stops, lanes }: &mut Bulk,
         on_wake: &mut impl FnMut(Wake) -> Result<()>,
     ) -> Result<()> {
         while self.text.end() - self.at >= MIN_BLOCK {
-            self.run_block(lanes, on_wake)?;
+            let text = self.text.from(self.at);
+            let length = text.floor_char_boundary(BLOCK);
+            match self.program.sieve().and_then(|it| it.sift(self.program, text, length, stops)) {
+                Some(stops) => self.run_from_stops(stops, length, on_wake)?,
+                None => self.run_in_lanes(lanes, on_wake)?,
+            }
         }
         self.run(on_wake)
     }
 
-    fn run_block(
+    /// Walks from each of the sieve's stops in the next `length` bytes until no thread is left.
+    fn run_from_stops(
+        &mut self,
+        stops: &[u16],
+        length: usize,
+        on_wake: &mut impl FnMut(Wake) -> Result<()>,
+    ) -> Result<()> {
+        let (start, end, mode) = (self.at, self.at + length, self.dfa.mode(self.row));
+        // The sieve says nothing of a block's first position.
+        let offsets = [0].into_iter().chain(stops.iter().copied().map(usize::from)).chain([length]);
+        for stop in offsets.map(|offset| start + offset) {
+            if stop < self.at {
+                continue;
+            }
+            if stop > self.at {
+                self.skip_to(mode, stop);
+            }
+            while self.at < end && (self.at <= stop || self.dfa.ages(self.row).oldest > 0) {
+                self.step_char(on_wake)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Goes on to `stop`; or to the ASCII before it, if an odd character may lie just ahead.
+    #[inline]
+    fn skip_to(&mut self, mode: Mode, stop: usize) {
+        let ahead = self.text.bytes_from(stop);
+        let mut at = stop;
+        if !ahead.first_chunk::<SYMBOLS>().map_or_else(|| ahead.is_ascii(), |next| next.is_ascii()) {
+            let behind = self.text.slice(self.at..stop).bytes().rev().take(SYMBOLS - 1);
+            at -= behind.take_while(u8::is_ascii).count();
+        }
+        let context = self.text.context(&self.program.alphabet, Position::at(at));
+        (self.row, self.at) = (self.dfa.blank(self.program, Place { mode, context }), at);
+    }
+
+    fn run_in_lanes(
         &mut self,
         lanes: &mut Lanes,
         on_wake: &mut impl FnMut(Wake) -> Result<()>,
@@ -88,7 +138,7 @@ impl<'a> Walk<'a> {
     }
 
     /// Takes one character, whatever it is and whatever it wakes.
-    #[inline]
+    #[inline(always)]
     fn step_char(&mut self, on_wake: &mut impl FnMut(Wake) -> Result<()>) -> Result<()> {
         let Some(c) = self.text.from(self.at).chars().next() else { return Ok(()) };
         self.at += c.len_utf8();
