@@ -29,18 +29,18 @@ async def relay(source):
 
 
 async def through_relay(_gate, events):
-    received = []
+    checksum = 0
     async for data in relay(upstream(events)):
-        received.append(data)  # the same loop as through_gate's
-    return received
+        checksum = zlib.crc32(data, checksum)  # the output is dropped, as a server's is once sent
+    return checksum
 
 
 async def through_gate(gate, events):
-    received = []
+    checksum = 0
     async with gate.wire(upstream(events), "openai-chat") as attempt:
         async for data in attempt:
-            received.append(data)
-    return received
+            checksum = zlib.crc32(data, checksum)
+    return checksum
 
 
 @pytest.mark.parametrize(
@@ -62,8 +62,7 @@ def test_cost_an_event(benchmark, contender, deliver):
     assert len(timed) == 1000
     count = sum(map(len, timed))
     received = compete(benchmark, "gate", contender, deliver_all, prepare=prepare, event=count)
-    for chunks, events in zip(received, timed, strict=True):
-        assert b"".join(chunks) == b"".join(events)
+    assert received == [zlib.crc32(b"".join(events)) for events in timed]
 
 
 def open_at_once(count):

@@ -187,9 +187,13 @@ impl<'a> Json<'a> {
     }
 
     pub fn members(self) -> impl Iterator<Item = (Self, Self)> {
-        let is_object = self.is_object();
-        let keys = self.children().take_while(move |_| is_object).step_by(2);
-        keys.map(|key| (key, key.document.node(key.id + 1)))
+        let (document, mut key) = (self.document, self.id.saturating_add(1));
+        let after = if self.is_object() { self.node().after } else { 0 };
+        std::iter::from_fn(move || {
+            let member = (key < after).then(|| (document.node(key), document.node(key + 1)))?;
+            key = member.1.node().after;
+            Some(member)
+        })
     }
 
     pub fn get(self, name: &str) -> Self {
@@ -203,6 +207,7 @@ impl<'a> Json<'a> {
     }
 
     /// Whether this is the string `expected`.
+    #[inline]
     pub fn is(self, expected: &str) -> bool {
         match self.node().has_escapes {
             true => self.text() == expected,

@@ -271,14 +271,8 @@ fn assign_columns(basic_plane: &[Class], count: usize) -> Vec<u8> {
 }
 
 fn describe(all_traits: &[Traits], columns: &[u8], looks: &[Look]) -> Vec<ClassInfo> {
-    let looked_back_on = looks.iter().flat_map(|look| match *look {
-        Look::Behind(test) => vec![test.set],
-        Look::Ahead(_) => vec![],
-        Look::NotBoundary { word } => vec![word],
-        Look::Boundary { word, unspaced } | Look::OutsideWord { word, unspaced } => {
-            vec![word, unspaced]
-        }
-    });
+    let looking_back = looks.iter().filter(|look| !matches!(look, Look::Ahead(_)));
+    let looked_back_on = looking_back.flat_map(|look| look.sets());
     let mask = bits(all_traits[0].sets.len(), looked_back_on.map(|set| set as usize));
     let mut first_alike: FxHashMap<(bool, Vec<u64>), Class> = FxHashMap::default();
     (all_traits.iter().zip(columns).enumerate())

@@ -2,11 +2,10 @@
 
 use super::Finding;
 use super::alphabet::EDGE;
-use super::anchored::{Attempt, Reached};
-use super::dfa::Dfa;
+use super::anchored::{Attempt, Reached, Table};
 use super::program::{CompiledRule, Program};
 use super::step::{Context, Match, Scratch, Step, Symbol, Thread, UNSET};
-use super::successor::{Mode, NO_AGE, Place};
+use super::successor::NO_AGE;
 use super::text::{Position, Text};
 use crate::fold::{fold, is_invisible};
 use crate::reason::{Reason, Result, require};
@@ -20,14 +19,14 @@ const MAX_ATTEMPT: usize = 128;
 
 /// What the exact searches of all streams share.
 pub(super) struct Memory {
-    pub anchored: Dfa,
+    pub anchored: Table,
     scratch: Scratch,
     matches: Vec<Reached>,
 }
 
 impl Memory {
     pub fn new(cache_bytes: usize) -> Self {
-        Self { anchored: Dfa::new(cache_bytes), scratch: Scratch::default(), matches: Vec::new() }
+        Self { anchored: Table::new(cache_bytes), scratch: Scratch::default(), matches: Vec::new() }
     }
 }
 
@@ -135,11 +134,11 @@ impl Confirmer {
     /// Finds by table the best match at this position, or that there is none. False if it cannot.
     #[inline]
     fn decide_start(&mut self, search: &mut Search, text_ends: bool) -> bool {
-        let mode = Mode::Anchored { rule: self.rule, exhaustive: false };
-        let place = Place { mode, context: self.context };
         let attempt = Attempt {
             text: search.text,
-            place,
+            rule: self.rule,
+            exhaustive: false,
+            context: self.context,
             start: self.position,
             max_symbols: MAX_ATTEMPT,
             text_ends,
@@ -190,15 +189,12 @@ fn is_valid(text: Text, rule: &CompiledRule, found: &Match) -> bool {
 fn longest_valid_shorter(search: &mut Search, rule: u32, longer: Match) -> Result<Option<Match>> {
     let Search { program, text, memory, .. } = search;
     let start = longer.thread.start;
-    let place = Place {
-        mode: Mode::Anchored { rule, exhaustive: true },
-        context: text.context(&program.alphabet, start),
-    };
+    let context = text.context(&program.alphabet, start);
     let text = text.up_to(text.round_up(longer.end));
     // Only a flood of invisible characters makes a bounded match longer than an age can count.
     let max_symbols = usize::from(NO_AGE) - 1;
     require(text.end() - start.offset() < max_symbols, Reason::TooLarge)?;
-    let attempt = Attempt { text, place, start, max_symbols, text_ends: false };
+    let attempt = Attempt { text, rule, exhaustive: true, context, start, max_symbols, text_ends: false };
     attempt.run(program, &mut memory.anchored, &mut memory.matches);
     let mut matches = memory.matches.iter().rev().map(|reached| attempt.locate(program, reached));
     Ok(matches.find(|found| {

@@ -1,6 +1,6 @@
 //! A lazy, bounded table of transitions. When it is full it starts again, empty.
 //!
-//! A state is a list of live threads with their ages. A transition that signals a match or wakes a
+//! A state is a list of live threads with their ages. A transition that wakes a
 //! rule is never in the table proper, so a scan loop tests for one value only: `UNKNOWN`.
 
 use std::hash::BuildHasher;
@@ -11,14 +11,12 @@ use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use super::alphabet::{COLUMNS, Class, NO_COLUMN, SKIP_COLUMN, ascii_bytes};
 use super::program::Program;
-use super::successor::{Aged, Mode, Place, Successor, ascii_alike};
+use super::successor::{Aged, Mode, Place, Successor};
 
 pub(super) type Row = u16;
 
 /// As a transition: ask `Dfa::step`. As a row: it sends a lane that met one back to work.
 pub(super) const UNKNOWN: Row = 0;
-/// An anchored search has no thread left.
-pub(super) const DEAD: Row = 1;
 
 /// A row, its description and its entries in the maps.
 const STATE_BYTES: usize = 2 * COLUMNS + 96;
@@ -144,21 +142,15 @@ impl Dfa {
         let (place, threads) = self.states[row as usize].clone();
         self.successor.compute(program, place, slice(&self.arena, &threads), class);
         let generation = self.generation;
-        let next = match place.mode {
-            Mode::Anchored { .. } if self.successor.threads.is_empty() => DEAD,
-            _ => self.intern(
-                program,
-                Place { context: place.context.after(&program.alphabet, class), ..place },
-            ),
-        };
-        let (signals, column) = (&self.successor.signals, program.alphabet.info(class).column);
+        let context = place.context.after(&program.alphabet, class);
+        let next = self.intern(program, Place { context, ..place });
+        let (signals, info) = (&self.successor.signals, program.alphabet.info(class));
         let cost = SLOW_TRANSITION_BYTES + size_of_val(&**signals);
         if generation != self.generation {
             // `row` is gone.
-        } else if signals.is_empty() && column != NO_COLUMN {
-            let alike = ascii_alike(program, place, slice(&self.arena, &threads), class);
+        } else if signals.is_empty() && info.column != NO_COLUMN {
             let entries = &mut self.table[row as usize * COLUMNS..];
-            ascii_bytes(alike).chain([column]).for_each(|column| entries[column as usize] = next);
+            ascii_bytes(info.ascii).chain([info.column]).for_each(|column| entries[column as usize] = next);
         } else if self.bytes + cost <= self.limit {
             self.bytes += cost;
             self.slow.insert((row, class), (next, store(&mut self.arena, signals)));
@@ -179,7 +171,7 @@ impl Dfa {
         if self.bytes + cost > self.limit || self.states.len() > Row::MAX as usize {
             self.roll_over();
         }
-        while self.states.len() <= DEAD as usize {
+        if self.states.is_empty() {
             self.add_row(place, 0..0, Ages::default());
         }
         let threads = &self.successor.threads;
@@ -215,11 +207,11 @@ impl Dfa {
 }
 
 #[inline]
-fn slice<'a>(arena: &'a [Aged], range: &Range<u32>) -> &'a [Aged] {
+pub(super) fn slice<'a>(arena: &'a [Aged], range: &Range<u32>) -> &'a [Aged] {
     &arena[range.start as usize..range.end as usize]
 }
 
-fn store(arena: &mut Vec<Aged>, items: &[Aged]) -> Range<u32> {
+pub(super) fn store(arena: &mut Vec<Aged>, items: &[Aged]) -> Range<u32> {
     arena.extend_from_slice(items);
     (arena.len() - items.len()) as u32..arena.len() as u32
 }

@@ -27,6 +27,18 @@ pub(super) enum Look {
     OutsideWord { word: SetId, unspaced: SetId },
 }
 
+impl Look {
+    pub fn sets(self) -> [SetId; 2] {
+        match self {
+            Self::Behind(test) | Self::Ahead(test) => [test.set; 2],
+            Self::NotBoundary { word } => [word; 2],
+            Self::Boundary { word, unspaced } | Self::OutsideWord { word, unspaced } => {
+                [word, unspaced]
+            }
+        }
+    }
+}
+
 pub(super) enum Expr {
     Set(SetId),
     Look(Look),

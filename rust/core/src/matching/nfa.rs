@@ -18,6 +18,8 @@ pub(super) enum State {
     /// A node of a term trie, with its edges in `Nfa::term_edges`.
     Term {
         has_edges: bool,
+        /// So far from the root that a scout need read no further.
+        is_deep: bool,
         exit: Option<StateId>,
     },
     Split {

@@ -6,6 +6,7 @@ use regex_syntax::hir::ClassUnicode;
 use rustc_hash::FxHashSet;
 
 use super::alphabet::{Alphabet, Class, SEVERAL};
+use super::anchored::Columns;
 use super::confirm::Memory;
 use super::dfa::Dfa;
 use super::expr::Expr;
@@ -50,6 +51,7 @@ pub(super) struct CompiledRule {
     starts_with: Vec<bool>,
     /// Whether a match can contain each class.
     pub contains: Vec<bool>,
+    pub columns: Columns,
 }
 
 impl CompiledRule {
@@ -151,6 +153,7 @@ impl ProgramBuilder {
             lead_in,
             starts_with: Vec::new(),
             contains: Vec::new(),
+            columns: Columns::default(),
         });
         Ok(())
     }
@@ -169,6 +172,7 @@ impl ProgramBuilder {
             lead_in: Vec::new(),
             starts_with: Vec::new(),
             contains: Vec::new(),
+            columns: Columns::default(),
         });
         Ok(())
     }
@@ -180,8 +184,9 @@ impl ProgramBuilder {
         let mut first_state = 0;
         for rule in &mut rules {
             rule.starts_with = first_classes(&nfa, &alphabet, rule.entry);
-            rule.contains =
-                contained_classes(&nfa.states[first_state..=rule.entry as usize], &alphabet);
+            let states = &nfa.states[first_state..=rule.entry as usize];
+            rule.contains = contained_classes(states, &alphabet);
+            rule.columns = Columns::new(states, &nfa, &alphabet);
             first_state = rule.last_state as usize + 1;
         }
         let lead_in = |rule: &CompiledRule| rule.lead_in.iter().map(|(_, len)| *len as usize).sum();
@@ -280,12 +285,11 @@ impl Program {
     /// The bytes in the largest cache, and how often caches have rolled over.
     pub fn cache_usage(&self) -> (usize, u64) {
         self.caches.iter().fold((0, 0), |(largest, rollovers), cache| {
-            let cache = cache.lock().unwrap_or_else(PoisonError::into_inner);
-            let tables = [&cache.stream, &cache.scouts, &cache.exact.anchored];
-            let bytes: usize = tables.iter().map(|table| table.bytes).sum();
+            let Cache { stream, scouts, exact: Memory { anchored, .. }, .. } =
+                &*cache.lock().unwrap_or_else(PoisonError::into_inner);
             (
-                bytes.max(largest),
-                rollovers + tables.iter().map(|table| table.rollovers).sum::<u64>(),
+                largest.max(stream.bytes + scouts.bytes + anchored.bytes),
+                rollovers + stream.rollovers + scouts.rollovers + anchored.rollovers,
             )
         })
     }

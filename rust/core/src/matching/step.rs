@@ -196,7 +196,7 @@ impl Step<'_> {
                     self.arrive::<AFTER>(thread);
                     None
                 }
-                State::Term { has_edges, exit } => {
+                State::Term { has_edges, exit, .. } => {
                     if has_edges {
                         self.arrive::<AFTER>(thread);
                     }

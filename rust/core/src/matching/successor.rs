@@ -94,7 +94,7 @@ pub(super) struct Place {
     pub context: Context,
 }
 
-/// In one word, as every anchored search begins by looking its place up.
+/// In one word, as every skip of the sieve ends by looking its place up.
 impl Hash for Place {
     #[inline]
     fn hash<H: Hasher>(&self, hasher: &mut H) {
@@ -122,19 +122,27 @@ pub(super) struct Successor {
 }
 
 impl Successor {
+    pub fn compute_anchored(
+        &mut self,
+        program: &Program,
+        place: Place,
+        threads: &[Aged],
+        class: Class,
+    ) {
+        self.threads.clear();
+        self.signals.clear();
+        let Mode::Anchored { rule, .. } = place.mode else { return };
+        let entry = program.rules[rule as usize].entry_on(class).filter(|_| threads.is_empty());
+        let scratch = self.stepper.step(program, place, class, threads, entry);
+        let length = threads.iter().map(|thread| thread.start).max().unwrap_or(0);
+        let aged = |thread, end| Aged::anchored(program, rule, thread, end, length);
+        self.threads.extend(scratch.threads.iter().map(|thread| aged(thread, UNSET)));
+        self.signals.extend(scratch.matches.iter().map(|found| aged(&found.thread, found.end)));
+    }
+
     pub fn compute(&mut self, program: &Program, place: Place, threads: &[Aged], class: Class) {
         self.threads.clear();
         self.signals.clear();
-        if let Mode::Anchored { rule, .. } = place.mode {
-            let entry = program.rules[rule as usize].entry_on(class).filter(|_| threads.is_empty());
-            let scratch = self.stepper.step(program, place, class, threads, entry);
-            let length = threads.iter().map(|thread| thread.start).max().unwrap_or(0);
-            let aged = |thread, end| Aged::anchored(program, rule, thread, end, length);
-            self.threads.extend(scratch.threads.iter().map(|thread| aged(thread, UNSET)));
-            return self
-                .signals
-                .extend(scratch.matches.iter().map(|found| aged(&found.thread, found.end)));
-        }
         if self.openings_bytes > MAX_OPENINGS_BYTES {
             (self.openings, self.openings_bytes) = Default::default();
         }
@@ -167,11 +175,11 @@ impl Successor {
     }
 }
 
-/// ASCII bytes on which a state has the same transition as on `class`. In an anchored search, which
-/// starts no new thread, they are all that its threads do not tell apart.
-pub(super) fn ascii_alike(program: &Program, place: Place, threads: &[Aged], class: Class) -> u128 {
+/// ASCII bytes on which an anchored state has the same transition as on `class`. As it starts no
+/// new thread, they are all that its threads do not tell apart.
+pub(super) fn ascii_alike(program: &Program, threads: &[Aged], class: Class) -> u128 {
     let (alphabet, info) = (&program.alphabet, program.alphabet.info(class));
-    if !matches!(place.mode, Mode::Anchored { .. }) || threads.is_empty() || info.invisible {
+    if threads.is_empty() || info.invisible {
         return info.ascii;
     }
     let alike_to = |thread: &Aged| match program.nfa.states[thread.state as usize] {
@@ -248,7 +256,11 @@ impl Stepper {
                 Aged::new(index, &Thread { value_start, value_end: UNSET, ..*thread }, UNSET)
             }
         });
+        let is_deep = |thread: &Thread| {
+            matches!(program.nfa.states[thread.state as usize], State::Term { is_deep: true, .. })
+        };
         if !scratch.matches.is_empty()
+            || is_scout && scratch.threads.iter().any(is_deep)
             || aged.clone().next().is_some_and(|oldest| oldest.start > MAX_AGE)
         {
             return output

@@ -6,11 +6,12 @@ use unicode_normalization::char::compose;
 use super::expr::Look;
 use super::nfa::{Nfa, State, StateId};
 use super::sets::{Sets, TERM_WORD, UNSPACED};
+use super::sieve::SYMBOLS;
 use crate::fold::{caseless, fold};
 
 const MAX_TERM_CHARS: usize = 1024;
 const MAX_STATES: usize = 32 * 1024 * 1024;
-const EMPTY_NODE: State = State::Term { has_edges: false, exit: None };
+const EMPTY_NODE: State = State::Term { has_edges: false, is_deep: false, exit: None };
 
 /// Returns the first state and the length of the longest spelling.
 pub(super) fn add_terms(
@@ -71,6 +72,9 @@ fn insert(
             None => Some((parent, c)),
         };
         length += 1;
+        if let State::Term { is_deep, .. } = &mut nfa.states[node as usize] {
+            *is_deep = length >= SYMBOLS;
+        }
     }
     if let State::Term { exit: slot, .. } = &mut nfa.states[node as usize] {
         *slot = Some(exit);

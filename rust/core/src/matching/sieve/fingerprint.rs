@@ -3,7 +3,7 @@
 //! A fingerprint spells a scout in ASCII. A scout that is spelled otherwise has an *odd* character
 //! among its first symbols: one beyond ASCII that is invisible, or that one of them accepts.
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::matching::alphabet::{Alphabet, Class, SEVERAL, ascii_bytes};
 use crate::matching::expr::Look;
@@ -93,7 +93,9 @@ impl Fingerprints {
             of_sets.chain(of_term).chain(inside).for_each(|bytes| before.add(*bytes));
             before
         });
-        Self { odd_after: odd_after.collect(), spellings: tracer.found }
+        let (odd_after, mut seen) = (odd_after.collect(), FxHashSet::default());
+        tracer.found.retain(|fingerprint| seen.insert(*fingerprint));
+        Self { odd_after, spellings: tracer.found }
     }
 }
 

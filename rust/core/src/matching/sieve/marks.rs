@@ -117,7 +117,6 @@ odd: [Table; 3]) -> Self {
         };
         let coded = Vec::from_iter(fingerprints.iter().map(|it| it.map(as_coded)));
         let buckets = share_out(&coded, MAX_BUCKETS, BUCKET_WORTH);
-        if std::env::var_os("HB_DEBUG").is_some() { eprintln!("B {} {}", fingerprints.len(), buckets.len()); }
         let mut banks = vec![[EMPTY; PLACES]; buckets.len().div_ceil(8)];
         for (number, bucket) in buckets.iter().enumerate() {
             for (table, bytes) in banks[number / 8].iter_mut().zip(bucket) {

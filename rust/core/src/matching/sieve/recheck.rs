@@ -7,7 +7,7 @@ use crate::matching::alphabet::Alphabet;
 
 /// The share of positions whose walks are worth one more bucket.
 const BUCKET_WORTH: f32 = 1e-6;
-/// Up to so many literals fit in the buckets.
+/// So many literals fit in the buckets, and so do any that are not the majority.
 const FEW_LITERALS: usize = 512;
 const MAX_WEIGHED: usize = 8192;
 const BITS_A_LITERAL: usize = 128;
@@ -27,7 +27,9 @@ impl Recheck {
     /// Also returns fewer fingerprints that admit all that it keeps.
     pub fn new(fingerprints: Vec<Fingerprint>, odd_after: Vec<Bytes>) -> (Self, Vec<Fingerprint>) {
         let mut literals = Vec::from_iter(fingerprints.iter().filter_map(literal));
-        literals.truncate(if literals.len() > FEW_LITERALS { usize::MAX } else { 0 });
+        if literals.len() <= FEW_LITERALS.max(fingerprints.len() / 2) {
+            literals.clear();
+        }
         let (hashed, others): (Vec<_>, Vec<_>) =
             fingerprints.into_iter().partition(|it| !literals.is_empty() && literal(it).is_some());
         let mut outlines = share_out(&deal_out(&others, MAX_WEIGHED), 128, BUCKET_WORTH);

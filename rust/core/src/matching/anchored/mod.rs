@@ -1,0 +1,99 @@
+//! One rule's matches at one start, by table.
+
+mod columns;
+mod table;
+
+pub(super) use columns::Columns;
+use table::Entry;
+pub(super) use table::Table;
+
+use super::alphabet::EDGE;
+use super::program::Program;
+use super::step::{Context, LONG_GAP, Match, Thread, UNSET};
+use super::successor::{Aged, NO_AGE};
+use super::text::{Position, Text};
+
+/// A match, by its ages after so many symbols.
+pub(super) struct Reached {
+    ages: Aged,
+    symbols: usize,
+}
+
+/// Where a search starts, and when it gives up.
+#[derive(Clone, Copy)]
+pub(super) struct Attempt<'a> {
+    pub text: Text<'a>,
+    pub rule: u32,
+    /// Whether to list all matches, and not just those on the way to the best.
+    pub exhaustive: bool,
+    pub context: Context,
+    pub start: Position,
+    pub max_symbols: usize,
+    pub text_ends: bool,
+}
+
+impl Attempt<'_> {
+    /// Lists the matches, each better or longer than the one before. Returns whether that is all,
+    /// which it is not if the text or the allowance ran out first.
+    #[inline(always)]
+    pub fn run(self, program: &Program, table: &mut Table, reached: &mut Vec<Reached>) -> bool {
+        reached.clear();
+        let columns = &program.rules[self.rule as usize].columns;
+        let mut entry = table.start(program, self.rule, self.exhaustive, self.context);
+        let (mut position, mut symbols, mut gap) = (self.start, 0, 0);
+        loop {
+            // Inside a character the next byte is not ASCII, and so has no known transition.
+            let ahead = self.text.bytes_from(position.offset());
+            let ahead = &ahead[..ahead.len().min(self.max_symbols - symbols)];
+            let mut taken = 0;
+            for byte in ahead {
+                let next = table.next(entry, columns.of(*byte));
+                if !next.is_plain() {
+                    if !next.is_known() {
+                        break;
+                    }
+                    note(table, next, symbols + taken + 1, reached);
+                    if next.is_final() {
+                        return true;
+                    }
+                }
+                (entry, taken) = (next, taken + 1);
+            }
+            (position, symbols) = (position.plus_bytes(taken), symbols + taken);
+            let at_end = self.text_ends.then_some((EDGE, position));
+            let symbol = self.text.symbol(&program.alphabet, position).or(at_end);
+            let Some((class, next)) = symbol.filter(|_| symbols < self.max_symbols) else {
+                return false;
+            };
+            entry = table.step(program, self.rule, entry, class);
+            (position, symbols) = (next, symbols + 1);
+            // Within a long run of invisible characters, each match only repeats the one before.
+            let is_invisible = program.alphabet.info(class).invisible;
+            gap = if is_invisible && taken == 0 { gap + 1 } else { usize::from(is_invisible) };
+            if gap <= usize::from(LONG_GAP) + 1 || !self.exhaustive {
+                note(table, entry, symbols, reached);
+            }
+            if entry.is_final() {
+                return true;
+            }
+        }
+    }
+
+    #[inline]
+    pub fn locate(&self, program: &Program, &Reached { ages: found, symbols }: &Reached) -> Match {
+        let after = |count: usize| self.text.forward(&program.alphabet, self.start, count);
+        let ago = |age: u16| if age == NO_AGE { UNSET } else { after(symbols - usize::from(age)) };
+        let value_start =
+            if found.value_start == NO_AGE { UNSET } else { after(found.value_start.into()) };
+        let thread =
+            Thread { state: 0, start: self.start, value_start, value_end: ago(found.value_end) };
+        Match { thread, end: ago(found.end) }
+    }
+}
+
+#[inline]
+fn note(table: &Table, entry: Entry, symbols: usize, reached: &mut Vec<Reached>) {
+    if entry.has_matches() {
+        reached.extend(table.matches(entry).iter().rev().map(|&ages| Reached { ages, symbols }));
+    }
+}

@@ -1,0 +1,210 @@
+//! The lazy, bounded table of anchored searches. When it is full it starts again, empty.
+
+use std::hash::BuildHasher;
+use std::ops::Range;
+
+use rustc_hash::{FxBuildHasher, FxHashMap};
+
+use crate::matching::alphabet::{Class, ascii_bytes};
+use crate::matching::dfa::{slice, store};
+use crate::matching::program::Program;
+use crate::matching::step::Context;
+use crate::matching::successor::{Aged, Mode, Place, Successor, ascii_alike};
+
+/// A state's description and its entry in the map.
+const STATE_BYTES: usize = 80;
+const OTHER_TRANSITION_BYTES: usize = 24;
+
+/// A state: where its row starts in the table, and what a search must know on reaching it.
+#[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
+pub(super) struct Entry(u32);
+
+impl Entry {
+    const KNOWN: u32 = 1 << 31;
+    const HAS_MATCHES: u32 = 1 << 30;
+    const IS_FINAL: u32 = 1 << 29;
+    const MAX_ROW: u32 = Self::IS_FINAL - 1;
+    const DEAD: Self = Self(Self::KNOWN | Self::IS_FINAL);
+
+    #[inline]
+    pub fn is_known(self) -> bool {
+        self.0 & Self::KNOWN != 0
+    }
+
+    /// Known, with threads left and no match.
+    #[inline]
+    pub fn is_plain(self) -> bool {
+        self.0 & !Self::MAX_ROW == Self::KNOWN
+    }
+
+    #[inline]
+    pub fn has_matches(self) -> bool {
+        self.0 & Self::HAS_MATCHES != 0
+    }
+
+    /// No thread is left.
+    #[inline]
+    pub fn is_final(self) -> bool {
+        self.0 & Self::IS_FINAL != 0
+    }
+
+    #[inline]
+    fn row(self) -> usize {
+        (self.0 & Self::MAX_ROW) as usize
+    }
+}
+
+struct State {
+    place: Place,
+    threads: Range<u32>,
+    /// Those that the symbol before it completed, best first.
+    matches: Range<u32>,
+}
+
+#[derive(Default)]
+pub(in crate::matching) struct Table {
+    /// A row has its rule's columns. Column 0 holds the number of its state, and so is not known.
+    rows: Vec<Entry>,
+    states: Vec<State>,
+    arena: Vec<Aged>,
+    by_hash: FxHashMap<u64, Entry>,
+    /// Transitions on classes without a byte in ASCII.
+    others: FxHashMap<(Entry, Class), Entry>,
+    /// For each rule and kind of search, a row that leads from the byte before to the first state.
+    origins: Vec<Entry>,
+    successor: Successor,
+    limit: usize,
+    pub bytes: usize,
+    pub rollovers: u64,
+}
+
+impl Table {
+    pub fn new(limit: usize) -> Self {
+        Self { limit: limit.min(Entry::MAX_ROW as usize), ..Self::default() }
+    }
+
+    #[inline]
+    pub(super) fn next(&self, entry: Entry, column: usize) -> Entry {
+        self.rows[entry.row() + column]
+    }
+
+    #[inline]
+    pub(super) fn matches(&self, entry: Entry) -> &[Aged] {
+        slice(&self.arena, &self.state(entry).matches)
+    }
+
+    #[inline]
+    fn state(&self, entry: Entry) -> &State {
+        &self.states[self.rows[entry.row()].0 as usize]
+    }
+
+    /// The first state of a search. Building it may roll the table over.
+    #[inline]
+    pub(super) fn start(
+        &mut self,
+        program: &Program,
+        rule: u32,
+        exhaustive: bool,
+        context: Context,
+    ) -> Entry {
+        let slot = 2 * rule as usize + usize::from(exhaustive);
+        let byte = if context.gap == 0 { program.alphabet.info(context.last).column } else { u8::MAX };
+        let column = program.rules[rule as usize].columns.of(byte);
+        let origin = self.origins.get(slot).filter(|origin| origin.is_known());
+        let known = origin.map(|origin| self.next(*origin, column)).filter(|it| it.is_known());
+        known.unwrap_or_else(|| {
+            let place = Place { mode: Mode::Anchored { rule, exhaustive }, context };
+            self.add_start(program, place, slot, column)
+        })
+    }
+
+    #[inline(never)]
+    fn add_start(&mut self, program: &Program, place: Place, slot: usize, column: usize) -> Entry {
+        self.successor.threads.clear();
+        self.successor.signals.clear();
+        let width = program.rules[slot / 2].columns.count;
+        let start = self.intern(place, width);
+        self.origins.resize(2 * program.rules.len(), Entry::default());
+        if !self.origins[slot].is_known() {
+            self.origins[slot] = self.add_row(width);
+        }
+        if column != 0 {
+            self.rows[self.origins[slot].row() + column] = start;
+        }
+        start
+    }
+
+    /// Follows any transition. Building it may roll the table over.
+    #[inline(never)]
+    pub(super) fn step(&mut self, program: &Program, rule: u32, from: Entry, class: Class) -> Entry {
+        let columns = &program.rules[rule as usize].columns;
+        let column = columns.of(program.alphabet.info(class).column);
+        let known = match column {
+            0 => self.others.get(&(from, class)).copied().unwrap_or_default(),
+            _ => self.next(from, column),
+        };
+        if known.is_known() {
+            return known;
+        }
+        let (place, rollovers) = (self.state(from).place, self.rollovers);
+        let threads = slice(&self.arena, &self.state(from).threads);
+        let alike = ascii_alike(program, threads, class);
+        self.successor.compute_anchored(program, place, threads, class);
+        let context = place.context.after(&program.alphabet, class);
+        let next = match (self.successor.threads.is_empty(), self.successor.signals.is_empty()) {
+            (true, true) => Entry::DEAD,
+            (is_final, has_no_match) => Entry(
+                self.intern(Place { context, ..place }, columns.count).0
+                    | if is_final { Entry::IS_FINAL } else { 0 }
+                    | if has_no_match { 0 } else { Entry::HAS_MATCHES },
+            ),
+        };
+        if rollovers == self.rollovers {
+            ascii_bytes(alike).for_each(|byte| self.rows[from.row() + columns.of(byte)] = next);
+            if column == 0 && self.bytes + OTHER_TRANSITION_BYTES <= self.limit {
+                self.bytes += OTHER_TRANSITION_BYTES;
+                self.others.insert((from, class), next);
+            }
+        }
+        next
+    }
+
+    /// The state with the successor's threads and matches.
+    fn intern(&mut self, place: Place, width: usize) -> Entry {
+        let Successor { threads, signals, .. } = &self.successor;
+        let hash = FxBuildHasher.hash_one((place, threads, signals));
+        let is_same = |entry: &&Entry| {
+            let state = self.state(**entry);
+            state.place == place
+                && slice(&self.arena, &state.threads) == threads
+                && slice(&self.arena, &state.matches) == signals
+        };
+        if let Some(entry) = self.by_hash.get(&hash).filter(is_same) {
+            return *entry;
+        }
+        let cost = STATE_BYTES + size_of::<Aged>() * (threads.len() + signals.len());
+        // Its row, and perhaps an origin's.
+        if self.bytes + cost + 2 * width * size_of::<Entry>() > self.limit {
+            *self = Self {
+                successor: std::mem::take(&mut self.successor),
+                rollovers: self.rollovers + 1,
+                ..Self::new(self.limit)
+            };
+        }
+        let entry = self.add_row(width);
+        self.rows[entry.row()] = Entry(self.states.len() as u32);
+        let threads = store(&mut self.arena, &self.successor.threads);
+        let matches = store(&mut self.arena, &self.successor.signals);
+        self.states.push(State { place, threads, matches });
+        self.by_hash.insert(hash, entry);
+        self.bytes += cost;
+        entry
+    }
+
+    fn add_row(&mut self, width: usize) -> Entry {
+        let entry = Entry(Entry::KNOWN | self.rows.len() as u32);
+        self.rows.resize(self.rows.len() + width, Entry::default());
+        self.bytes += width * size_of::<Entry>();
+        entry
+    }
+}
