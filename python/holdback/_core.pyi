@@ -9,7 +9,6 @@ from ._limits import Limits
 
 __all__ = [
     "FORMATS",
-    "VALIDATORS",
     "CompiledPolicy",
     "Options",
     "Pending",
@@ -24,7 +23,6 @@ __all__ = [
 
 __version__: str
 FORMATS: list[str]
-VALIDATORS: list[str]
 
 @type_check_only
 class RuleSpec(TypedDict):

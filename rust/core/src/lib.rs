@@ -20,5 +20,6 @@ pub use policy::{
 pub use reason::Reason;
 pub use release::{CommitError, Item, Limits, Options, Pending, Redaction, Unit, UnitKind};
 pub use session::{Delivery, Session};
+#[doc(hidden)]
 pub use validate::names as validator_names;
 pub use wire::{Format, SseDecoder, SseEvent};

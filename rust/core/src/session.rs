@@ -2,10 +2,9 @@
 
 use std::sync::Arc;
 
-use crate::policy::ChannelKind;
 use crate::reason::{Reason, Result, require};
 use crate::release::{
-    CommitError, Finish, Item, Options, Outcome, Output, Pending, Purpose, Redaction, Response,
+    CommitError, Finish, Item, Options, Outcome, Output, Pending, Redaction, Response,
     Unit,
 };
 use crate::wire::{Format, Wire, any_finish};
@@ -68,15 +67,13 @@ impl Session {
             Delivery::WireToText(format) => Some(Box::new(Wire::new(format, false))),
             Delivery::Wire { format, body } => Some(Box::new(Wire::new(format, body))),
         };
-        let opened = if wire.is_none() {
-            response.open(ChannelKind::Text, Purpose::Answer, true)
-        } else {
-            Ok(0)
-        };
+        if wire.is_none() {
+            response.open_answer();
+        }
         Self {
             response,
             wire,
-            phase: opened.map_or_else(Phase::Failed, |_| Phase::Open),
+            phase: Phase::Open,
             text_finish: None,
             is_deaf: false,
             takes_short_cuts: true,

@@ -36,8 +36,13 @@ impl Random {
     }
 
     fn policy(&mut self) -> Arc<Policy> {
+        self.policy_with(Vec::new())
+    }
+
+    fn policy_with(&mut self, mut terms: Vec<String>) -> Arc<Policy> {
+        terms.extend(["nightjar".into(), "the ab".into()]);
         let patterns = PATTERNS.iter().map(|pattern| Source::Pattern((*pattern).into()));
-        let sources = patterns.chain([Source::Terms(vec!["nightjar".into(), "the ab".into()])]);
+        let sources = patterns.chain([Source::Terms(terms)]);
         let rules: Vec<RuleSpec> = (sources.enumerate().filter(|_| self.below(2) == 0))
             .map(|(number, source)| RuleSpec {
                 id: number.to_string(),
@@ -111,6 +116,57 @@ fn bulk_text_releases_what_single_characters_do() {
         assert_eq!(sent + &bulk.take_text(str::to_owned), expected.unwrap_or(whole), "seed {seed}");
     }
     assert!(redacted > 100);
+}
+
+/// One of `values`, in a spelling that folds to the plain one or that breaks it.
+fn disguised(random: &mut Random, values: &[impl AsRef<str>]) -> String {
+    let mut text = String::new();
+    for c in values[random.below(values.len())].as_ref().chars() {
+        match (random.below(40), c) {
+            (0, _) => text.extend([c, ['\u{200B}', '\u{AD}', '\u{E0041}'][random.below(3)]]),
+            (1, '!'..='~') => text.extend(char::from_u32(c as u32 + 0xFEE0)),
+            (2, _) => text.extend(c.to_uppercase()),
+            (3, _) => text.push(['é', '中', 'ﬁ', 'x', '\u{212A}'][random.below(5)]),
+            (..12, '-') => text.push('\u{2011}'),
+            (..12, ' ') => text.push('\u{202F}'),
+            _ => text.push(c),
+        }
+    }
+    text + [" ", " ", ""][random.below(3)]
+}
+
+/// The sieve works where values are rare. Exact searches alone pass over nothing.
+#[test]
+fn sparse_text_has_the_findings_of_exact_searches() {
+    const FILLER: &[&str] = &["so ", "we ", "go on, ", "slowly. ", "Why? ", "—", "中", "é ", "\n"];
+    const VALUES: &[&str] = &[
+        "CASE-123456", "ab@x.io", "key=secret", "BEGIN it END", "abab7", "12345", "fi中", "\nbb\n",
+        "nightjar", "the ab", "one two six 12",
+    ];
+    let mut found = 0;
+    for seed in 0..300 {
+        let random = &mut Random(seed);
+        let letter = |random: &mut Random| match random.below(60) {
+            0 => ['é', 'ж', '-', ' '][random.below(4)],
+            _ => char::from(b'a' + random.below(26) as u8),
+        };
+        let name = |random: &mut Random| (0..4 + random.below(9)).map(|_| letter(random)).collect();
+        let names: Vec<String> = (0..[1, 40, 900][random.below(3)]).map(|_| name(random)).collect();
+        let policy = random.policy_with(names.clone());
+        let mut text = String::new();
+        while text.len() < 20_000 {
+            text += &match random.below(120) {
+                0 => disguised(random, VALUES),
+                1 => disguised(random, &names),
+                _ => FILLER[random.below(FILLER.len())].into(),
+            };
+        }
+        let every_rule = Vec::from_iter(0..=PATTERNS.len());
+        let expected = policy.scan_only(&text, ChannelKind::Text, &every_rule).unwrap();
+        assert_eq!(policy.scan(&text, ChannelKind::Text).unwrap(), expected, "seed {seed}");
+        found += expected.len();
+    }
+    assert!(found > 3000, "{found}");
 }
 
 /// `TEXT`, `PAD` and `N` vary from event to event.

@@ -7,19 +7,17 @@ use pyo3::types::{PyBytes, PyString};
 
 use crate::convert::{Stream, format_named};
 use crate::errors::withheld;
+use crate::gil_cell::GilCell;
 use crate::options::Options;
 
-#[pyclass(subclass, module = "holdback._core")]
-pub struct TextGuard(Stream);
+#[pyclass(frozen, subclass, module = "holdback._core")]
+pub struct TextGuard(GilCell<Stream>);
 
-impl TextGuard {
-    #[inline]
-    fn check(&self, py: Python) -> PyResult<()> {
-        let session = &self.0.session;
-        match session.reason().filter(|_| session.is_withheld()) {
-            Some(reason) => Err(withheld(py, reason, session.retract())),
-            None => Ok(()),
-        }
+#[inline]
+fn raise_if_withheld(py: Python, session: &Session) -> PyResult<()> {
+    match session.reason().filter(|_| session.is_withheld()) {
+        Some(reason) => Err(withheld(py, reason, session.retract())),
+        None => Ok(()),
     }
 }
 
@@ -28,14 +26,16 @@ impl TextGuard {
     #[new]
     #[pyo3(signature = (options, /))]
     fn new(options: &Options) -> Self {
-        Self(Stream::new(Session::new(Arc::clone(&options.0), Delivery::Text, false, None)))
+        let session = Session::new(Arc::clone(&options.0), Delivery::Text, false, None);
+        Self(GilCell::new(Stream::new(session)))
     }
 
     #[pyo3(signature = (text, /))]
-    fn push<'py>(&mut self, text: &Bound<'py, PyString>) -> PyResult<Bound<'py, PyString>> {
-        let released = self.0.relay_text(text)?;
-        if self.0.session.reason().is_some() {
-            self.check(text.py())?;
+    fn push<'py>(&self, text: &Bound<'py, PyString>) -> PyResult<Bound<'py, PyString>> {
+        let mut stream = self.0.get(text.py())?;
+        let released = stream.relay_text(text)?;
+        if stream.session.reason().is_some() {
+            raise_if_withheld(text.py(), &stream.session)?;
             return Err(PyRuntimeError::new_err(
                 "the guard has finished; make one for each response",
             ));
@@ -44,20 +44,21 @@ impl TextGuard {
     }
 
     #[pyo3(signature = (reason = "stop", /))]
-    fn finish<'py>(&mut self, py: Python<'py>, reason: &str) -> PyResult<Bound<'py, PyString>> {
-        self.0.finish(py, Some(reason));
-        self.check(py)?;
-        Ok(self.0.take_text(py))
+    fn finish<'py>(&self, py: Python<'py>, reason: &str) -> PyResult<Bound<'py, PyString>> {
+        let mut stream = self.0.get(py)?;
+        stream.finish(py, Some(reason));
+        raise_if_withheld(py, &stream.session)?;
+        Ok(stream.take_text(py))
     }
 
     #[getter]
-    fn reason(&self) -> Option<&'static str> {
-        self.0.session.reason().map(Reason::code)
+    fn reason(&self, py: Python) -> PyResult<Option<&'static str>> {
+        Ok(self.0.get(py)?.session.reason().map(Reason::code))
     }
 }
 
-#[pyclass(subclass, module = "holdback._core")]
-pub struct WireGuard(Stream);
+#[pyclass(frozen, subclass, module = "holdback._core")]
+pub struct WireGuard(GilCell<Stream>);
 
 #[pymethods]
 impl WireGuard {
@@ -65,26 +66,23 @@ impl WireGuard {
     #[pyo3(signature = (options, format, body, attempt_id, /))]
     fn new(options: &Options, format: &str, body: bool, attempt_id: &str) -> PyResult<Self> {
         let delivery = Delivery::Wire { format: format_named(format)?, body };
-        Ok(Self(Stream::new(Session::new(
-            Arc::clone(&options.0),
-            delivery,
-            false,
-            Some(attempt_id),
-        ))))
+        let session = Session::new(Arc::clone(&options.0), delivery, false, Some(attempt_id));
+        Ok(Self(GilCell::new(Stream::new(session))))
     }
 
     #[pyo3(signature = (chunk, /))]
-    fn push<'py>(&mut self, chunk: &Bound<'py, PyAny>) -> PyResult<Bound<'py, PyBytes>> {
-        self.0.relay(chunk)
+    fn push<'py>(&self, chunk: &Bound<'py, PyAny>) -> PyResult<Bound<'py, PyBytes>> {
+        self.0.get(chunk.py())?.relay(chunk)
     }
 
-    fn finish<'py>(&mut self, py: Python<'py>) -> Bound<'py, PyBytes> {
-        self.0.finish(py, None);
-        self.0.take_bytes(py)
+    fn finish<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyBytes>> {
+        let mut stream = self.0.get(py)?;
+        stream.finish(py, None);
+        Ok(stream.take_bytes(py))
     }
 
     #[getter]
-    fn reason(&self) -> Option<&'static str> {
-        self.0.session.reason().map(Reason::code)
+    fn reason(&self, py: Python) -> PyResult<Option<&'static str>> {
+        Ok(self.0.get(py)?.session.reason().map(Reason::code))
     }
 }

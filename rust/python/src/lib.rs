@@ -2,6 +2,7 @@
 
 mod convert;
 mod errors;
+mod gil_cell;
 mod guards;
 mod options;
 mod policy;
@@ -10,7 +11,7 @@ mod sse;
 
 use pyo3::prelude::*;
 
-#[pymodule]
+#[pymodule(gil_used = true)]
 mod _core {
     use holdback_core::Format;
     use pyo3::prelude::*;
@@ -27,7 +28,6 @@ mod _core {
     #[pymodule_init]
     fn init(module: &Bound<'_, PyModule>) -> PyResult<()> {
         module.add("__version__", env!("CARGO_PKG_VERSION"))?;
-        module.add("FORMATS", Vec::from_iter(Format::all().map(|format| format.name)))?;
-        module.add("VALIDATORS", holdback_core::validator_names())
+        module.add("FORMATS", Vec::from_iter(Format::all().map(|format| format.name)))
     }
 }

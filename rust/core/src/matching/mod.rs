@@ -2,13 +2,14 @@
 //!
 //! Patterns and terms compile to one [`nfa`] over an [`alphabet`] of character classes, and
 //! [`step`] moves its threads over one symbol. Everything else memoises that one step, in lazy
-//! tables ([`dfa`], filled by [`successor`]):
+//! tables that [`successor`] fills. The first two are [`dfa`]s:
 //!
 //! - The *stream* table runs all rules at once. Its states know how long ago each thread began,
 //!   which is how much text must be held. It wakes a rule whose thread matches or grows old.
 //! - The *scout* table looks only for a short piece that each match must contain ([`scout`]). It
-//!   has far fewer states, so it reads bulk text ([`walk`], [`lanes`]), all but a chunk's tail.
-//! - A woken rule is searched exactly ([`confirm`]): start by start in the *anchored* table, and
+//!   has far fewer states, so it reads bulk text ([`walk`]), all but a chunk's tail: from the
+//!   places at which the [`sieve`] stops, or else in [`lanes`].
+//! - A woken rule is searched exactly ([`confirm`]): start by start in the [`anchored`] table, and
 //!   thread by thread where a match is long or still open.
 //!
 //! [`matcher`] drives them over a stream.

@@ -17,7 +17,7 @@ pub(super) enum State {
     },
     /// A node of a term trie, with its edges in `Nfa::term_edges`.
     Term {
-        has_edges: bool,
+        edges: Edges,
         /// So far from the root that a scout need read no further.
         is_deep: bool,
         exit: Option<StateId>,
@@ -39,6 +39,14 @@ pub(super) enum State {
     Match,
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Edges {
+    None,
+    /// Just one, to the next state. Most nodes are so, and a look in the map would miss the cache.
+    Only(char),
+    Others,
+}
+
 #[derive(Default)]
 pub(super) struct Nfa {
     pub states: Vec<State>,
@@ -58,6 +66,17 @@ impl Nfa {
     pub fn add_look(&mut self, look: Look, next: StateId) -> StateId {
         self.looks.push(look);
         self.add(State::Look { look: (self.looks.len() - 1) as u32, next })
+    }
+
+    /// The node that `c` leads to, which is `target` if there was none.
+    pub fn add_term_edge(&mut self, node: StateId, c: char, target: StateId) -> StateId {
+        *self.term_edges.entry((node, c)).or_insert_with(|| {
+            if let State::Term { edges, .. } = &mut self.states[node as usize] {
+                let is_only = *edges == Edges::None && target == node + 1;
+                *edges = if is_only { Edges::Only(c) } else { Edges::Others };
+            }
+            target
+        })
     }
 
     /// Completes the automaton once every rule is in it.

@@ -249,7 +249,7 @@ fn share_of(class: &ClassUnicode) -> f64 {
     (ascii.sum::<f64>() + 0.003 * others as f64).clamp(0.001, 1.0)
 }
 
-pub(super) fn share_of_char(c: char) -> f64 {
+fn share_of_char(c: char) -> f64 {
     match c {
         ' ' => 0.15,
         '0'..='9' | '.' | ',' | '\'' | '\n' => 0.04,

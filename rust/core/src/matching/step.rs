@@ -5,7 +5,7 @@
 
 use super::alphabet::{Alphabet, Class, EDGE};
 use super::expr::{Look, Neighbour};
-use super::nfa::{State, StateId};
+use super::nfa::{Edges, State, StateId};
 use super::program::Program;
 use super::text::Position;
 
@@ -161,6 +161,9 @@ impl Step<'_> {
                 let leads = info.invisible && thread.start == self.symbol.start;
                 Some(next).filter(|_| !leads || self.program.may_lead_with_invisible(&thread, set))
             }
+            State::Term { edges: Edges::Only(c), .. } => {
+                (info.term_char == Some(c)).then_some(thread.state + 1)
+            }
             State::Term { .. } => {
                 info.term_char.and_then(|c| nfa.term_edges.get(&(thread.state, c)).copied())
             }
@@ -196,8 +199,8 @@ impl Step<'_> {
                     self.arrive::<AFTER>(thread);
                     None
                 }
-                State::Term { has_edges, exit, .. } => {
-                    if has_edges {
+                State::Term { edges, exit, .. } => {
+                    if edges != Edges::None {
                         self.arrive::<AFTER>(thread);
                     }
                     exit

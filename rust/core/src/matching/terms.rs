@@ -4,14 +4,14 @@ use unicode_normalization::UnicodeNormalization;
 use unicode_normalization::char::compose;
 
 use super::expr::Look;
-use super::nfa::{Nfa, State, StateId};
+use super::nfa::{Edges, Nfa, State, StateId};
 use super::sets::{Sets, TERM_WORD, UNSPACED};
 use super::sieve::SYMBOLS;
 use crate::fold::{caseless, fold};
 
 const MAX_TERM_CHARS: usize = 1024;
 const MAX_STATES: usize = 32 * 1024 * 1024;
-const EMPTY_NODE: State = State::Term { has_edges: false, is_deep: false, exit: None };
+const EMPTY_NODE: State = State::Term { edges: Edges::None, is_deep: false, exit: None };
 
 /// Returns the first state and the length of the longest spelling.
 pub(super) fn add_terms(
@@ -66,7 +66,7 @@ fn insert(
         node = child(nfa, parent, c);
         composing = match composing.and_then(|(from, base)| Some((from, compose(base, c)?))) {
             Some((from, composed)) => {
-                nfa.term_edges.entry((from, caseless(composed))).or_insert(node);
+                nfa.add_term_edge(from, caseless(composed), node);
                 Some((from, composed))
             }
             None => Some((parent, c)),
@@ -83,11 +83,9 @@ fn insert(
 }
 
 fn child(nfa: &mut Nfa, parent: StateId, c: char) -> StateId {
-    if let State::Term { has_edges, .. } = &mut nfa.states[parent as usize] {
-        *has_edges = true;
+    let new = nfa.states.len() as StateId;
+    match nfa.add_term_edge(parent, c, new) {
+        child if child == new => nfa.add(EMPTY_NODE),
+        child => child,
     }
-    *nfa.term_edges.entry((parent, c)).or_insert_with(|| {
-        nfa.states.push(EMPTY_NODE);
-        (nfa.states.len() - 1) as StateId
-    })
 }

@@ -10,6 +10,8 @@ use crate::fold::fold;
 use crate::matching::parse_pattern;
 use crate::validate;
 
+const LONG_PATTERN_BYTES: usize = 1024;
+
 #[derive(Clone, Default)]
 pub struct FilterSpec {
     /// Patterns that discard a match when found in its value.
@@ -25,6 +27,8 @@ pub struct FilterSpec {
 #[derive(Default)]
 pub(crate) struct Filter {
     allow: Option<Regex>,
+    /// Such as a list of a thousand words: slow to start, so it is asked last.
+    allow_long: Option<Regex>,
     allow_match: Option<Regex>,
     hosts: Option<Hosts>,
     min_entropy: Option<f64>,
@@ -32,7 +36,7 @@ pub(crate) struct Filter {
 }
 
 /// Lists of patterns compiled so far. Most rules of a pack or an import have the same one.
-pub(super) type AllowLists<'a> = BTreeMap<&'a [String], Regex>;
+pub(super) type AllowLists<'a> = BTreeMap<Vec<&'a String>, Regex>;
 
 impl Filter {
     pub(super) fn new<'a>(
@@ -44,9 +48,12 @@ impl Filter {
                 format!("unknown validator '{name}'; use one of {}", validate::names().join(", "))
             })
         };
+        let (long, short) = spec.allow.iter().partition(|it| it.len() > LONG_PATTERN_BYTES);
+        let mut allow = |list| any_of(list, lists).map_err(|cause| format!("allow: {cause}"));
         Ok(Self {
-            allow: any_of(&spec.allow, lists).map_err(|cause| format!("allow: {cause}"))?,
-            allow_match: any_of(&spec.allow_match, lists)
+            allow: allow(short)?,
+            allow_long: allow(long)?,
+            allow_match: any_of(spec.allow_match.iter().collect(), lists)
                 .map_err(|cause| format!("allow_match: {cause}"))?,
             hosts: (!spec.allowed_hosts.is_empty()).then(|| Hosts::new(&spec.allowed_hosts)),
             min_entropy: spec.min_entropy,
@@ -69,18 +76,19 @@ impl Filter {
             || self.hosts.as_ref().is_some_and(|hosts| hosts.allow(original))
             || self.allow.as_ref().is_some_and(|allow| allow.is_match(value))
             || self.allow_match.as_ref().is_some_and(|allow| allow.is_match(&*whole_match()))
+            || self.allow_long.as_ref().is_some_and(|allow| allow.is_match(value))
     }
 }
 
-fn any_of<'a>(patterns: &'a [String], lists: &mut AllowLists<'a>) -> Result<Option<Regex>, String> {
-    if !patterns.is_empty() && !lists.contains_key(patterns) {
+fn any_of<'a>(patterns: Vec<&'a String>, lists: &mut AllowLists<'a>) -> Result<Option<Regex>, String> {
+    if !patterns.is_empty() && !lists.contains_key(&patterns) {
         let parsed =
             patterns.iter().map(|pattern| parse_plain(pattern)).collect::<Result<Vec<_>, _>>()?;
         let regex = (Regex::builder().build_many_from_hir(&parsed))
             .map_err(|_| "the patterns are too large; use fewer, or lower their counts")?;
-        lists.insert(patterns, regex);
+        lists.insert(patterns.clone(), regex);
     }
-    Ok(lists.get(patterns).cloned())
+    Ok(lists.get(&patterns).cloned())
 }
 
 fn parse_plain(pattern: &str) -> Result<regex_syntax::hir::Hir, String> {

@@ -56,6 +56,15 @@ impl Response {
         first_choice: bool,
     ) -> Result<ChannelId> {
         require(self.channels.len() < MAX_CHANNELS, Reason::TooLarge)?;
+        Ok(self.add_channel(kind, purpose, first_choice))
+    }
+
+    /// The one channel of a plain text.
+    pub fn open_answer(&mut self) {
+        self.add_channel(ChannelKind::Text, Purpose::Answer, true);
+    }
+
+    fn add_channel(&mut self, kind: ChannelKind, purpose: Purpose, first_choice: bool) -> ChannelId {
         let mut channel = Channel::new(&self.options, kind, purpose, self.ledger.is_some());
         let is_shown =
             channel.is_tool_call() || kind == ChannelKind::Text && purpose != Purpose::Mirror;
@@ -63,7 +72,7 @@ impl Response {
         // Most responses have one or two channels, and there may be many thousands of responses.
         self.channels.reserve_exact(usize::from(self.channels.len() < 4));
         self.channels.push(channel);
-        Ok(self.channels.len() - 1)
+        self.channels.len() - 1
     }
 
     /// As `Channel::append_if_clean`. The caller delivers the range.

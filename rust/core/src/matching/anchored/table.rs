@@ -108,7 +108,8 @@ impl Table {
         context: Context,
     ) -> Entry {
         let slot = 2 * rule as usize + usize::from(exhaustive);
-        let byte = if context.gap == 0 { program.alphabet.info(context.last).column } else { u8::MAX };
+        let alike = program.alphabet.info(context.last).ascii_alike_from_ahead;
+        let byte = if context.gap == 0 { alike.trailing_zeros() as u8 } else { u8::MAX };
         let column = program.rules[rule as usize].columns.of(byte);
         let origin = self.origins.get(slot).filter(|origin| origin.is_known());
         let known = origin.map(|origin| self.next(*origin, column)).filter(|it| it.is_known());

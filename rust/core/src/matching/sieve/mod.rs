@@ -51,8 +51,6 @@ impl Sieve {
         let (block, spelled, odd) = self.marker.mark(text.as_bytes(), length, workspace)?;
         let spelled_count = self.recheck.keep_spelled(block, spelled);
         let odd_count = self.recheck.keep_odd(&program.alphabet, text, odd);
-        static D: std::sync::LazyLock<bool> = std::sync::LazyLock::new(|| std::env::var_os("HB_DEBUG").is_some());
-        if *D { eprintln!("N {} {} {} {}", spelled.len(), odd.len(), spelled_count, odd_count); for m in spelled[..spelled_count].iter().chain(&odd[..odd_count]) { let m = *m as usize; eprintln!("K {:?}", &text[text.floor_char_boundary(m-1)..text.floor_char_boundary(m+8)]); } }
         let is_worth_it = spelled_count + odd_count <= 4 + length / BYTES_A_STOP;
         is_worth_it.then(|| workspace.merge(spelled_count, odd_count))
     }

@@ -3,11 +3,12 @@
 mod event_stream;
 mod json_array;
 mod sse;
+mod sse_decoder;
 
 use std::borrow::Cow;
 use std::ops::Range;
 
-pub use sse::{SseDecoder, SseEvent};
+pub use sse_decoder::{SseDecoder, SseEvent};
 
 use crate::json::ValueEnd;
 use crate::reason::{Reason, Result, require};

@@ -3,9 +3,8 @@
 use std::borrow::Cow;
 use std::ops::Range;
 
-use super::{BYTE_ORDER_MARK, Envelope, Framer, Framing, Payload, utf8};
-use crate::reason::{Reason, Result, require};
-use crate::release::Limits;
+use super::{BYTE_ORDER_MARK, Envelope, Payload};
+use crate::reason::{Reason, Result};
 
 const DONE: &str = "[DONE]";
 
@@ -56,21 +55,21 @@ impl Scanner {
 
 /// Half of all lines are blank, which is not worth a search.
 #[inline]
-fn line_len(bytes: &[u8]) -> Option<usize> {
+pub(super) fn line_len(bytes: &[u8]) -> Option<usize> {
     match bytes.first()? {
         b'\n' | b'\r' => Some(0),
         _ => memchr::memchr2(b'\n', b'\r', bytes),
     }
 }
 
-struct Field<'a> {
-    name: &'a str,
-    value: &'a str,
+pub(super) struct Field<'a> {
+    pub name: &'a str,
+    pub value: &'a str,
     /// The line in its event, without its end.
     line: Range<usize>,
 }
 
-fn fields(event: &str, is_first: bool) -> impl Iterator<Item = Field<'_>> {
+pub(super) fn fields(event: &str, is_first: bool) -> impl Iterator<Item = Field<'_>> {
     let mut start =
         if is_first && event.starts_with(BYTE_ORDER_MARK) { BYTE_ORDER_MARK.len_utf8() } else { 0 };
     std::iter::from_fn(move || {
@@ -91,7 +90,7 @@ fn fields(event: &str, is_first: bool) -> impl Iterator<Item = Field<'_>> {
     })
 }
 
-fn add_line<'a>(data: &mut Option<Cow<'a, str>>, line: &'a str) {
+pub(super) fn add_line<'a>(data: &mut Option<Cow<'a, str>>, line: &'a str) {
     match data {
         Some(data) => data.to_mut().extend(["\n", line]),
         None => *data = Some(line.into()),
@@ -151,77 +150,4 @@ pub(super) fn could_start_event(text: &str) -> bool {
     ["data", "event", "id", "retry", ":", "{"]
         .iter()
         .any(|start| text.starts_with(start) || start.starts_with(text))
-}
-
-pub struct SseEvent<'a> {
-    pub event: &'a str,
-    pub data: &'a str,
-    /// The last event id; it lasts from event to event.
-    pub id: &'a str,
-    /// The last reconnection time, in milliseconds.
-    pub retry: Option<u64>,
-}
-
-/// The decoder alone. After an error, every call repeats it.
-pub struct SseDecoder {
-    framer: Framer,
-    limits: Limits,
-    total_bytes: usize,
-    is_first: bool,
-    id: String,
-    retry: Option<u64>,
-    state: Result<()>,
-}
-
-impl SseDecoder {
-    pub fn new(limits: Limits) -> Self {
-        let framer = Framer::new(Framing::Sse);
-        Self {
-            framer,
-            limits,
-            total_bytes: 0,
-            is_first: true,
-            id: String::new(),
-            retry: None,
-            state: Ok(()),
-        }
-    }
-
-    pub fn push(&mut self, chunk: &[u8], on_event: impl FnMut(SseEvent)) -> Result<()> {
-        self.state = self.state.and_then(|()| self.decode(chunk, on_event));
-        self.state
-    }
-
-    /// Discards an event that lacks its blank line.
-    pub fn finish(&mut self) -> Result<()> {
-        self.framer = Framer::new(Framing::Sse);
-        self.state
-    }
-
-    fn decode(&mut self, mut chunk: &[u8], mut on_event: impl FnMut(SseEvent)) -> Result<()> {
-        let Limits { max_event_bytes, max_total_bytes, max_held_bytes } = self.limits;
-        self.total_bytes += chunk.len();
-        require(self.total_bytes <= max_total_bytes, Reason::TooLarge)?;
-        while let Some(frame) = self.framer.next(&mut chunk, max_event_bytes, max_held_bytes)? {
-            let (mut event, mut data) = ("", None);
-            for Field { name, value, .. } in
-                fields(utf8(&frame)?, std::mem::take(&mut self.is_first))
-            {
-                match name {
-                    "data" => add_line(&mut data, value),
-                    "event" => event = value,
-                    "id" if !value.contains('\0') => value.clone_into(&mut self.id),
-                    "retry" if !value.starts_with('+') => {
-                        self.retry = value.parse().ok().or(self.retry)
-                    }
-                    _ => {}
-                }
-            }
-            if let Some(data) = &data {
-                let event = if event.is_empty() { "message" } else { event };
-                on_event(SseEvent { event, data, id: &self.id, retry: self.retry });
-            }
-        }
-        Ok(())
-    }
 }
