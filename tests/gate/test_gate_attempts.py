@@ -288,6 +288,14 @@ async def test_misuse_is_named():
         Gate(POLICY, scanners=[allow])
     with pytest.raises(ValueError, match="accept_disclosure"):
         Gate(POLICY, unit="immediate")
+    with pytest.raises(TypeError, match="shadow must be True or False"):
+        Gate(POLICY, shadow="false")
+    with pytest.raises(TypeError, match="shadow must be True or False"):
+        gate.derive(shadow="false")
+    with pytest.raises(TypeError, match="complete_on_exhaustion must be True or False"):
+        gate.text(Script(), complete_on_exhaustion="false")
+    with pytest.raises(TypeError, match="labels must be a list"):
+        Scanner(allow, labels="legal")
     with pytest.raises(TypeError, match="cannot change budget"):
         gate.derive(budget=None)
     attempt = gate.text(Script("Hi", STOP))

@@ -44,11 +44,12 @@ def held_answers_past_512_mib():
     async def large_answer():
         for _ in range(20 * 32):
             yield piece
+            await asyncio.sleep(0)  # in step, so that every buffer has just grown at the refusal
         await forever()
 
     async def main():
         gate = Gate(POLICY, unit="answer")
-        readers = [asyncio.create_task(read(gate, large_answer())) for _ in range(64)]
+        readers = [asyncio.create_task(read(gate, large_answer())) for _ in range(62)]
         return await next(asyncio.as_completed(readers))
 
     return asyncio.run(main())

@@ -68,6 +68,11 @@ def long_term():
     return built(terms=["a" * 1025])
 
 
+@refused("rule 'big': the terms have more than")
+def terms_past_7_million_characters():
+    return built(terms=[f"{number} {'a' * 1000}" for number in range(20_000)])
+
+
 @refused("is longer than 67,108,864 characters")
 def long_file():
     return loaded("#" * (64 * MIB + 1))

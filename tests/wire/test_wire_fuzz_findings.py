@@ -41,3 +41,13 @@ def test_the_text_that_a_part_opens_with_is_joined_to_its_deltas():
     opening = typed("response.content_part.added", part={**PART, "text": "CASE-12"})
     events = [opening, typed("response.output_text.delta", delta="3456"), COMPLETED]
     assert run(BLOCK, RESPONSES, events).reason == "blocked"
+
+
+def test_a_part_that_opens_twice_in_one_shape_is_not_continued():
+    first, again = (
+        typed("response.content_part.added", part={**PART, "text": text})
+        for text in ("CASE-12", "!")
+    )
+    rest = typed("response.output_text.delta", delta="3456")
+    events = [typed("response.created", response={}), first, again, rest, COMPLETED]
+    assert run(BLOCK, RESPONSES, events).reason == "blocked"

@@ -173,6 +173,12 @@ class LiveAttempt(Flow[AnyStr]):
             self._stop("cancelled")
             self._wrap_up_soon()
 
+    def filler(self) -> bytes:
+        """Keep-alive bytes, if text is held and no thread has the session."""
+        session = self._session
+        is_holding = self._job is None and session.reason is None and session.held_bytes
+        return session.keep_alive() if is_holding else b""
+
     def _misuse(self) -> BaseException:
         if self._wrapping is None:
             return RuntimeError("an attempt has one reader at a time")

@@ -196,7 +196,7 @@ class Review:
     def _candidate(
         self, text: str, channel: _Channel, earlier: bytes | bytearray = b""
     ) -> Candidate:
-        return Candidate(text, channel=channel.kind, scope=self._scope, earlier=earlier)
+        return Candidate(text, channel=channel.kind, scope=self._scope, _earlier=earlier)
 
     def _whole_channel(self, channel: _Channel) -> Candidate:
         return self._candidate(channel.text.decode("utf-8", "surrogatepass"), channel)

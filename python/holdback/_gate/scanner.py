@@ -5,9 +5,8 @@ from collections.abc import Awaitable, Callable, Collection, Iterable
 from dataclasses import KW_ONLY, dataclass, field
 from typing import Literal, Self
 
+from .._rule import CHANNELS
 from .values import Scope
-
-CHANNELS = ("text", "reasoning", "tool", "other")
 
 _LABEL = re.compile(r"[A-Za-z0-9_.,:/ -]{1,64}")
 _LABEL_WORD = re.compile(r"[a-z0-9]{3,}")
@@ -28,14 +27,14 @@ class Candidate:
         *,
         channel: str = "text",
         scope: Scope | None = None,
-        earlier: bytes | bytearray = b"",
+        _earlier: bytes | bytearray = b"",
     ) -> None:
-        """`earlier` is the channel before `text`, in UTF-8. It may grow afterwards."""
+        """`_earlier` is the channel before `text`, in UTF-8. It may grow afterwards."""
         self._text = text
         self._channel = channel
         self._scope = scope or Scope(attempt_id="")
-        self._earlier = earlier
-        self._earlier_size = len(earlier)
+        self._earlier = _earlier
+        self._earlier_size = len(_earlier)
 
     @property
     def text(self) -> str:
@@ -128,9 +127,12 @@ class Scanner:
         channels = tuple(self.channels)
         if not channels or not set(channels) <= set(CHANNELS):
             raise ValueError(f"channels must be a list of some of: {', '.join(CHANNELS)}")
+        labels = self.labels or getattr(self.fn, "labels", ())
+        if isinstance(labels, str):
+            raise TypeError("labels must be a list of str, not one str")
         name = self.name or getattr(self.fn, "__name__", type(self.fn).__name__).strip("<>")
         object.__setattr__(self, "channels", channels)
-        object.__setattr__(self, "labels", frozenset(self.labels or getattr(self.fn, "labels", ())))
+        object.__setattr__(self, "labels", frozenset(labels))
         object.__setattr__(self, "version", self.version or str(getattr(self.fn, "version", "")))
         object.__setattr__(self, "name", name)
 

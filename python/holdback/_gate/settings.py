@@ -47,6 +47,7 @@ class Settings:
             raise TypeError("policy must be a Policy; Policy.load(path) reads one from a file")
         if not isinstance(self.limits, Limits):
             raise TypeError("limits must be a Limits")
+        _check_flag("shadow", self.shadow)
         for name in ("authorize", "audit", "evidence"):
             if getattr(self, name) is not None and not callable(getattr(self, name)):
                 raise TypeError(f"{name} must be callable")
@@ -101,3 +102,12 @@ class Request:
     complete_on_exhaustion: bool = False
     keep_alive: float | None = None
     refusal: str | None = None  # a reason, already known, to turn the attempt away
+
+    def __post_init__(self) -> None:
+        _check_flag("complete_on_exhaustion", self.complete_on_exhaustion)
+
+
+def _check_flag(name: str, value: object) -> None:
+    """These flags weaken the gate, and "false" from the environment is true."""
+    if not isinstance(value, bool):
+        raise TypeError(f"{name} must be True or False")

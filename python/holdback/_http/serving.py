@@ -122,7 +122,7 @@ class ServerExchange(Exchange):
             nonlocal is_silent
             while True:
                 await asyncio.sleep(seconds / 2)
-                if is_silent and (filler := _filler(attempt)):
+                if is_silent and (filler := attempt.filler()):
                     await send({"type": "http.response.body", "body": filler, "more_body": True})
                 is_silent = True
 
@@ -136,10 +136,3 @@ class ServerExchange(Exchange):
             await unless(keep_alive(reply.body, self.settings.keep_alive), relay(reply.body))
         else:
             await relay(reply.body)
-
-
-def _filler(attempt: LiveAttempt[bytes]) -> bytes:
-    """Keep-alive bytes, if text is held and no thread has the session."""
-    session = attempt._session
-    is_holding = attempt._job is None and session.reason is None and session.held_bytes
-    return session.keep_alive() if is_holding else b""

@@ -3,6 +3,7 @@
 //! Dependencies point one way: `session` → `wire` → `release` → `policy` → `matching`.
 
 mod fold;
+mod growth;
 mod json;
 mod matching;
 mod policy;

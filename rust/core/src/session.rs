@@ -4,8 +4,7 @@ use std::sync::Arc;
 
 use crate::reason::{Reason, Result, require};
 use crate::release::{
-    CommitError, Finish, Item, Options, Outcome, Output, Pending, Redaction, Response,
-    Unit,
+    CommitError, Finish, Item, Options, Outcome, Output, Pending, Redaction, Response, Unit,
 };
 use crate::wire::{Format, Wire, any_finish};
 

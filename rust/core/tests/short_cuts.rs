@@ -140,8 +140,17 @@ fn disguised(random: &mut Random, values: &[impl AsRef<str>]) -> String {
 fn sparse_text_has_the_findings_of_exact_searches() {
     const FILLER: &[&str] = &["so ", "we ", "go on, ", "slowly. ", "Why? ", "—", "中", "é ", "\n"];
     const VALUES: &[&str] = &[
-        "CASE-123456", "ab@x.io", "key=secret", "BEGIN it END", "abab7", "12345", "fi中", "\nbb\n",
-        "nightjar", "the ab", "one two six 12",
+        "CASE-123456",
+        "ab@x.io",
+        "key=secret",
+        "BEGIN it END",
+        "abab7",
+        "12345",
+        "fi中",
+        "\nbb\n",
+        "nightjar",
+        "the ab",
+        "one two six 12",
     ];
     let mut found = 0;
     for seed in 0..300 {

@@ -194,7 +194,8 @@ fn longest_valid_shorter(search: &mut Search, rule: u32, longer: Match) -> Resul
     // Only a flood of invisible characters makes a bounded match longer than an age can count.
     let max_symbols = usize::from(NO_AGE) - 1;
     require(text.end() - start.offset() < max_symbols, Reason::TooLarge)?;
-    let attempt = Attempt { text, rule, exhaustive: true, context, start, max_symbols, text_ends: false };
+    let attempt =
+        Attempt { text, rule, exhaustive: true, context, start, max_symbols, text_ends: false };
     attempt.run(program, &mut memory.anchored, &mut memory.matches);
     let mut matches = memory.matches.iter().rev().map(|reached| attempt.locate(program, reached));
     Ok(matches.find(|found| {

@@ -150,7 +150,9 @@ impl Dfa {
             // `row` is gone.
         } else if signals.is_empty() && info.column != NO_COLUMN {
             let entries = &mut self.table[row as usize * COLUMNS..];
-            ascii_bytes(info.ascii).chain([info.column]).for_each(|column| entries[column as usize] = next);
+            ascii_bytes(info.ascii)
+                .chain([info.column])
+                .for_each(|column| entries[column as usize] = next);
         } else if self.bytes + cost <= self.limit {
             self.bytes += cost;
             self.slow.insert((row, class), (next, store(&mut self.arena, signals)));

@@ -117,11 +117,14 @@ pub(super) fn choose(expr: &Expr, sets: &Sets) -> Scout {
 fn head_share(items: &[&Expr], sets: &Sets) -> f64 {
     let is_last = |item: &&Expr| match item {
         Expr::Repeat { min, max, .. } => max.is_none_or(|max| max - min > 1),
-        Expr::Set(set) => crate::fold::members(&sets.classes[*set as usize]).nth(MAX_ODD_CHARS).is_some(),
+        Expr::Set(set) => {
+            crate::fold::members(&sets.classes[*set as usize]).nth(MAX_ODD_CHARS).is_some()
+        }
         _ => false,
     };
     let length = items.iter().take(SYMBOLS).position(is_last).map_or(items.len(), |at| at + 1);
-    let Prefix { cut, whole, .. } = sequence(items[..length].iter().copied(), sets, &mut { SYMBOLS });
+    let Prefix { cut, whole, .. } =
+        sequence(items[..length].iter().copied(), sets, &mut { SYMBOLS });
     cut.or(whole).share
 }
 

@@ -10,7 +10,7 @@ use super::sieve::SYMBOLS;
 use crate::fold::{caseless, fold};
 
 const MAX_TERM_CHARS: usize = 1024;
-const MAX_STATES: usize = 32 * 1024 * 1024;
+const MAX_STATES: usize = 7_000_000;
 const EMPTY_NODE: State = State::Term { edges: Edges::None, is_deep: false, exit: None };
 
 /// Returns the first state and the length of the longest spelling.

@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use super::alphabet::{Alphabet, Class, EDGE, SEVERAL};
 use super::step::{Context, LONG_GAP};
+use crate::growth::reservation;
 
 /// A place between two symbols: a byte offset, and how many of the symbols that the character
 /// there folds to are behind.
@@ -211,6 +212,10 @@ impl Window {
     #[inline]
     pub fn is_crowded(&self, more: usize) -> bool {
         self.text.len() + more > self.text.capacity() && self.text.len() >= Self::MIN_DISCARD
+    }
+
+    pub fn reserve(&mut self, more: usize) {
+        self.text.reserve_exact(reservation(self.text.len(), self.text.capacity(), more));
     }
 
     /// Frees all the text.

@@ -109,7 +109,8 @@ impl<'a> Walk<'a> {
     fn skip_to(&mut self, mode: Mode, stop: usize) {
         let ahead = self.text.bytes_from(stop);
         let mut at = stop;
-        if !ahead.first_chunk::<SYMBOLS>().map_or_else(|| ahead.is_ascii(), |next| next.is_ascii()) {
+        if !ahead.first_chunk::<SYMBOLS>().map_or_else(|| ahead.is_ascii(), |next| next.is_ascii())
+        {
             let behind = self.text.slice(self.at..stop).bytes().rev().take(SYMBOLS - 1);
             at -= behind.take_while(u8::is_ascii).count();
         }

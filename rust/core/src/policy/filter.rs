@@ -80,7 +80,10 @@ impl Filter {
     }
 }
 
-fn any_of<'a>(patterns: Vec<&'a String>, lists: &mut AllowLists<'a>) -> Result<Option<Regex>, String> {
+fn any_of<'a>(
+    patterns: Vec<&'a String>,
+    lists: &mut AllowLists<'a>,
+) -> Result<Option<Regex>, String> {
     if !patterns.is_empty() && !lists.contains_key(&patterns) {
         let parsed =
             patterns.iter().map(|pattern| parse_plain(pattern)).collect::<Result<Vec<_>, _>>()?;

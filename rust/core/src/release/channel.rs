@@ -191,6 +191,7 @@ impl Channel {
     fn make_room(&mut self, more: usize, options: &Options) {
         if self.window.is_crowded(more) {
             self.discard_spent_text(options);
+            self.window.reserve(more);
         }
     }
 

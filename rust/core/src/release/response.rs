@@ -64,7 +64,12 @@ impl Response {
         self.add_channel(ChannelKind::Text, Purpose::Answer, true);
     }
 
-    fn add_channel(&mut self, kind: ChannelKind, purpose: Purpose, first_choice: bool) -> ChannelId {
+    fn add_channel(
+        &mut self,
+        kind: ChannelKind,
+        purpose: Purpose,
+        first_choice: bool,
+    ) -> ChannelId {
         let mut channel = Channel::new(&self.options, kind, purpose, self.ledger.is_some());
         let is_shown =
             channel.is_tool_call() || kind == ChannelKind::Text && purpose != Purpose::Mirror;

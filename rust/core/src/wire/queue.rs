@@ -6,6 +6,7 @@ use super::framing::{Framing, Payload};
 use super::outbox::Outbox;
 use super::plan::{Fate, Piece, Plan};
 use super::tracker::Tracker;
+use crate::growth::reservation;
 use crate::json::Document;
 use crate::reason::{Reason, Result};
 use crate::release::{Outcome, Response};
@@ -42,6 +43,7 @@ impl Queue {
 
     #[inline]
     pub fn push(&mut self, frame: &[u8], wait: Wait) {
+        self.bytes.reserve_exact(reservation(self.bytes.len(), self.bytes.capacity(), frame.len()));
         self.bytes.extend_from_slice(frame);
         match (self.events.back_mut(), &wait) {
             // A flood of comments must not cost an entry each.

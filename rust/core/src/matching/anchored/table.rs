@@ -137,7 +137,13 @@ impl Table {
 
     /// Follows any transition. Building it may roll the table over.
     #[inline(never)]
-    pub(super) fn step(&mut self, program: &Program, rule: u32, from: Entry, class: Class) -> Entry {
+    pub(super) fn step(
+        &mut self,
+        program: &Program,
+        rule: u32,
+        from: Entry,
+        class: Class,
+    ) -> Entry {
         let columns = &program.rules[rule as usize].columns;
         let column = columns.of(program.alphabet.info(class).column);
         let known = match column {

@@ -4,8 +4,10 @@
 use super::fingerprint::{Bytes, Fingerprint, PLACES};
 
 /// In English prose, in thousandths.
-const LETTER_SHARES: [u8; 26] =
-    [62, 11, 24, 30, 95, 16, 16, 34, 58, 2, 6, 34, 20, 55, 57, 18, 1, 50, 53, 68, 23, 8, 13, 3, 14, 1];
+const LETTER_SHARES: [u8; 26] = [
+    62, 11, 24, 30, 95, 16, 16, 34, 58, 2, 6, 34, 20, 55, 57, 18, 1, 50, 53, 68, 23, 8, 13, 3, 14,
+    1,
+];
 
 fn share_of_byte(byte: u8) -> f32 {
     match byte {
@@ -69,7 +71,8 @@ pub(super) fn share_out(fingerprints: &[Fingerprint], most: usize, worth: f32) -
         if buckets.iter().any(|bucket| bucket.admits(&member)) {
             continue;
         }
-        let growths = buckets.iter().map(|bucket| bucket.with(&member).passing() - bucket.passing());
+        let growths =
+            buckets.iter().map(|bucket| bucket.with(&member).passing() - bucket.passing());
         match growths.enumerate().min_by(|a, b| a.1.total_cmp(&b.1)) {
             Some((best, growth)) if growth - member.passing() < worth || buckets.len() == most => {
                 buckets[best] = buckets[best].with(&member);

@@ -152,7 +152,17 @@ impl<'a> Tracer<'a> {
             class_sizes[usize::from(class)] += (codes.start..codes.end.min(0x1_0000)).len();
         }
         let (sets, neighbours, before_sets, before_chars, inside, found) = Default::default();
-        Self { program, term_edges, sets, neighbours, class_sizes, before_sets, before_chars, inside, found }
+        Self {
+            program,
+            term_edges,
+            sets,
+            neighbours,
+            class_sizes,
+            before_sets,
+            before_chars,
+            inside,
+            found,
+        }
     }
 
     /// Adds a scout's fingerprints of up to `most` symbols. False if they are too many.
@@ -188,7 +198,10 @@ impl<'a> Tracer<'a> {
                         let (_, c, next) = self.term_edges[edge];
                         let cases = [c, c.to_ascii_uppercase()].into_iter().filter(char::is_ascii);
                         self.before_chars.entry(c).or_default().add(path.last());
-                        paths.extend(self.extend(to(next), cases.map(|c| 1 << c as u8).fold(0, |a, b: u128| a | b)));
+                        paths.extend(self.extend(
+                            to(next),
+                            cases.map(|c| 1 << c as u8).fold(0, |a, b: u128| a | b),
+                        ));
                     }
                 }
                 State::Match => {

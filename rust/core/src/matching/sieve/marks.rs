@@ -88,25 +88,22 @@ fn odd_bucket(lead: u8) -> u8 {
 }
 
 pub(super) fn odd_tables(odd_after: &[Bytes], alphabet: &Alphabet) -> [Table; 3] {
-        let mut odd = [EMPTY; 3];
-        let runs = alphabet.runs().filter(|(_, class)| !odd_after[usize::from(*class)].is_empty());
-        for c in runs.flat_map(|(run, _)| run.start.max(0x80)..run.end).filter_map(char::from_u32) {
-            let mut buffer = [0; 4];
-            let bytes = c.encode_utf8(&mut buffer).as_bytes();
-            for (table, byte) in odd.iter_mut().zip(bytes) {
-                table.0[usize::from(byte & 0x3F)] |= odd_bucket(bytes[0]);
-            }
+    let mut odd = [EMPTY; 3];
+    let runs = alphabet.runs().filter(|(_, class)| !odd_after[usize::from(*class)].is_empty());
+    for c in runs.flat_map(|(run, _)| run.start.max(0x80)..run.end).filter_map(char::from_u32) {
+        let mut buffer = [0; 4];
+        let bytes = c.encode_utf8(&mut buffer).as_bytes();
+        for (table, byte) in odd.iter_mut().zip(bytes) {
+            table.0[usize::from(byte & 0x3F)] |= odd_bucket(bytes[0]);
         }
-        let two_bytes_long = (0xC2..0xE0).map(odd_bucket).fold(0, |all, bucket| all | bucket);
-        odd[2].0.iter_mut().for_each(|buckets| *buckets |= two_bytes_long);
-odd
+    }
+    let two_bytes_long = (0xC2..0xE0).map(odd_bucket).fold(0, |all, bucket| all | bucket);
+    odd[2].0.iter_mut().for_each(|buckets| *buckets |= two_bytes_long);
+    odd
 }
 
 impl Marker {
-    pub fn new(
-        kernel: Kernel,
-        fingerprints: &[Fingerprint],
-odd: [Table; 3]) -> Self {
+    pub fn new(kernel: Kernel, fingerprints: &[Fingerprint], odd: [Table; 3]) -> Self {
         let codes = [0, 64].map(|half| std::array::from_fn(|low| code_of(half + low as u8)));
         let code = |byte: u8| codes.as_flattened()[usize::from(byte.min(0x7F))];
         let mut sharing = [0; WIDTH];
@@ -121,7 +118,7 @@ odd: [Table; 3]) -> Self {
         for (number, bucket) in buckets.iter().enumerate() {
             for (table, bytes) in banks[number / 8].iter_mut().zip(bucket) {
                 for byte in bytes.iter() {
-table.0[usize::from(code(byte))] |= 1 << (number % 8);
+                    table.0[usize::from(code(byte))] |= 1 << (number % 8);
                 }
             }
         }
@@ -180,18 +177,26 @@ mod avx512 {
     }
 
     #[target_feature(enable = "avx512vbmi,avx512vbmi2,popcnt")]
-    pub fn mark(marker: &Marker, space: &mut Workspace, vectors: usize, next: &[u8]) -> Option<(usize, usize)> {
+    pub fn mark(
+        marker: &Marker,
+        space: &mut Workspace,
+        vectors: usize,
+        next: &[u8],
+    ) -> Option<(usize, usize)> {
         let [low, high] = [load(&marker.codes[0]), load(&marker.codes[1])];
         let blocks = space.block.as_chunks::<WIDTH>().0.iter().take(vectors + 1);
         for (bytes, codes) in blocks.zip(space.codes.as_chunks_mut::<WIDTH>().0) {
             let ascii = _mm512_min_epu8(load(bytes), _mm512_set1_epi8(0x7F));
             // SAFETY: a vector is 64 bytes.
-            *codes = unsafe { transmute::<__m512i, [u8; WIDTH]>(_mm512_permutex2var_epi8(low, ascii, high)) };
+            *codes = unsafe {
+                transmute::<__m512i, [u8; WIDTH]>(_mm512_permutex2var_epi8(low, ascii, high))
+            };
         }
         let (mut spelled, mut odd) = (0, 0);
         for at in (0..vectors).map(|vector| vector * WIDTH) {
             _mm_prefetch::<_MM_HINT_T0>(next.as_ptr().wrapping_add(at).cast());
-            let (bytes, codes) = (&space.block[at..at + 2 * WIDTH], &space.codes[at..at + 2 * WIDTH]);
+            let (bytes, codes) =
+                (&space.block[at..at + 2 * WIDTH], &space.codes[at..at + 2 * WIDTH]);
             let codes: [_; PLACES] = std::array::from_fn(|place| load(&codes[place..]));
             let mut standing = _mm512_setzero_si512();
             for bank in &marker.banks {
@@ -229,7 +234,8 @@ mod avx512 {
         let marked = _mm512_maskz_compress_epi8(marks, load(&places));
         let room = positions.get_mut(length..length + WIDTH)?.as_chunks_mut().0;
         let widen = |half| {
-            let wide = _mm512_add_epi16(_mm512_cvtepu8_epi16(half), _mm512_set1_epi16(first as i16));
+            let wide =
+                _mm512_add_epi16(_mm512_cvtepu8_epi16(half), _mm512_set1_epi16(first as i16));
             // SAFETY: a vector is 32 such numbers.
             unsafe { transmute::<__m512i, [u16; WIDTH / 2]>(wide) }
         };

@@ -43,7 +43,8 @@ impl<'r> Event<'_, 'r> {
     pub(super) fn opening(&mut self, node: Json<'r>, field: Field, part: Key) -> Result<()> {
         match self.existing_channel(field).and_then(|id| self.tracker.parts.get(id, part)) {
             Some(_) => self.echo(node, field, part, Novelty::Echo),
-            None => self.new_text(node, field, part),
+            // Another event of this shape would be an echo, so it must not take the short cut.
+            None => self.new_text(node, field, part).map(|()| self.last_part = None),
         }
     }
 
