@@ -156,6 +156,9 @@ impl Case<'_> {
             {
                 continue;
             }
+            if format == "openai-chat" && !deltas_come_first(sent, key) {
+                continue;
+            }
             let Ok(original) = String::from_utf16(original) else { continue };
             let redacted = REDACTING.redact(&original, ChannelKind::Text).unwrap();
             let expected = super::json::utf16(&redacted.unwrap_or(original));
@@ -163,9 +166,18 @@ impl Case<'_> {
             if reason == Reason::Released {
                 assert!(text == expected, "the released {key:?} is not the redacted text");
             } else if unit != Unit::Immediate && originals.len() == 1 && has_one_channel(sent) {
-                assert!(expected.starts_with(text), "the {key:?} that left is no prefix of it");
+                assert!(
+                    expected.starts_with(text) || self.completes_before_failing(),
+                    "the {key:?} that left is no prefix of it"
+                );
             }
         }
+    }
+
+    /// Text after the completion signal is no part of the text that was released.
+    fn completes_before_failing(&self) -> bool {
+        let run = self.setup.run(self.policy, self.stream, &Vec::from_iter(1..=self.stream.len()));
+        run.steps.iter().any(|(.., reason)| *reason == Some(Reason::Released))
     }
 
     fn check_text_delivery(&self) {
@@ -190,6 +202,17 @@ fn only_echoes(sent: &Received, text: &[u16]) -> bool {
         _ => {}
     });
     only_echoes && deltas_seen == text.len()
+}
+
+/// In the chat format, so is the text of a `message` that precedes its channel's first delta.
+fn deltas_come_first(sent: &Received, key: &(Field, String)) -> bool {
+    let has_message = |(_, event): &(String, Json)| {
+        event.at("choices").items().iter().any(|choice| choice.at("message").is_truthy())
+    };
+    sent.events.iter().position(has_message).is_none_or(|first| {
+        let so_far = Received { events: sent.events[..=first].into(), ..Received::default() };
+        so_far.texts("openai-chat").contains_key(key)
+    })
 }
 
 /// Otherwise a channel may be left, and settled before its text is whole.
