@@ -22,6 +22,18 @@ const EXEMPT: &str = "id model system_fingerprint generationId responseId provid
     continuationToken remote_model created_at toolUseId redactedContent";
 /// Nothing is exempt below these.
 const UNTRUSTED: [&str; 4] = ["error", "parameters", "input_schema", "x_unknown"];
+/// Parts of the keys whose values are dropped once anything was edited.
+const SUMMARIES: [&str; 9] = [
+    "logprobs",
+    "token_id",
+    "debug",
+    "matched_stop",
+    "context",
+    "output_text",
+    "grounding",
+    "finishMessage",
+    "search_suggestions",
+];
 
 static REDACTING: LazyLock<Arc<Policy>> = LazyLock::new(|| policy(|_| {}));
 static BLOCKING: LazyLock<Arc<Policy>> = LazyLock::new(|| policy(|r| r.action = Action::Block));
@@ -71,7 +83,7 @@ pub fn check(setup: Setup, stream: &[u8], dice: &mut Dice) {
     }
     case.check_joined_texts(run.reason, &received);
     match dice.below(3) {
-        0 => case.check_same_result(&run, &case.run(Setup { is_gated: true, ..setup }), "a gate"),
+        0 => case.check_gated(&run),
         1 => case.check_text_delivery(),
         _ => {
             let revoked_at = Some(dice.below(case.cuts.len() + 1));
@@ -111,6 +123,21 @@ impl Case<'_> {
         }
         let has_same_bytes = one.reason != Reason::Released || one.output == other.output;
         assert!(ours == theirs && has_same_bytes, "the output changes with {cause}");
+    }
+
+    /// An event that waits for a commit may learn of a later edit, and then loses its summaries.
+    fn check_gated(&self, ungated: &Run) {
+        let run = self.run(Setup { is_gated: true, ..self.setup });
+        let has_summaries = self.sent.as_ref().is_some_and(|sent| sent.has_key_with(&SUMMARIES));
+        if !has_summaries {
+            return self.check_same_result(ungated, &run, "a gate");
+        }
+        assert_eq!(ungated.reason, run.reason, "the reason changes with a gate");
+        let received = self.receive(&run);
+        if self.setup.unit != Unit::Immediate {
+            self.check_marker_is_absent(&received);
+        }
+        self.check_joined_texts(run.reason, &received);
     }
 
     fn check_clean_stream_is_unchanged(&self) {
