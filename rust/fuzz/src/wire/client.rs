@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::json::Json;
+use super::json::{Json, utf16};
 use super::{event_stream, sse};
 
 #[derive(Debug, Default, PartialEq)]
@@ -74,8 +74,11 @@ impl Received {
         let mut texts = Texts::new();
         for (name, event) in self.events.iter().filter(|_| !self.is_body) {
             let add = &mut |field, place: &str, piece: &Json| {
-                if !piece.units().is_empty() {
-                    texts.entry((field, place.into())).or_default().extend(piece.units());
+                // Arguments may come as a value, which then stands between the strings around it.
+                let is_inline = field == Field::Arguments && piece.units().is_empty();
+                let units = if is_inline { &utf16(&piece.to_string()) } else { piece.units() };
+                if piece.is_truthy() && !units.is_empty() {
+                    texts.entry((field, place.into())).or_default().extend(units);
                 }
             };
             let kind =
