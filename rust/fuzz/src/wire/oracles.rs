@@ -128,8 +128,7 @@ impl Case<'_> {
     /// An event that waits for a commit may learn of a later edit, and then loses its summaries.
     fn check_gated(&self, ungated: &Run) {
         let run = self.run(Setup { is_gated: true, ..self.setup });
-        let has_summaries = self.sent.as_ref().is_some_and(|sent| sent.has_key_with(&SUMMARIES));
-        if !has_summaries {
+        if !self.receive(ungated).has_key_with(&SUMMARIES) {
             return self.check_same_result(ungated, &run, "a gate");
         }
         assert_eq!(ungated.reason, run.reason, "the reason changes with a gate");
