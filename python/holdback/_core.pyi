@@ -8,8 +8,11 @@ from typing_extensions import disjoint_base
 from ._limits import Limits
 
 __all__ = [
+    "CHUNK_COST",
     "FORMATS",
+    "Budget",
     "CompiledPolicy",
+    "Meter",
     "Options",
     "Pending",
     "SSEDecoder",
@@ -22,6 +25,7 @@ __all__ = [
 ]
 
 __version__: str
+CHUNK_COST: int
 FORMATS: list[str]
 
 @type_check_only
@@ -193,6 +197,28 @@ class Session:
     @property
     def bytes_released(self) -> int: ...
     def finding_counts(self) -> dict[str, int]: ...
+
+@final
+class Budget:
+    """The load of a gate and those derived from it: `open_streams` retain `buffered_bytes`."""
+
+    open_streams: int
+    buffered_bytes: int
+    def __new__(cls) -> Self: ...
+
+@final
+class Meter:
+    """An attempt's `credit` of work before it must yield, and the `held` bytes it is charged."""
+
+    credit: int
+    held: int
+    def __new__(cls, session: Session, budget: Budget, max_buffered_bytes: int, /) -> Self: ...
+    def push(self, chunk: object, /) -> Any:
+        """`Session.push`, with the credit and the budget brought up to date.
+
+        None, with nothing done, for a chunk of another type or past the credit. The output comes in
+        a tuple, uncharged, if the session has ended or the budget has no room.
+        """
 
 @disjoint_base
 class TextGuard:

@@ -1,6 +1,7 @@
 """Deadlines hold against code that does not cooperate, and load stays bounded."""
 
 import asyncio
+import gc
 import threading
 import time
 from collections import Counter
@@ -74,6 +75,7 @@ async def test_a_thousand_attempts_on_a_hung_scanner(kind):
             max_workers=8,
         )
         threads = threading.active_count()
+        gc.collect()  # or other tests' garbage may be collected on this one's time
         started = time.monotonic() - seconds_without_a_processor()
         results = await asyncio.gather(
             *(read_text(gate.text(Script("Hello.", STOP), **WHO)) for _ in range(1000))

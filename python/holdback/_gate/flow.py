@@ -14,7 +14,6 @@ from .values import Done, Source, utf8_size
 
 # Bytes of work done on the loop before other tasks get a turn. More at once goes to a thread.
 TURN_BYTES = 64 * 1024
-CHUNK_COST = 64
 _UNIT_COST = 256
 
 # How long a source may take to end after its completion signal.
@@ -27,11 +26,11 @@ _PROVIDER_ENDINGS = ("truncated", "refused", "upstream_error")
 class Flow(Lifecycle[AnyStr]):
     """Nothing is read until the consumer asks, so a slow reader or scanner queues nothing."""
 
-    __slots__ = ("_credit", "_input_ended", "_itemized", "_tail_seconds", "_units")
+    __slots__ = ("_input_ended", "_itemized", "_tail_seconds", "_units")
 
     def __init__(self, settings: Settings, request: Request, source: Source[Any]) -> None:
         super().__init__(settings, request, source)
-        self._credit = self._fresh_credit()
+        self._meter.credit = self._fresh_credit()
         self._input_ended = False
         self._itemized = False
         self._tail_seconds = _TAIL_SECONDS
@@ -105,26 +104,26 @@ class Flow(Lifecycle[AnyStr]):
 
     async def _pace(self) -> None:
         """One chunk can hold many thousands of units that need no waiting."""
-        self._credit -= _UNIT_COST
-        if self._credit < 0:
-            self._credit = self._fresh_credit()
+        self._meter.credit -= _UNIT_COST
+        if self._meter.credit < 0:
+            self._meter.credit = self._fresh_credit()
             await asyncio.sleep(0)
 
     async def _push(self, chunk: str | bytes) -> None:
         if self._ledger.wants_input:
             self._ledger.received(chunk)
         self._session.owe_verdict(self._owes_verdict)
-        cost = len(chunk) + CHUNK_COST
-        if cost > self._credit:
-            self._credit = self._fresh_credit()
-            if cost > self._credit:
+        cost = len(chunk) + _core.CHUNK_COST
+        if cost > self._meter.credit:
+            self._meter.credit = self._fresh_credit()
+            if cost > self._meter.credit:
                 too_large = self._settings.limits.max_total_bytes < len(chunk)
                 size = 0 if too_large else utf8_size(chunk)  # the core refuses it uncopied
                 return await self._off_loop(self._session.push, chunk, size)
             await asyncio.sleep(0)  # a source that never waits must not starve the loop
             if self._outcome is not None:
                 return
-        self._credit -= cost
+        self._meter.credit -= cost
         self._absorb(self._session.push(chunk))
 
     async def _finish(self, done: str | None) -> None:
@@ -197,10 +196,10 @@ class Flow(Lifecycle[AnyStr]):
         self._post(output)
         self._phase = Phase.READING
         while review and session.reason is None and self._look_ahead():
-            if self._credit < 0 or review.needed_for(self._units[0], self._is_last_text()):
+            if self._meter.credit < 0 or review.needed_for(self._units[0], self._is_last_text()):
                 self._phase = Phase.REVIEWING
                 break
-            self._credit -= _UNIT_COST
+            self._meter.credit -= _UNIT_COST
             self._post(session.commit(self._units.pop(0).number))
         if (reason := session.reason) is not None:
             passes_ending = self._request.wire and reason in _PROVIDER_ENDINGS

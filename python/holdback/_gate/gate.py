@@ -73,9 +73,9 @@ class Gate:
         max_workers: int = 16,
         meter_provider: MeterProvider | None = None,
     ) -> None:
+        from .._core import Budget
         from ..stores import MemoryStore
         from . import launch  # noqa: F401  (now, so that the first attempt does not stall the loop)
-        from .budget import Budget
         from .calls import Runner
         from .metrics import metrics_for
         from .settings import Settings

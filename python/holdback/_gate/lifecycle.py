@@ -40,11 +40,11 @@ class Lifecycle(Attempt[AnyStr]):
         "_budget",
         "_calls",
         "_deadline",
-        "_held",
         "_job",
         "_kept",
         "_ledger",
         "_loop",
+        "_meter",
         "_outbox",
         "_outcome",
         "_phase",
@@ -83,7 +83,8 @@ class Lifecycle(Attempt[AnyStr]):
         # Approved, not yet handed over. A deque is large, so only where many units can wait.
         self._outbox: MutableSequence[Any] = deque() if settings.gated else []
         self._outcome: Outcome | None = None
-        self._held = self._kept = 0  # charged to the budget: for the session, and for the rest
+        self._meter = _core.Meter(self._session, self._budget, settings.limits.max_buffered_bytes)
+        self._kept = 0  # charged to the budget besides what the session holds
         self._routine = False  # nothing to do but read, push and return
         self._attended = False  # the consumer is inside, and will wrap up if the attempt ends
         self._revoked = False  # the result must not be stored
@@ -187,7 +188,7 @@ class Lifecycle(Attempt[AnyStr]):
     def _charge(self, in_flight: int = 0) -> None:
         """Brings the budget up to date with what this attempt retains."""
         limits, ledger = self._settings.limits, self._ledger
-        charged = self._held + self._kept
+        charged = self._meter.held + self._kept
         held = self._session.held_bytes
         needed = held + (self._review.retained if self._review else 0)
         room = limits.max_buffered_bytes - self._budget.buffered_bytes + charged - in_flight
@@ -203,7 +204,7 @@ class Lifecycle(Attempt[AnyStr]):
             if needed > room:
                 return self._stop("overloaded")
         self._budget.buffered_bytes += total - charged
-        self._held, self._kept = held, total - held
+        self._meter.held, self._kept = held, total - held
 
     def _stop(self, reason: str, retract: bool = False) -> None:
         """Ends the attempt from anywhere. An ending that the consumer already has stands."""
@@ -259,7 +260,7 @@ class Lifecycle(Attempt[AnyStr]):
         if self._alarm is not None:
             self._alarm.cancel(self)
             self._budget.open_streams -= 1
-        self._budget.buffered_bytes -= self._held + self._kept
+        self._budget.buffered_bytes -= self._meter.held + self._kept
         self._wrap_up_soon()
 
     def _wrap_up_soon(self) -> None:

@@ -7,19 +7,17 @@ from collections.abc import AsyncIterator
 from time import monotonic
 from typing import Any, AnyStr
 
-from .flow import CHUNK_COST, Flow
+from .flow import Flow
 from .lifecycle import Phase
 from .settings import Request, Settings
 from .values import Event, Source, Status, check_keep_alive
 
 
 class LiveAttempt(Flow[AnyStr]):
-    __slots__ = ("_chunk_type", "_iterated", "_max_buffered", "_noting", "_pump")
+    __slots__ = ("_iterated", "_noting", "_pump")
 
     def __init__(self, settings: Settings, request: Request, source: Source[Any]) -> None:
         super().__init__(settings, request, source)
-        self._chunk_type = str if request.format is None else bytes
-        self._max_buffered = settings.limits.max_buffered_bytes
         self._pump: asyncio.Task[None] | None = None
         self._iterated = False
         self._noting = True  # the ledger wants to see the output
@@ -42,29 +40,15 @@ class LiveAttempt(Flow[AnyStr]):
                         chunk = await upstream.next_chunk()
                     except BaseException as error:
                         chunk = upstream.end_read(None, error)
-                    if (
-                        type(chunk) is not self._chunk_type
-                        or not self._routine
-                        or (credit := self._credit - len(chunk) - CHUNK_COST) < 0
-                    ):
+                    if not self._routine or (pushed := self._meter.push(chunk)) is None:
                         self._routine = False
                         await self._take(upstream.end_read(chunk) if upstream.reader else chunk)
                         break
                     upstream.reader = None
-                    self._credit = credit
-                    session = self._session
-                    output: AnyStr = session.push(chunk)
-                    if (held := session.held_bytes) != self._held:
-                        budget = self._budget
-                        buffered = budget.buffered_bytes + held - self._held
-                        if buffered > self._max_buffered:
-                            self._absorb(output)
-                            break
-                        budget.buffered_bytes = buffered
-                        self._held = held
-                    if session.reason is not None:
-                        self._absorb(output)
-                    elif output:
+                    if type(pushed) is tuple:
+                        self._absorb(*pushed)
+                    elif pushed:
+                        output: AnyStr = pushed
                         if self._noting:
                             self._note(output)
                         return output

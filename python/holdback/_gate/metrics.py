@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 from weakref import WeakKeyDictionary, WeakSet
 
 from .. import _core
-from .budget import Budget
+from .._core import Budget
 
 if TYPE_CHECKING:
     from opentelemetry.metrics import MeterProvider

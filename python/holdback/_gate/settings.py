@@ -6,12 +6,12 @@ from functools import cached_property
 from typing import Literal
 
 from .. import _core
+from .._core import Budget
 from .._guards import Unit
 from .._limits import Limits
 from .._policy import Policy
 from ..audit import AuditRecord, Evidence
 from ..stores import Store
-from .budget import Budget
 from .calls import Runner
 from .metrics import Metrics
 from .scanner import Scanner

@@ -4,6 +4,7 @@ mod convert;
 mod errors;
 mod gil_cell;
 mod guards;
+mod meter;
 mod options;
 mod policy;
 mod session;
@@ -19,6 +20,7 @@ mod _core {
     #[pymodule_export]
     use crate::{
         guards::{TextGuard, WireGuard},
+        meter::{Budget, Meter},
         options::Options,
         policy::{CompiledPolicy, fold},
         session::{Pending, Session},
@@ -28,6 +30,7 @@ mod _core {
     #[pymodule_init]
     fn init(module: &Bound<'_, PyModule>) -> PyResult<()> {
         module.add("__version__", env!("CARGO_PKG_VERSION"))?;
+        module.add("CHUNK_COST", crate::meter::CHUNK_COST)?;
         module.add("FORMATS", Vec::from_iter(Format::all().map(|format| format.name)))
     }
 }

@@ -32,6 +32,10 @@ pub struct Pending {
 pub struct Session(Stream);
 
 impl Session {
+    pub fn core(&self) -> &holdback_core::Session {
+        &self.0.session
+    }
+
     fn output<'py>(&mut self, py: Python<'py>) -> Bound<'py, PyAny> {
         match self.0.session.gives_text() {
             true => self.0.take_text(py).into_any(),
@@ -67,7 +71,7 @@ impl Session {
     }
 
     #[pyo3(signature = (chunk, /))]
-    fn push<'py>(&mut self, chunk: &Bound<'py, PyAny>) -> PyResult<Bound<'py, PyAny>> {
+    pub fn push<'py>(&mut self, chunk: &Bound<'py, PyAny>) -> PyResult<Bound<'py, PyAny>> {
         if !self.0.session.gives_text() {
             return Ok(self.0.relay(chunk)?.into_any());
         }
