@@ -10,6 +10,7 @@ from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal, Self, TypedDict, Unpack
 
+from .. import _core
 from .._guards import Unit
 from .._limits import Limits
 from .._policy import Policy
@@ -73,7 +74,6 @@ class Gate:
         max_workers: int = 16,
         meter_provider: MeterProvider | None = None,
     ) -> None:
-        from .._core import Budget
         from ..stores import MemoryStore
         from . import launch  # noqa: F401  (now, so that the first attempt does not stall the loop)
         from .calls import Runner
@@ -84,7 +84,7 @@ class Gate:
             raise ValueError("max_workers must be a whole number above 0")
         if not isinstance(limits, Limits):
             raise TypeError("limits must be a Limits")
-        budget = Budget()
+        budget = _core.Budget()
         self._settings = Settings(
             policy=policy,
             unit=unit,
