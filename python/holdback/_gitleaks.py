@@ -4,6 +4,8 @@ What cannot be honoured on a stream is left out in the direction of finding more
 """
 
 import os
+from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -130,9 +132,17 @@ def _exceptions(allowlist: Table, label: str, notes: list[str]) -> tuple[list[st
     patterns = [str(_go_regex.parse(regex)) for regex in regexes]
     on_secret = [] if target == "match" else patterns
     for first in range(0, len(stopwords), _STOPWORDS_PER_PATTERN):
-        words = stopwords[first : first + _STOPWORDS_PER_PATTERN]
-        on_secret.append(f"(?i){'|'.join(map(_go_regex.escape, words))}")
+        on_secret.append(_any_word(stopwords[first : first + _STOPWORDS_PER_PATTERN]))
     return on_secret, patterns if target == "match" else []
+
+
+def _any_word(words: Sequence[str]) -> str:
+    """Grouped by first letter, so that a search has few ways to begin."""
+    endings = defaultdict(list)
+    for word in words:
+        endings[word[:1]].append(_go_regex.escape(word[1:]))
+    groups = (f"{_go_regex.escape(first)}(?:{'|'.join(rest)})" for first, rest in endings.items())
+    return f"(?i){'|'.join(groups)}"
 
 
 def _keywords(table: Table, label: str, notes: list[str]) -> dict[str, Any]:

@@ -159,7 +159,8 @@ fn sparse_text_has_the_findings_of_exact_searches() {
             0 => ['é', 'ж', '-', ' '][random.below(4)],
             _ => char::from(b'a' + random.below(26) as u8),
         };
-        let name = |random: &mut Random| (0..4 + random.below(9)).map(|_| letter(random)).collect();
+        let name =
+            |random: &mut Random| (0..2 + random.below(20)).map(|_| letter(random)).collect();
         let names: Vec<String> = (0..[1, 40, 900][random.below(3)]).map(|_| name(random)).collect();
         let policy = random.policy_with(names.clone());
         let mut text = String::new();

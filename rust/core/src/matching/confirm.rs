@@ -5,7 +5,7 @@ use super::alphabet::EDGE;
 use super::anchored::{Attempt, Reached, Table};
 use super::program::{CompiledRule, Program};
 use super::step::{Context, Match, Scratch, Step, Symbol, Thread, UNSET};
-use super::successor::NO_AGE;
+use super::successor::{Goal, NO_AGE};
 use super::text::{Position, Text};
 use crate::fold::{fold, is_invisible};
 use crate::reason::{Reason, Result, require};
@@ -16,6 +16,7 @@ const RESCAN_ALLOWANCE: usize = 1 << 20;
 
 /// Trying start after start is quadratic in this length, so longer matches go thread by thread.
 const MAX_ATTEMPT: usize = 128;
+const DENSE_BYTES: usize = 256;
 
 /// What the exact searches of all streams share.
 pub(super) struct Memory {
@@ -47,13 +48,15 @@ pub(super) struct Confirmer {
     threads: Vec<Thread>,
     /// The best match so far; it stands once no thread of higher priority is left.
     best: Option<Match>,
+    /// Up to here a match is likely, as there was one just before.
+    dense_until: usize,
     pub steps: usize,
 }
 
 impl Confirmer {
     pub fn new(rule: u32) -> Self {
         let (position, context) = Default::default();
-        Self { rule, position, context, threads: Vec::new(), best: None, steps: 0 }
+        Self { rule, position, context, threads: Vec::new(), best: None, dense_until: 0, steps: 0 }
     }
 
     pub fn is_idle(&self) -> bool {
@@ -134,21 +137,30 @@ impl Confirmer {
     /// Finds by table the best match at this position, or that there is none. False if it cannot.
     #[inline]
     fn decide_start(&mut self, search: &mut Search, text_ends: bool) -> bool {
-        let attempt = Attempt {
-            text: search.text,
-            rule: self.rule,
-            exhaustive: false,
-            context: self.context,
-            start: self.position,
+        let Search { program, text, memory: Memory { anchored, matches, .. }, .. } = search;
+        let Self { rule, context, position: start, .. } = *self;
+        // Keeping a value's place multiplies the states, so first ask if there is a match at all.
+        let has_value = program.nfa.may_open_value[program.rules[rule as usize].entry as usize];
+        let goal =
+            if has_value && self.offset() >= self.dense_until { Goal::Any } else { Goal::Best };
+        let mut attempt = Attempt {
+            text: *text,
+            rule,
+            goal,
+            context,
+            start,
             max_symbols: MAX_ATTEMPT,
             text_ends,
         };
-        let is_decided =
-            attempt.run(search.program, &mut search.memory.anchored, &mut search.memory.matches);
-        if let Some(best) = search.memory.matches.last().filter(|_| is_decided) {
-            self.best = Some(attempt.locate(search.program, best));
+        while attempt.run(program, anchored, matches) {
+            let Some(best) = matches.last() else { return true };
+            if std::mem::replace(&mut attempt.goal, Goal::Best) == Goal::Best {
+                self.best = Some(attempt.locate(program, best));
+                self.dense_until = start.offset() + DENSE_BYTES;
+                return true;
+            }
         }
-        is_decided
+        false
     }
 
     fn check_rescanning(&self, rule: &CompiledRule) -> Result<()> {
@@ -195,7 +207,7 @@ fn longest_valid_shorter(search: &mut Search, rule: u32, longer: Match) -> Resul
     let max_symbols = usize::from(NO_AGE) - 1;
     require(text.end() - start.offset() < max_symbols, Reason::TooLarge)?;
     let attempt =
-        Attempt { text, rule, exhaustive: true, context, start, max_symbols, text_ends: false };
+        Attempt { text, rule, goal: Goal::All, context, start, max_symbols, text_ends: false };
     attempt.run(program, &mut memory.anchored, &mut memory.matches);
     let mut matches = memory.matches.iter().rev().map(|reached| attempt.locate(program, reached));
     Ok(matches.find(|found| {

@@ -4,6 +4,7 @@ use rustc_hash::FxHashMap;
 
 use super::expr::{Expr, Look};
 use super::sets::SetId;
+use super::terms::OPENING_BYTES;
 
 pub(super) type StateId = u32;
 
@@ -18,8 +19,6 @@ pub(super) enum State {
     /// A node of a term trie, with its edges in `Nfa::term_edges`.
     Term {
         edges: Edges,
-        /// So far from the root that a scout need read no further.
-        is_deep: bool,
         exit: Option<StateId>,
     },
     Split {
@@ -55,6 +54,8 @@ pub(super) struct Nfa {
     pub may_open_value: Vec<bool>,
     /// Keyed by trie node and caseless character.
     pub term_edges: FxHashMap<(StateId, char), StateId>,
+    /// How each spelling of a term starts, if that is in ASCII: bytes with bit 5 set, then zeros.
+    pub term_openings: Vec<[u8; OPENING_BYTES]>,
 }
 
 impl Nfa {

@@ -199,7 +199,7 @@ impl Step<'_> {
                     self.arrive::<AFTER>(thread);
                     None
                 }
-                State::Term { edges, exit, .. } => {
+                State::Term { edges, exit } => {
                     if edges != Edges::None {
                         self.arrive::<AFTER>(thread);
                     }

@@ -25,11 +25,20 @@ const MAX_OPENINGS_BYTES: usize = 1 << 20;
 pub(super) enum Mode {
     Stream(ChannelKind),
     Scout(ChannelKind),
-    /// One rule from one start. If `exhaustive`, all its matches and not just the best.
+    /// One rule from one start.
     Anchored {
         rule: u32,
-        exhaustive: bool,
+        goal: Goal,
     },
+}
+
+/// Which matches an anchored search is after.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Goal {
+    /// Whether there is one. Threads then have no places and no order, which leaves few states.
+    Any,
+    Best,
+    All,
 }
 
 impl Mode {
@@ -100,7 +109,7 @@ impl Hash for Place {
     fn hash<H: Hasher>(&self, hasher: &mut H) {
         let mode = match self.mode {
             Mode::Stream(kind) | Mode::Scout(kind) => kind as u64,
-            Mode::Anchored { rule, exhaustive } => u64::from(rule) << 1 | u64::from(exhaustive),
+            Mode::Anchored { rule, goal } => u64::from(rule) << 2 | goal as u64,
         };
         hasher.write_u64(
             mode << 24 | u64::from(self.context.gap) << 16 | u64::from(self.context.last),
@@ -131,9 +140,17 @@ impl Successor {
     ) {
         self.threads.clear();
         self.signals.clear();
-        let Mode::Anchored { rule, .. } = place.mode else { return };
+        let Mode::Anchored { rule, goal } = place.mode else { return };
         let entry = program.rules[rule as usize].entry_on(class).filter(|_| threads.is_empty());
         let scratch = self.stepper.step(program, place, class, threads, entry);
+        if goal == Goal::Any {
+            let bare = |thread: &Thread| Aged { state: thread.state, ..Aged::wake(rule, 1) };
+            match scratch.matches.first() {
+                Some(found) => self.signals.push(bare(&found.thread)),
+                None => self.threads.extend(scratch.threads.iter().map(bare)),
+            }
+            return self.threads.sort_unstable_by_key(|thread| thread.state);
+        }
         let length = threads.iter().map(|thread| thread.start).max().unwrap_or(0);
         let aged = |thread, end| Aged::anchored(program, rule, thread, end, length);
         self.threads.extend(scratch.threads.iter().map(|thread| aged(thread, UNSET)));
@@ -227,7 +244,7 @@ impl Stepper {
         }));
         let symbol =
             Symbol { context: place.context, class, start: Position(NOW), end: Position(NOW + 1) };
-        let exhaustive = matches!(place.mode, Mode::Anchored { exhaustive: true, .. });
+        let exhaustive = matches!(place.mode, Mode::Anchored { goal: Goal::All, .. });
         Step { program, scratch: &mut self.scratch, symbol, exhaustive }.run(&self.input, entry);
         &self.scratch
     }
@@ -256,11 +273,7 @@ impl Stepper {
                 Aged::new(index, &Thread { value_start, value_end: UNSET, ..*thread }, UNSET)
             }
         });
-        let is_deep = |thread: &Thread| {
-            matches!(program.nfa.states[thread.state as usize], State::Term { is_deep: true, .. })
-        };
         if !scratch.matches.is_empty()
-            || is_scout && scratch.threads.iter().any(is_deep)
             || aged.clone().next().is_some_and(|oldest| oldest.start > MAX_AGE)
         {
             return output

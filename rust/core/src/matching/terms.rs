@@ -6,12 +6,12 @@ use unicode_normalization::char::compose;
 use super::expr::Look;
 use super::nfa::{Edges, Nfa, State, StateId};
 use super::sets::{Sets, TERM_WORD, UNSPACED};
-use super::sieve::SYMBOLS;
 use crate::fold::{caseless, fold};
 
+pub(super) const OPENING_BYTES: usize = 16;
 const MAX_TERM_CHARS: usize = 1024;
 const MAX_STATES: usize = 7_000_000;
-const EMPTY_NODE: State = State::Term { edges: Edges::None, is_deep: false, exit: None };
+const EMPTY_NODE: State = State::Term { edges: Edges::None, exit: None };
 
 /// Returns the first state and the length of the longest spelling.
 pub(super) fn add_terms(
@@ -60,7 +60,7 @@ fn insert(
 ) -> usize {
     let mut node = root;
     let mut composing: Option<(StateId, char)> = None;
-    let mut length = 0;
+    let (mut length, mut opening) = (0, [0; OPENING_BYTES]);
     for c in spelling.map(caseless) {
         let parent = node;
         node = child(nfa, parent, c);
@@ -71,11 +71,12 @@ fn insert(
             }
             None => Some((parent, c)),
         };
-        length += 1;
-        if let State::Term { is_deep, .. } = &mut nfa.states[node as usize] {
-            *is_deep = length >= SYMBOLS;
+        if let Some(byte) = opening.get_mut(length) {
+            *byte = u8::try_from(c).unwrap_or(u8::MAX) | 0x20;
         }
+        length += 1;
     }
+    nfa.term_openings.extend(opening.is_ascii().then_some(opening));
     if let State::Term { exit: slot, .. } = &mut nfa.states[node as usize] {
         *slot = Some(exit);
     }

@@ -10,7 +10,7 @@ pub(super) use table::Table;
 use super::alphabet::EDGE;
 use super::program::Program;
 use super::step::{Context, LONG_GAP, Match, Thread, UNSET};
-use super::successor::{Aged, NO_AGE};
+use super::successor::{Aged, Goal, NO_AGE};
 use super::text::{Position, Text};
 
 /// A match, by its ages after so many symbols.
@@ -24,8 +24,7 @@ pub(super) struct Reached {
 pub(super) struct Attempt<'a> {
     pub text: Text<'a>,
     pub rule: u32,
-    /// Whether to list all matches, and not just those on the way to the best.
-    pub exhaustive: bool,
+    pub goal: Goal,
     pub context: Context,
     pub start: Position,
     pub max_symbols: usize,
@@ -39,7 +38,7 @@ impl Attempt<'_> {
     pub fn run(self, program: &Program, table: &mut Table, reached: &mut Vec<Reached>) -> bool {
         reached.clear();
         let columns = &program.rules[self.rule as usize].columns;
-        let mut entry = table.start(program, self.rule, self.exhaustive, self.context);
+        let mut entry = table.start(program, self.rule, self.goal, self.context);
         let (mut position, mut symbols, mut gap) = (self.start, 0, 0);
         loop {
             // Inside a character the next byte is not ASCII, and so has no known transition.
@@ -70,7 +69,7 @@ impl Attempt<'_> {
             // Within a long run of invisible characters, each match only repeats the one before.
             let is_invisible = program.alphabet.info(class).invisible;
             gap = if is_invisible && taken == 0 { gap + 1 } else { usize::from(is_invisible) };
-            if gap <= usize::from(LONG_GAP) + 1 || !self.exhaustive {
+            if gap <= usize::from(LONG_GAP) + 1 || self.goal != Goal::All {
                 note(table, entry, symbols, reached);
             }
             if entry.is_final() {

@@ -9,11 +9,12 @@ use crate::matching::alphabet::{Class, ascii_bytes};
 use crate::matching::dfa::{slice, store};
 use crate::matching::program::Program;
 use crate::matching::step::Context;
-use crate::matching::successor::{Aged, Mode, Place, Successor, ascii_alike};
+use crate::matching::successor::{Aged, Goal, Mode, Place, Successor, ascii_alike};
 
 /// A state's description and its entry in the map.
 const STATE_BYTES: usize = 80;
 const OTHER_TRANSITION_BYTES: usize = 24;
+const GOALS: usize = Goal::All as usize + 1;
 
 /// A state: where its row starts in the table, and what a search must know on reaching it.
 #[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
@@ -70,7 +71,7 @@ pub(in crate::matching) struct Table {
     by_hash: FxHashMap<u64, Entry>,
     /// Transitions on classes without a byte in ASCII.
     others: FxHashMap<(Entry, Class), Entry>,
-    /// For each rule and kind of search, a row that leads from the byte before to the first state.
+    /// For each rule and goal, a row that leads from the byte before to the first state.
     origins: Vec<Entry>,
     successor: Successor,
     limit: usize,
@@ -104,17 +105,17 @@ impl Table {
         &mut self,
         program: &Program,
         rule: u32,
-        exhaustive: bool,
+        goal: Goal,
         context: Context,
     ) -> Entry {
-        let slot = 2 * rule as usize + usize::from(exhaustive);
+        let slot = GOALS * rule as usize + goal as usize;
         let alike = program.alphabet.info(context.last).ascii_alike_from_ahead;
         let byte = if context.gap == 0 { alike.trailing_zeros() as u8 } else { u8::MAX };
         let column = program.rules[rule as usize].columns.of(byte);
         let origin = self.origins.get(slot).filter(|origin| origin.is_known());
         let known = origin.map(|origin| self.next(*origin, column)).filter(|it| it.is_known());
         known.unwrap_or_else(|| {
-            let place = Place { mode: Mode::Anchored { rule, exhaustive }, context };
+            let place = Place { mode: Mode::Anchored { rule, goal }, context };
             self.add_start(program, place, slot, column)
         })
     }
@@ -123,9 +124,9 @@ impl Table {
     fn add_start(&mut self, program: &Program, place: Place, slot: usize, column: usize) -> Entry {
         self.successor.threads.clear();
         self.successor.signals.clear();
-        let width = program.rules[slot / 2].columns.count;
+        let width = program.rules[slot / GOALS].columns.count;
         let start = self.intern(place, width);
-        self.origins.resize(2 * program.rules.len(), Entry::default());
+        self.origins.resize(GOALS * program.rules.len(), Entry::default());
         if !self.origins[slot].is_known() {
             self.origins[slot] = self.add_row(width);
         }

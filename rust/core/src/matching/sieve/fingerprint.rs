@@ -70,7 +70,8 @@ pub(super) type Fingerprint = [Bytes; PLACES];
 pub(super) const PLACES: usize = 1 + SYMBOLS;
 
 pub(super) struct Fingerprints {
-    pub spellings: Vec<Fingerprint>,
+    pub of_patterns: Vec<Fingerprint>,
+    pub of_terms: Vec<Fingerprint>,
     /// For each class, the bytes after which it can be a scout's first odd character.
     pub odd_after: Vec<Bytes>,
 }
@@ -78,10 +79,17 @@ pub(super) struct Fingerprints {
 impl Fingerprints {
     pub fn of(program: &Program) -> Self {
         let (alphabet, mut tracer) = (&program.alphabet, Tracer::new(program));
+        let (mut of_patterns, mut of_terms, mut seen) =
+            (Vec::new(), Vec::new(), FxHashSet::default());
         for rule in &program.rules {
             if !(1..=SYMBOLS).rev().any(|symbols| tracer.trace(rule.scout, symbols)) {
                 let odd_after = vec![Bytes::ANY; alphabet.classes.len()];
-                return Self { spellings: vec![[Bytes::ANY; _]], odd_after };
+                return Self { of_patterns: vec![[Bytes::ANY; _]], of_terms, odd_after };
+            }
+            // Terms are their own scout, and a trie has no path twice.
+            match rule.scout == rule.entry {
+                true => of_terms.append(&mut tracer.found),
+                false => of_patterns.extend(tracer.found.drain(..).filter(|it| seen.insert(*it))),
             }
         }
         let odd_after = (0..).zip(&alphabet.classes).map(|(class, info)| {
@@ -93,9 +101,7 @@ impl Fingerprints {
             of_sets.chain(of_term).chain(inside).for_each(|bytes| before.add(*bytes));
             before
         });
-        let (odd_after, mut seen) = (odd_after.collect(), FxHashSet::default());
-        tracer.found.retain(|fingerprint| seen.insert(*fingerprint));
-        Self { odd_after, spellings: tracer.found }
+        Self { of_patterns, of_terms, odd_after: odd_after.collect() }
     }
 }
 
@@ -167,14 +173,14 @@ impl<'a> Tracer<'a> {
 
     /// Adds a scout's fingerprints of up to `most` symbols. False if they are too many.
     fn trace(&mut self, entry: StateId, most: usize) -> bool {
-        let (found_before, mut steps) = (self.found.len(), 0);
+        let mut steps = 0;
         let mut paths = vec![Path { state: entry, bytes: [Bytes::ANY; _], symbols: 0, look: None }];
         while let Some(mut path) = paths.pop() {
             let to = move |state| path.at(state);
             match self.program.nfa.states[path.state as usize] {
                 _ if path.symbols == most => self.found.push(path.bytes),
                 _ if steps > MAX_STEPS => {
-                    self.found.truncate(found_before);
+                    self.found.clear();
                     return false;
                 }
                 State::Split { preferred, other } => {

@@ -5,6 +5,7 @@
 
 mod buckets;
 mod fingerprint;
+mod literals;
 mod marks;
 mod recheck;
 
@@ -32,9 +33,9 @@ impl Sieve {
     /// There is none on a processor that lacks the instructions.
     pub fn new(program: &Program) -> Option<Self> {
         let kernel = marks::kernel()?;
-        let Fingerprints { spellings, odd_after } = Fingerprints::of(program);
-        let odd = marks::odd_tables(&odd_after, &program.alphabet);
-        let (recheck, outlines) = Recheck::new(spellings, odd_after);
+        let fingerprints = Fingerprints::of(program);
+        let odd = marks::odd_tables(&fingerprints.odd_after, &program.alphabet);
+        let (recheck, outlines) = Recheck::new(fingerprints, &program.nfa);
         Some(Self { marker: Marker::new(kernel, &outlines, odd), recheck })
     }
 

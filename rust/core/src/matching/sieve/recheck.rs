@@ -1,37 +1,32 @@
 //! A closer look at each marked position.
 
 use super::buckets::{deal_out, share_out};
-use super::fingerprint::{Bytes, Fingerprint, PADDING, PLACES, SYMBOLS};
+use super::fingerprint::{Bytes, Fingerprint, Fingerprints, PADDING, PLACES, SYMBOLS};
+use super::literals::{Literals, key_of};
 use super::marks::{BLOCK, Block};
 use crate::matching::alphabet::Alphabet;
+use crate::matching::nfa::Nfa;
 
 /// The share of positions whose walks are worth one more bucket.
 const BUCKET_WORTH: f32 = 1e-6;
-/// So many literals fit in the buckets, and so do any that are not the majority.
-const FEW_LITERALS: usize = 512;
+/// Up to so many terms fit in the buckets.
+const FEW_TERMS: usize = 256;
 const MAX_WEIGHED: usize = 8192;
-const BITS_A_LITERAL: usize = 128;
-const CASE_BITS: u64 = u64::from_ne_bytes([0x20; 8]);
 
 pub(super) struct Recheck {
     /// For each place and byte, the buckets that admit it.
     buckets: Option<Box<[[u128; 256]; PLACES]>>,
-    /// A bit for the hash of each fingerprint that is plain caseless text, as those of terms are.
-    literals: Vec<u64>,
-    /// A mask for each length that they have.
-    literal_masks: Vec<u64>,
+    literals: Option<Literals>,
     odd_after: Vec<Bytes>,
 }
 
 impl Recheck {
     /// Also returns fewer fingerprints that admit all that it keeps.
-    pub fn new(fingerprints: Vec<Fingerprint>, odd_after: Vec<Bytes>) -> (Self, Vec<Fingerprint>) {
-        let mut literals = Vec::from_iter(fingerprints.iter().filter_map(literal));
-        if literals.len() <= FEW_LITERALS.max(fingerprints.len() / 2) {
-            literals.clear();
-        }
-        let (hashed, others): (Vec<_>, Vec<_>) =
-            fingerprints.into_iter().partition(|it| !literals.is_empty() && literal(it).is_some());
+    pub fn new(fingerprints: Fingerprints, nfa: &Nfa) -> (Self, Vec<Fingerprint>) {
+        let Fingerprints { of_patterns: mut others, of_terms: mut hashed, odd_after } =
+            fingerprints;
+        let are_few = hashed.len() <= FEW_TERMS;
+        others.extend(hashed.extract_if(.., |it| are_few || key_of(it).is_none()));
         let mut outlines = share_out(&deal_out(&others, MAX_WEIGHED), 128, BUCKET_WORTH);
         let mut buckets = None;
         for (number, bucket) in outlines.iter().enumerate() {
@@ -40,49 +35,35 @@ impl Recheck {
                 bytes.iter().for_each(|byte| place[usize::from(byte)] |= 1 << number);
             }
         }
-        let words = (literals.len() * BITS_A_LITERAL / 64).next_power_of_two();
-        let mut recheck =
-            Self { buckets, literals: vec![0; words], literal_masks: Vec::new(), odd_after };
-        for (word, mask) in literals {
-            let (index, bits) = recheck.slot(word);
-            recheck.literals[index] |= bits;
-            if !recheck.literal_masks.contains(&mask) {
-                recheck.literal_masks.push(mask);
-            }
-        }
+        let literals = (!hashed.is_empty()).then(|| Literals::new(&hashed, &nfa.term_openings));
         outlines.extend(deal_out(&hashed, 8));
-        (recheck, outlines)
-    }
-
-    /// A word of `literals`, and two of its bits.
-    #[inline]
-    fn slot(&self, word: u64) -> (usize, u64) {
-        let hash = (word ^ word >> 29).wrapping_mul(0x9E37_79B9_7F4A_7C15);
-        let bits = 1 << (hash >> 58) | 1 << (hash >> 52 & 63);
-        ((hash >> 32) as usize & (self.literals.len() - 1), bits)
+        (Self { buckets, literals, odd_after }, outlines)
     }
 
     #[inline]
-    fn is_literal(&self, mask: u64, [_, own @ ..]: [u8; PLACES]) -> bool {
-        let (index, bits) = self.slot((u64::from_le_bytes(own) | CASE_BITS) & mask);
-        self.literals[index] & bits == bits
+    fn is_in_bucket(&self, bytes: [u8; PLACES]) -> bool {
+        self.buckets.as_deref().is_some_and(|places| {
+            let admitting = places.iter().zip(bytes).map(|(place, byte)| place[usize::from(byte)]);
+            admitting.fold(u128::MAX, |all, buckets| all & buckets) != 0
+        })
     }
 
     #[inline]
-    fn may_be_fingerprint(&self, bytes: [u8; PLACES]) -> bool {
-        self.buckets.as_deref().is_some_and(|places| is_in_bucket(places, bytes))
-            || self.literal_masks.iter().any(|mask| self.is_literal(*mask, bytes))
+    fn may_be_fingerprint(&self, bytes @ [_, own @ ..]: [u8; PLACES]) -> bool {
+        self.is_in_bucket(bytes)
+            | self.literals.as_ref().is_some_and(|literals| literals.may_have_fingerprint(own))
     }
 
     /// Moves the marks that may have a fingerprint to the front, and counts them.
     #[inline(never)]
     pub fn keep_spelled(&self, block: &Block, marks: &mut [u16]) -> usize {
-        let around = |at: usize| std::array::from_fn(|place| block[(at - 1) % BLOCK + place]);
-        match (self.buckets.as_deref(), &*self.literal_masks) {
-            (Some(places), []) => keep(marks, |at| is_in_bucket(places, around(at))),
-            (None, [mask]) => keep(marks, |at| self.is_literal(*mask, around(at))),
-            _ => keep(marks, |at| self.may_be_fingerprint(around(at))),
-        }
+        let is_in_bucket = |at| self.is_in_bucket(read(block, at - 1));
+        let Some(literals) = &self.literals else { return keep(marks, is_in_bucket) };
+        let kept = match self.buckets {
+            None => keep(marks, |at| literals.may_have_fingerprint(read(block, at))),
+            Some(_) => keep(marks, |at| self.may_be_fingerprint(read(block, at - 1))),
+        };
+        keep(&mut marks[..kept], |at| is_in_bucket(at) | literals.may_have_opening(read(block, at)))
     }
 
     /// The same for those that may be a scout's first odd character.
@@ -121,9 +102,8 @@ impl Recheck {
 }
 
 #[inline]
-fn is_in_bucket(places: &[[u128; 256]; PLACES], bytes: [u8; PLACES]) -> bool {
-    let admitting = places.iter().zip(bytes).map(|(place, byte)| place[usize::from(byte)]);
-    admitting.fold(u128::MAX, |all, buckets| all & buckets) != 0
+fn read<const N: usize>(block: &Block, at: usize) -> [u8; N] {
+    std::array::from_fn(|place| block[at % BLOCK + place])
 }
 
 #[inline(always)]
@@ -136,20 +116,4 @@ fn keep(marks: &mut [u16], passes: impl Fn(usize) -> bool) -> usize {
         kept += usize::from(passes(mark.into()));
     }
     kept
-}
-
-/// A fingerprint's caseless bytes and their mask, if they say about as much as it does.
-fn literal(fingerprint: &Fingerprint) -> Option<(u64, u64)> {
-    let caseless = |bytes: &Bytes| {
-        let mut all = bytes.ascii_members().map(|byte| byte | 0x20);
-        all.next().filter(|first| !bytes.beyond && all.all(|other| other == *first))
-    };
-    let (mut word, mut mask, mut length) = (0, 0, 0);
-    for byte in fingerprint[1..].iter().map_while(caseless) {
-        word |= u64::from(byte) << (8 * length);
-        mask |= 0xFF << (8 * length);
-        length += 1;
-    }
-    let is_open = |bytes: &Bytes| bytes.beyond;
-    (length > 3 && fingerprint[1 + length..].iter().all(is_open)).then_some((word, mask))
 }
