@@ -1,4 +1,4 @@
-//! `holdback._core`: converts values and decides nothing. `python/holdback/_core.pyi` documents it.
+//! `holdback._core`: the core, for Python. `python/holdback/_core.pyi` documents it.
 
 mod convert;
 mod errors;

@@ -48,6 +48,8 @@ pub(super) struct Confirmer {
     threads: Vec<Thread>,
     /// The best match so far; it stands once no thread of higher priority is left.
     best: Option<Match>,
+    /// Whether `best` is known to have no shorter rival.
+    is_shortest: bool,
     /// Up to here a match is likely, as there was one just before.
     dense_until: usize,
     pub steps: usize,
@@ -56,7 +58,16 @@ pub(super) struct Confirmer {
 impl Confirmer {
     pub fn new(rule: u32) -> Self {
         let (position, context) = Default::default();
-        Self { rule, position, context, threads: Vec::new(), best: None, dense_until: 0, steps: 0 }
+        Self {
+            rule,
+            position,
+            context,
+            threads: Vec::new(),
+            best: None,
+            is_shortest: false,
+            dense_until: 0,
+            steps: 0,
+        }
     }
 
     pub fn is_idle(&self) -> bool {
@@ -108,9 +119,11 @@ impl Confirmer {
                     self.check_rescanning(rule)?;
                     // No thread was started after the match, so that stretch is searched again.
                     until = until.max(self.position);
-                    let resume = settle(search, self.rule, best)?;
+                    let resume =
+                        settle(search, self.rule, best, std::mem::take(&mut self.is_shortest))?;
                     self.restart(search, resume);
                 }
+                self.pass_dead_starts(search, until.offset());
                 if self.position >= until {
                     return Ok(());
                 }
@@ -134,15 +147,33 @@ impl Confirmer {
         }
     }
 
+    /// Keeping a value's place multiplies the states, so first ask if there is a match at all.
+    #[inline]
+    fn first_goal(&self, program: &Program) -> Goal {
+        let has_value =
+            program.nfa.may_open_value[program.rules[self.rule as usize].entry as usize];
+        if has_value && self.offset() >= self.dense_until { Goal::Any } else { Goal::Best }
+    }
+
+    #[inline]
+    fn pass_dead_starts(&mut self, search: &Search, until: usize) {
+        let Search { program, text, .. } = *search;
+        let Some(bytes) = text.bytes_around(self.position, until) else { return };
+        let passed =
+            search.memory.anchored.dead_starts(program, self.rule, self.first_goal(program), bytes);
+        if passed > 0 {
+            self.position = self.position.plus_bytes(passed);
+            let last = program.alphabet.class(bytes[passed].into());
+            self.context = self.context.after(&program.alphabet, last);
+        }
+    }
+
     /// Finds by table the best match at this position, or that there is none. False if it cannot.
     #[inline]
     fn decide_start(&mut self, search: &mut Search, text_ends: bool) -> bool {
         let Search { program, text, memory: Memory { anchored, matches, .. }, .. } = search;
         let Self { rule, context, position: start, .. } = *self;
-        // Keeping a value's place multiplies the states, so first ask if there is a match at all.
-        let has_value = program.nfa.may_open_value[program.rules[rule as usize].entry as usize];
-        let goal =
-            if has_value && self.offset() >= self.dense_until { Goal::Any } else { Goal::Best };
+        let goal = self.first_goal(program);
         let mut attempt = Attempt {
             text: *text,
             rule,
@@ -156,6 +187,7 @@ impl Confirmer {
             let Some(best) = matches.last() else { return true };
             if std::mem::replace(&mut attempt.goal, Goal::Best) == Goal::Best {
                 self.best = Some(attempt.locate(program, best));
+                self.is_shortest = matches!(&matches[..], [only] if only.ends_before_last_symbol());
                 self.dense_until = start.offset() + DENSE_BYTES;
                 return true;
             }
@@ -172,11 +204,12 @@ impl Confirmer {
 }
 
 /// Reports a match unless its rule's filter turns it down. Returns where the search resumes.
-fn settle(search: &mut Search, index: u32, best: Match) -> Result<Position> {
+fn settle(search: &mut Search, index: u32, best: Match, is_shortest: bool) -> Result<Position> {
     let (text, rule) = (search.text, &search.program.rules[index as usize]);
     let filter = &rule.role.filter;
     let valid = match !filter.validates() || is_valid(text, rule, &best) {
         true => Some(best),
+        false if is_shortest => None,
         false => longest_valid_shorter(search, index, best)?,
     };
     let Some(found) = valid else {

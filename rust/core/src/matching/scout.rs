@@ -15,6 +15,8 @@ const MAX_LEAD: usize = 256;
 const BUDGET: usize = 16;
 const WIDE_COST: usize = 2;
 const WIDE_SHARE: f64 = 0.1;
+/// After so rare a start, a run of a wide class would add states and rule little out.
+const RARE_SHARE: f64 = 1e-5;
 /// A repeat whose count varies by more than this ends a scout, unless it is of a narrow class.
 const MAX_SLACK: u32 = 3;
 const MAX_LOOP: u32 = 8;
@@ -174,7 +176,8 @@ fn sequence<'a>(items: impl Iterator<Item = &'a Expr>, sets: &Sets, budget: &mut
     let mut so_far = Prefix::whole(Expr::Concat(Vec::new()), Paths::EMPTY);
     for (count, item) in items.enumerate() {
         // Optional items cost nothing, so their number is limited too.
-        so_far = so_far.then(if count < 2 * BUDGET {
+        let is_enough = so_far.whole.share < RARE_SHARE && is_wide_run(item, sets);
+        so_far = so_far.then(if count < 2 * BUDGET && !is_enough {
             prefix(item, sets, budget)
         } else {
             Prefix::nothing()
@@ -238,6 +241,10 @@ fn prefix(expr: &Expr, sets: &Sets, budget: &mut usize) -> Prefix {
             }
         }
     }
+}
+
+fn is_wide_run(expr: &Expr, sets: &Sets) -> bool {
+    matches!(expr, Expr::Repeat { min: 2.., body, .. } if body.max_len() == Some(1) && !is_narrow(body, sets))
 }
 
 /// Whether a run of `expr` soon ends in prose, as one of digits or punctuation does.

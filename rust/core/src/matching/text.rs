@@ -72,6 +72,14 @@ impl<'a> Text<'a> {
         &self.text.as_bytes()[start - self.base..]
     }
 
+    /// The byte before `position` and those from there to `end`, if there are such.
+    #[inline]
+    pub(super) fn bytes_around(self, position: Position, end: usize) -> Option<&'a [u8]> {
+        self.text
+            .as_bytes()
+            .get(position.offset().checked_sub(self.base + 1)?..end.checked_sub(self.base)?)
+    }
+
     pub(super) fn up_to(self, end: usize) -> Self {
         Self { text: self.before(end), ..self }
     }
@@ -107,17 +115,20 @@ impl<'a> Text<'a> {
     }
 
     /// The symbol at `position`, and the position after it.
-    #[inline]
+    #[inline(always)]
     pub(super) fn symbol(
         self,
         alphabet: &Alphabet,
         position: Position,
     ) -> Option<(Class, Position)> {
-        let offset = position.offset();
-        let byte = *self.bytes_from(offset).first()?;
-        if byte.is_ascii() {
-            return Some((alphabet.class(byte.into()), position.plus_bytes(1)));
+        match *self.bytes_from(position.offset()).first()? {
+            byte @ ..0x80 => Some((alphabet.class(byte.into()), position.plus_bytes(1))),
+            _ => self.wide_symbol(alphabet, position),
         }
+    }
+
+    fn wide_symbol(self, alphabet: &Alphabet, position: Position) -> Option<(Class, Position)> {
+        let offset = position.offset();
         let c = self.from(offset).chars().next()?;
         let next_char = Position::at(offset + c.len_utf8());
         match alphabet.class(c) {

@@ -19,6 +19,13 @@ pub(super) struct Reached {
     symbols: usize,
 }
 
+impl Reached {
+    /// As a search's first match: whether none can end earlier, not even one that it cut off.
+    pub fn ends_before_last_symbol(&self) -> bool {
+        self.ages.end > 0
+    }
+}
+
 /// Where a search starts, and when it gives up.
 #[derive(Clone, Copy)]
 pub(super) struct Attempt<'a> {

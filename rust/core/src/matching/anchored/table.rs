@@ -99,8 +99,26 @@ impl Table {
         &self.states[self.rows[entry.row()].0 as usize]
     }
 
-    /// The first state of a search. Building it may roll the table over.
     #[inline]
+    fn origin(&self, rule: u32, goal: Goal) -> Option<Entry> {
+        self.origins.get(slot(rule, goal)).copied().filter(|origin| origin.is_known())
+    }
+
+    /// Counts the bytes, after the first, at which it is known that no match starts.
+    #[inline]
+    pub fn dead_starts(&self, program: &Program, rule: u32, goal: Goal, bytes: &[u8]) -> usize {
+        let Some(origin) = self.origin(rule, goal) else { return 0 };
+        let rule = &program.rules[rule as usize];
+        let is_dead = |pair: &&[u8]| {
+            let start = self.next(origin, rule.columns.of(pair[0]));
+            pair[1].is_ascii() && rule.entry_on(program.alphabet.class(pair[1].into())).is_none()
+                || start.is_known() && self.next(start, rule.columns.of(pair[1])) == Entry::DEAD
+        };
+        bytes.windows(2).take_while(is_dead).count()
+    }
+
+    /// The first state of a search. Building it may roll the table over.
+    #[inline(always)]
     pub(super) fn start(
         &mut self,
         program: &Program,
@@ -108,31 +126,34 @@ impl Table {
         goal: Goal,
         context: Context,
     ) -> Entry {
-        let slot = GOALS * rule as usize + goal as usize;
         let alike = program.alphabet.info(context.last).ascii_alike_from_ahead;
-        let byte = if context.gap == 0 { alike.trailing_zeros() as u8 } else { u8::MAX };
-        let column = program.rules[rule as usize].columns.of(byte);
-        let origin = self.origins.get(slot).filter(|origin| origin.is_known());
-        let known = origin.map(|origin| self.next(*origin, column)).filter(|it| it.is_known());
-        known.unwrap_or_else(|| {
-            let place = Place { mode: Mode::Anchored { rule, goal }, context };
-            self.add_start(program, place, slot, column)
-        })
+        let bytes_before = if context.gap == 0 { alike } else { 0 };
+        let column = program.rules[rule as usize].columns.of(bytes_before.trailing_zeros() as u8);
+        match self.origin(rule, goal).map(|origin| self.next(origin, column)) {
+            Some(start) if start.is_known() => start,
+            _ => self.add_start(program, rule, goal, context, bytes_before),
+        }
     }
 
     #[inline(never)]
-    fn add_start(&mut self, program: &Program, place: Place, slot: usize, column: usize) -> Entry {
+    fn add_start(
+        &mut self,
+        program: &Program,
+        rule: u32,
+        goal: Goal,
+        context: Context,
+        bytes_before: u128,
+    ) -> Entry {
         self.successor.threads.clear();
         self.successor.signals.clear();
-        let width = program.rules[slot / GOALS].columns.count;
-        let start = self.intern(place, width);
+        let columns = &program.rules[rule as usize].columns;
+        let start =
+            self.intern(Place { mode: Mode::Anchored { rule, goal }, context }, columns.count);
+        let origin = self.origin(rule, goal).unwrap_or_else(|| self.add_row(columns.count));
         self.origins.resize(GOALS * program.rules.len(), Entry::default());
-        if !self.origins[slot].is_known() {
-            self.origins[slot] = self.add_row(width);
-        }
-        if column != 0 {
-            self.rows[self.origins[slot].row() + column] = start;
-        }
+        self.origins[slot(rule, goal)] = origin;
+        ascii_bytes(bytes_before)
+            .for_each(|byte| self.rows[origin.row() + columns.of(byte)] = start);
         start
     }
 
@@ -215,4 +236,9 @@ impl Table {
         self.bytes += width * size_of::<Entry>();
         entry
     }
+}
+
+#[inline]
+fn slot(rule: u32, goal: Goal) -> usize {
+    GOALS * rule as usize + goal as usize
 }
