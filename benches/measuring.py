@@ -5,7 +5,7 @@ from multiprocessing import get_context
 
 import psutil
 
-ROUNDS = 7
+ROUNDS = 15
 
 
 def compete(benchmark, row, contender, work, *, prepare=tuple, rounds=ROUNDS, **amount):

@@ -16,7 +16,9 @@ ROWS = {
     "scan-mixed": ("Policy.scan, bulk", "mixed", 6),
     "scan-answers": ("Policy.scan, each answer", "mixed", 2),
     "scan-gitleaks": ("Policy.scan, bulk", "gitleaks' 217", 1.5),
-    "scan-terms": ("Policy.scan, bulk", "10,000 terms", 1.2),
+    "scan-terms": ("Policy.scan, bulk", "10,000 names", 1.2),
+    "scan-terms-found": ("Policy.scan, bulk", "10,000 names, 100 in the text", 1.2),
+    "scan-word-pairs": ("Policy.scan, bulk", "10,000 pairs of words", 1.2),
     "text-push": ("TextGuard.push", "mixed", 8),
     "wire-push": ("WireGuard.push", "mixed", 10),
     "sse-events": ("SSEDecoder, an event a read", "none", 10),
@@ -29,7 +31,7 @@ TENFOLD_AT_MOST = 13
 
 
 class Cost(NamedTuple):
-    """The median time of one unit of work."""
+    """The time of one unit of work in the best round. A shared machine only ever adds to it."""
 
     seconds: float
     unit: str
@@ -47,7 +49,7 @@ def load(path):
     for benchmark in run["benchmarks"]:
         info = benchmark["extra_info"]
         if {"contender", "amount", "unit"} <= info.keys():
-            cost = Cost(benchmark["stats"]["median"] / info["amount"], info["unit"])
+            cost = Cost(benchmark["stats"]["min"] / info["amount"], info["unit"])
             costs[benchmark["group"]][info["contender"]] = cost
     return run, costs
 

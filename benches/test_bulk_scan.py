@@ -9,6 +9,7 @@ import pytest
 import workloads
 from ahocorasick_rs import BytesAhoCorasick, Implementation
 from holdback import Policy, Rule
+from holdback._core import fold
 from measuring import compete
 from peer_matchers import Hyperscan, match_ends
 from shared_data import shared_path
@@ -127,38 +128,66 @@ def test_gitleaks_hyperscan(benchmark):
     assert data.index(TOKEN.encode()) + len(TOKEN) in {end for _, end in ends}
 
 
-def planted_terms():
-    return tuple(term.upper() for term in workloads.two_word_terms()[::100])
+def planted(terms):
+    return tuple(term.upper() for term in terms[::100])
 
 
-@cold_and_warm
-def test_terms(benchmark, contender):
-    def make_policy():
-        return Policy([Rule("customer", terms=workloads.two_word_terms(), action="redact")])
+# Row: (its terms, whether the timed text has a hundred of them planted in it).
+TERM_ROWS = {
+    "scan-terms": (workloads.two_word_terms, False),
+    "scan-terms-found": (workloads.two_word_terms, True),
+    "scan-word-pairs": (workloads.word_pairs, False),
+}
+term_rows = pytest.mark.parametrize("row", TERM_ROWS)
 
-    text = bulk(planted_terms())
-    found = time_scan(benchmark, "scan-terms", contender, make_policy, text)
-    assert tuple(text[finding.start : finding.end] for finding in found) == planted_terms()
+
+def terms_and_text(row):
+    make_terms, has_planted = TERM_ROWS[row]
+    return make_terms(), bulk(planted(make_terms()) if has_planted else ())
 
 
-def test_terms_hyperscan(benchmark):
+@cache
+def terms_in_hyperscan(terms):
     """As plain literals, which spares it the word boundaries."""
-    terms = workloads.two_word_terms()
-    peer = Hyperscan(terms, flags=hyperscan.HS_FLAG_CASELESS, literal=True)
-    ends = time_hyperscan(benchmark, "scan-terms", peer, [bulk(planted_terms()).encode()])
-    assert {terms[rule].upper() for rule, _ in ends} >= set(planted_terms())
+    return Hyperscan(terms, flags=hyperscan.HS_FLAG_CASELESS, literal=True)
 
 
-def test_terms_ahocorasick(benchmark):
+@term_rows
+@cold_and_warm
+def test_terms(benchmark, row, contender):
+    def make_policy():
+        return Policy([Rule("customer", terms=terms, action="redact")])
+
+    terms, text = terms_and_text(row)
+    found = time_scan(benchmark, row, contender, make_policy, text)
+    policy, with_planted = make_policy(), bulk(planted(terms))
+    values = {with_planted[f.start : f.end] for f in policy.scan(with_planted)}
+    assert values == {*planted(terms), *(text[f.start : f.end] for f in found)}
+    assert {fold(value).upper() for value in values} <= set(map(str.upper, terms))
+
+
+@term_rows
+def test_terms_hyperscan(benchmark, row):
+    terms, text = terms_and_text(row)
+    peer = terms_in_hyperscan(terms)
+    time_hyperscan(benchmark, row, peer, [text.encode()])
+    peer.scan(bulk(planted(terms)).encode())
+    assert {terms[rule].upper() for rule, _ in peer.take()} >= set(planted(terms))
+
+
+@term_rows
+def test_terms_ahocorasick(benchmark, row):
     """It has no caseless mode, so the time includes `bytes.lower`."""
-    terms, data = workloads.two_word_terms(), bulk(planted_terms()).encode()
+    terms, text = terms_and_text(row)
     peer = BytesAhoCorasick([t.lower().encode() for t in terms], implementation=Implementation.DFA)
 
-    def scan():
+    def scan(data):
         return peer.find_matches_as_indexes(data.lower())
 
-    found = compete(benchmark, "scan-terms", "ahocorasick-rs", scan, byte=len(data))
-    assert {terms[rule].upper() for rule, _, _ in found} >= set(planted_terms())
+    data = text.encode()
+    compete(benchmark, row, "ahocorasick-rs", scan, prepare=lambda: (data,), byte=len(data))
+    found = peer.find_matches_as_indexes(bulk(planted(terms)).encode().lower(), overlapping=True)
+    assert {terms[rule].upper() for rule, _, _ in found} >= set(planted(terms))
 
 
 @pytest.mark.parametrize(("threads", "contender"), [(2, "holdback"), (1, "one thread")])

@@ -36,7 +36,7 @@ def time_hyperscan(benchmark, row, contender, scan_stream, streams, **amount):
             with peer.stream() as stream:
                 scan_stream(stream.scan, chunks)
 
-    compete(benchmark, row, contender, scan_all, rounds=3, **amount)
+    compete(benchmark, row, contender, scan_all, **amount)
     blocks = [text.encode() for text in workloads.halves()[1]]
     assert peer.take() >= match_ends(patterns, blocks) != set()
 

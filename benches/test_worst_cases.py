@@ -81,7 +81,7 @@ def test_worst_case(benchmark, name, way):
         return policies[0], text
 
     row, size = f"worst: {name}, {way}", len(text.encode())
-    output = compete(benchmark, row, "holdback", redact, prepare=prepare, rounds=3, byte=size)
+    output = compete(benchmark, row, "holdback", redact, prepare=prepare, rounds=7, byte=size)
     used, roll_overs = policies[0]._compiled.cache_usage()
     assert output == other_way(policies[0], text)
     assert used <= CACHE_BYTES

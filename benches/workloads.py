@@ -1,6 +1,7 @@
 """The rules and texts that the benchmarks share."""
 
 import random
+import re
 import string
 import tomllib
 from functools import cache
@@ -81,4 +82,11 @@ def two_word_terms():
     terms = set()
     while len(terms) < 10_000:
         terms.add(f"{word()} {word()}")
-    return sorted(terms)
+    return tuple(sorted(terms))
+
+
+@cache
+def word_pairs():
+    """10,000 pairs of the corpus's own words, so that the start of a term is all over the text."""
+    rng, words = random.Random(0), sorted(set(re.findall("[a-z]{3,}", " ".join(answers()))))
+    return tuple(f"{first} {rng.choice(words)}" for first in rng.sample(words, 10_000))
