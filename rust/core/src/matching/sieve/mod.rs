@@ -3,6 +3,13 @@
 //! Each scout has [`fingerprint`]s. Vector instructions find the [`marks`], every position that may
 //! have one, and [`recheck`] takes a closer look at those. Both may keep too much, never too little.
 
+// Only x86-64 has kernels.
+#![cfg_attr(not(target_arch = "x86_64"), allow(dead_code))]
+
+#[cfg(target_arch = "x86_64")]
+mod avx2;
+#[cfg(target_arch = "x86_64")]
+mod avx512;
 mod buckets;
 mod fingerprint;
 mod literals;
@@ -12,7 +19,7 @@ mod recheck;
 use fingerprint::Fingerprints;
 pub(super) use fingerprint::{MAX_ODD_CHARS, SYMBOLS};
 pub(super) use marks::BLOCK;
-use marks::{Marker, Workspace};
+use marks::{MakeKernel, Marker, Workspace};
 use recheck::Recheck;
 
 use super::program::Program;
@@ -29,14 +36,24 @@ pub(super) struct Sieve {
 #[derive(Default)]
 pub(super) struct Stops(Option<Box<Workspace>>);
 
+fn best_kernel() -> Option<MakeKernel> {
+    #[cfg(target_arch = "x86_64")]
+    if avx512::is_available() {
+        return Some(avx512::kernel);
+    } else if avx2::is_available() {
+        return Some(avx2::kernel);
+    }
+    None
+}
+
 impl Sieve {
     /// There is none on a processor that lacks the instructions.
     pub fn new(program: &Program) -> Option<Self> {
-        let kernel = marks::kernel()?;
+        let kernel = best_kernel()?;
         let fingerprints = Fingerprints::of(program);
         let odd = marks::odd_tables(&fingerprints.odd_after, &program.alphabet);
         let (recheck, outlines) = Recheck::new(fingerprints, &program.nfa);
-        Some(Self { marker: Marker::new(kernel, &outlines, odd), recheck })
+        Some(Self { marker: Marker(kernel(&outlines, odd)), recheck })
     }
 
     /// The positions in `1..length` at which a scout spelled in ASCII may begin, or which may have

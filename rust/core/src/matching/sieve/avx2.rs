@@ -1,0 +1,135 @@
+//! Marking by shifts, for processors that cannot look 64 bytes up at once.
+//!
+//! A byte is at another place of the fingerprint for each of the positions before it. Its row says
+//! which buckets refuse it at each, and is read at an offset that lines those positions up.
+
+use std::arch::x86_64::*;
+use std::mem::transmute;
+
+use super::buckets::share_out;
+use super::fingerprint::{Fingerprint, PLACES, SYMBOLS};
+use super::marks::{Kernel, Positions, Table, WIDTH, Workspace};
+
+const BUCKETS: usize = u16::BITS as usize;
+/// Bytes read in one step. Their rows reach this many positions further.
+const STEP: usize = SYMBOLS;
+
+/// The refusals from the last place to the first, with zeros on both sides.
+#[derive(Clone, Copy)]
+#[repr(align(64))]
+struct Row([u16; 32]);
+
+type Rows = [Row; 256];
+
+pub(super) fn is_available() -> bool {
+    is_x86_feature_detected!("avx2")
+        && is_x86_feature_detected!("bmi1")
+        && is_x86_feature_detected!("popcnt")
+}
+
+pub(super) fn kernel(fingerprints: &[Fingerprint], odd: [Table; 3]) -> Kernel {
+    assert!(is_available());
+    let mut refusing = Row([0; _]);
+    refusing.0[STEP..STEP + PLACES].fill(u16::MAX);
+    let mut rows = Box::new([refusing; 256]);
+    for (number, bucket) in share_out(fingerprints, BUCKETS, 0.0).iter().enumerate() {
+        for (place, bytes) in bucket.iter().rev().enumerate() {
+            bytes.iter().for_each(|byte| rows[usize::from(byte)].0[STEP + place] &= !(1 << number));
+        }
+    }
+    // SAFETY: the processor has the instructions.
+    Box::new(move |space, vectors, next| unsafe { mark(&rows, &odd, space, vectors, next) })
+}
+
+#[target_feature(enable = "avx2,bmi1,popcnt")]
+fn mark(
+    rows: &Rows,
+    odd_tables: &[Table; 3],
+    space: &mut Workspace,
+    vectors: usize,
+    next: &[u8],
+) -> Option<(usize, usize)> {
+    let (mut spelled, mut odd) = (0, 0);
+    let mut carried = _mm_setzero_si128();
+    // SAFETY: this function has AVX2.
+    unsafe { refusals(rows, space.block.first_chunk()?, &mut carried) };
+    for at in (0..vectors).map(|vector| vector * WIDTH) {
+        _mm_prefetch::<_MM_HINT_T0>(next.as_ptr().wrapping_add(at).cast());
+        let bytes: &[u8; 2 * WIDTH] = space.block[at..].first_chunk()?;
+        let mut marks = 0;
+        for (number, pair) in
+            bytes[STEP..STEP + WIDTH].as_chunks::<STEP>().0.chunks_exact(2).enumerate()
+        {
+            // SAFETY: as above.
+            let (first, second) = unsafe {
+                (refusals(rows, &pair[0], &mut carried), refusals(rows, &pair[1], &mut carried))
+            };
+            // Packing saturates, so only a word of all ones becomes a byte of all ones.
+            let by_all = _mm_cmpeq_epi8(_mm_packs_epi16(first, second), _mm_set1_epi8(-1));
+            let refused = _mm_movemask_epi8(by_all) as u16;
+            marks |= u64::from(!refused) << (2 * STEP * number);
+        }
+        spelled = list(marks, at + 1, &mut space.spelled, spelled)?;
+        let marks = odd_marks(odd_tables, bytes);
+        if marks != 0 {
+            odd = list(marks, at + 1, &mut space.odd, odd)?;
+        }
+    }
+    Some((spelled, odd))
+}
+
+/// The buckets that refuse each of the eight fingerprints which end in `bytes`.
+///
+/// # Safety
+///
+/// The processor has AVX2. With `target_feature`, this could not be made to inline.
+#[inline(always)]
+unsafe fn refusals(rows: &Rows, bytes: &[u8; STEP], carried: &mut __m128i) -> __m128i {
+    // SAFETY: by this function's contract, and since each load lies within its row.
+    unsafe {
+        let mut refusing = _mm256_setzero_si256();
+        for (offset, byte) in bytes.iter().enumerate() {
+            let lined_up = &rows[usize::from(*byte)].0[STEP - offset..][..2 * STEP];
+            refusing = _mm256_or_si256(refusing, _mm256_loadu_si256(lined_up.as_ptr().cast()));
+        }
+        let earlier = std::mem::replace(carried, _mm256_extracti128_si256::<1>(refusing));
+        _mm_or_si128(earlier, _mm256_castsi256_si128(refusing))
+    }
+}
+
+/// A bit for each of `bytes[1..=WIDTH]` that starts a character which the tables admit.
+#[inline]
+#[target_feature(enable = "avx2,bmi1")]
+fn odd_marks(tables: &[Table; 3], bytes: &[u8; 2 * WIDTH]) -> u64 {
+    let leads_from = |start: usize| {
+        // SAFETY: any 32 bytes are a vector.
+        let half =
+            unsafe { transmute::<[u8; 32], __m256i>(std::array::from_fn(|at| bytes[start + at])) };
+        u64::from(_mm256_movemask_epi8(_mm256_and_si256(half, _mm256_add_epi8(half, half))) as u32)
+    };
+    let (mut leads, mut marks) = (leads_from(1) | leads_from(33) << 32, 0);
+    while leads != 0 {
+        let place = leads.trailing_zeros() as usize;
+        let admitting = |at: usize| tables[at].0[usize::from(bytes[place + 1 + at] & 0x3F)];
+        marks |= u64::from(admitting(0) & admitting(1) & admitting(2) != 0) << place;
+        leads &= leads - 1;
+    }
+    marks
+}
+
+/// Adds a position for each bit, without a branch for each. Returns the list's new length.
+#[inline]
+#[target_feature(enable = "bmi1,popcnt")]
+fn list(mut marks: u64, first: usize, positions: &mut Positions, length: usize) -> Option<usize> {
+    let count = marks.count_ones() as usize;
+    for group in positions.get_mut(length..length + WIDTH)?.as_chunks_mut::<4>().0 {
+        for position in group {
+            *position = first as u16 + marks.trailing_zeros() as u16;
+            marks &= marks.wrapping_sub(1);
+        }
+        if marks == 0 {
+            break;
+        }
+    }
+    Some(length + count)
+}
