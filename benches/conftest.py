@@ -1,8 +1,16 @@
 from importlib.metadata import version
 
+import pytest
 from holdback import __version__
 
 PEERS = ("hyperscan", "ahocorasick-rs", "regex", "orjson", "httpx-sse", "uvloop")
+LAPS = 5
+
+
+@pytest.fixture(scope="session", params=range(LAPS))
+def lap(request):
+    """Contenders take turns, since a shared machine's speed drifts from minute to minute."""
+    return request.param
 
 
 def pytest_benchmark_update_json(output_json):

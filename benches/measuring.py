@@ -4,8 +4,11 @@ from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import get_context
 
 import psutil
+import pytest
 
-ROUNDS = 15
+ROUNDS = 3
+
+in_laps = pytest.mark.usefixtures("lap")
 
 
 def compete(benchmark, row, contender, work, *, prepare=tuple, rounds=ROUNDS, **amount):

@@ -50,7 +50,8 @@ def load(path):
         info = benchmark["extra_info"]
         if {"contender", "amount", "unit"} <= info.keys():
             cost = Cost(benchmark["stats"]["min"] / info["amount"], info["unit"])
-            costs[benchmark["group"]][info["contender"]] = cost
+            group, contender = costs[benchmark["group"]], info["contender"]
+            group[contender] = min(cost, group.get(contender, cost))
     return run, costs
 
 

@@ -10,13 +10,14 @@ import workloads
 from ahocorasick_rs import BytesAhoCorasick, Implementation
 from holdback import Policy, Rule
 from holdback._core import fold
-from measuring import compete
+from measuring import compete, in_laps
 from peer_matchers import Hyperscan, match_ends
 from shared_data import shared_path
 
 SEPARATOR = "\n\n"
 TOKEN = "ghp_" + workloads.random_text(random.Random(0), 36)
 
+pytestmark = in_laps
 cold_and_warm = pytest.mark.parametrize("contender", ["holdback", "holdback, cold"])
 
 

@@ -8,7 +8,7 @@ import holdback
 import pytest
 import uvloop
 import workloads
-from measuring import compete, in_new_process, note, resident_bytes
+from measuring import compete, in_laps, in_new_process, note, resident_bytes
 
 
 @cache
@@ -43,6 +43,7 @@ async def through_gate(gate, events):
     return checksum
 
 
+@in_laps
 @pytest.mark.parametrize(
     ("contender", "deliver"), [("holdback", through_gate), ("bare async relay", through_relay)]
 )

@@ -59,7 +59,8 @@ def findings(scale):
 
 
 def findings_in_one_text(scale):
-    text = "Voilà CASE-123456. " * 10_000 * scale
+    """So many that Python's full garbage collections run at both sizes."""
+    text = "Voilà CASE-123456. " * 100_000 * scale
     found = POLICY.scan(text)
     yield
     assert [finding.start for finding in found] == list(range(6, len(text), 19))
@@ -83,10 +84,10 @@ def growth_kib(workload, scale):
 
 @pytest.mark.parametrize("scale", [1, 10])
 @pytest.mark.parametrize("name", WORKLOADS)
-def test_ten_times(benchmark, name, scale):
+def test_ten_times(benchmark, lap, name, scale):
     workload = WORKLOADS[name]
     compete(benchmark, f"growth: {name}", f"{scale}x", lambda: list(workload(scale)), run=1)
-    if scale == 10:
+    if scale == 10 and lap == 0:
         small, large = (in_new_process(growth_kib, workload, size) for size in (1, 10))
         label = f"Memory at ten times the {name} (from {small:,.0f} KiB)"
         note(benchmark, label, large, "KiB", at_most=13 * max(small, 0) + NOISE_KIB)

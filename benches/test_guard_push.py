@@ -8,7 +8,7 @@ import pytest
 import workloads
 from holdback import TextGuard, WireGuard
 from holdback._cli._workload import deltas, held_after_each_delta, hold_back_summary
-from measuring import compete, note
+from measuring import compete, in_laps, note
 from peer_matchers import Hyperscan, match_ends, one_regex, partial_matching
 
 
@@ -41,6 +41,7 @@ def time_hyperscan(benchmark, row, contender, scan_stream, streams, **amount):
     assert peer.take() >= match_ends(patterns, blocks) != set()
 
 
+@in_laps
 @pytest.mark.parametrize("contender", ["holdback", "holdback, cold"])
 def test_text(benchmark, contender):
     timed = workloads.halves()[1]
@@ -57,6 +58,7 @@ def test_text(benchmark, contender):
         assert "".join(map(guard.push, stream)) + guard.finish() == workloads.expected_output(text)
 
 
+@in_laps
 def test_text_hyperscan(benchmark):
     """From the same `str` deltas."""
 
@@ -102,6 +104,7 @@ def content_of(stream):
     return "".join(chunk["choices"][0]["delta"].get("content", "") for chunk in chunks)
 
 
+@in_laps
 @pytest.mark.parametrize("contender", ["holdback", "holdback, cold"])
 def test_wire(benchmark, contender):
     streams = timed_events()
@@ -123,6 +126,7 @@ def test_wire(benchmark, contender):
             assert output == b"".join(events)
 
 
+@in_laps
 def test_wire_hyperscan(benchmark):
     def scan_stream(scan, chunks):
         loads, rest = orjson.loads, b""

@@ -7,7 +7,7 @@ from functools import cache
 import pytest
 from holdback import SSEDecoder
 from httpx_sse import _decoders
-from measuring import compete
+from measuring import compete, in_laps
 from shared_data import shared_path
 
 READS = {
@@ -39,6 +39,7 @@ def httpx_sse(chunks):
     return events
 
 
+@in_laps
 @pytest.mark.parametrize("row", READS)
 @pytest.mark.parametrize(("contender", "decode"), [("holdback", ours), ("httpx-sse", httpx_sse)])
 def test_recordings(benchmark, row, contender, decode):
@@ -49,7 +50,7 @@ def test_recordings(benchmark, row, contender, decode):
         return [sum([len(event.data) for event in decode(chunks)]) for chunks in streams]
 
     size = sum(len(chunk) for chunks in streams for chunk in chunks)
-    assert sum(compete(benchmark, row, contender, decode_all, rounds=25, byte=size)) > size / 2
+    assert sum(compete(benchmark, row, contender, decode_all, rounds=10, byte=size)) > size / 2
     for chunks in streams:
         # httpx-sse also dispatches events without data, which the standard does not.
         expected = [(event.event, event.data) for event in httpx_sse(chunks) if event.data]

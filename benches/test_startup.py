@@ -7,7 +7,7 @@ import subprocess
 import sys
 
 from holdback import Policy, Rule
-from measuring import ROUNDS, note
+from measuring import note
 from workloads import random_text
 
 START = """
@@ -29,7 +29,7 @@ def test_import_and_default_policy(benchmark):
         seconds.append(float(output[0]))
 
     benchmark.group = "startup"
-    benchmark.pedantic(start, rounds=ROUNDS)
+    benchmark.pedantic(start, rounds=15)
     milliseconds = statistics.median(seconds) * 1000
     note(benchmark, "import holdback and Policy.default()", milliseconds, "ms", at_most=150)
 

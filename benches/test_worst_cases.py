@@ -71,7 +71,7 @@ WAYS = {"whole": (Policy.redact, in_chunks), "1,024-character chunks": (in_chunk
 
 @pytest.mark.parametrize("name", TEXTS)
 @pytest.mark.parametrize("way", WAYS)
-def test_worst_case(benchmark, name, way):
+def test_worst_case(benchmark, lap, name, way):
     warm_up, text = (TEXTS[name](random.Random(seed)) for seed in (0, 1))
     (redact, other_way), policies = WAYS[way], []
 
@@ -81,10 +81,10 @@ def test_worst_case(benchmark, name, way):
         return policies[0], text
 
     row, size = f"worst: {name}, {way}", len(text.encode())
-    output = compete(benchmark, row, "holdback", redact, prepare=prepare, rounds=7, byte=size)
+    output = compete(benchmark, row, "holdback", redact, prepare=prepare, byte=size)
     used, roll_overs = policies[0]._compiled.cache_usage()
     assert output == other_way(policies[0], text)
     assert used <= CACHE_BYTES
-    if name == "cache thrashing":
+    if name == "cache thrashing" and lap == 0:
         label = f"Cache under thrashing, {way} ({roll_overs} roll-overs)"
         note(benchmark, label, used / 1024, "KiB", at_most=CACHE_BYTES / 1024)
