@@ -99,22 +99,42 @@ unsafe fn refusals(rows: &Rows, bytes: &[u8; STEP], carried: &mut __m128i) -> __
 
 /// A bit for each of `bytes[1..=WIDTH]` that starts a character which the tables admit.
 #[inline]
-#[target_feature(enable = "avx2,bmi1")]
+#[target_feature(enable = "avx2")]
 fn odd_marks(tables: &[Table; 3], bytes: &[u8; 2 * WIDTH]) -> u64 {
-    let leads_from = |start: usize| {
-        // SAFETY: any 32 bytes are a vector.
-        let half =
-            unsafe { transmute::<[u8; 32], __m256i>(std::array::from_fn(|at| bytes[start + at])) };
-        u64::from(_mm256_movemask_epi8(_mm256_and_si256(half, _mm256_add_epi8(half, half))) as u32)
-    };
-    let (mut leads, mut marks) = (leads_from(1) | leads_from(33) << 32, 0);
-    while leads != 0 {
-        let place = leads.trailing_zeros() as usize;
-        let admitting = |at: usize| tables[at].0[usize::from(bytes[place + 1 + at] & 0x3F)];
-        marks |= u64::from(admitting(0) & admitting(1) & admitting(2) != 0) << place;
-        leads &= leads - 1;
+    // SAFETY: any 32 bytes are a vector.
+    let load = |at: usize| unsafe { _mm256_loadu_si256(bytes[at..at + 32].as_ptr().cast()) };
+    if _mm256_movemask_epi8(_mm256_or_si256(load(1), load(33))) == 0 {
+        return 0;
+    }
+    let mut marks = 0;
+    for half in [0, 32] {
+        let first = load(half + 1);
+        let leads = _mm256_and_si256(first, _mm256_add_epi8(first, first));
+        let mut admitting = _mm256_set1_epi8(-1);
+        for (place, table) in tables.iter().enumerate() {
+            admitting = _mm256_and_si256(admitting, look_up(table, load(half + 1 + place)));
+        }
+        let refused = _mm256_cmpeq_epi8(admitting, _mm256_setzero_si256());
+        marks |=
+            u64::from(_mm256_movemask_epi8(_mm256_andnot_si256(refused, leads)) as u32) << half;
     }
     marks
+}
+
+/// By each byte's low six bits. A shuffle takes four, and the other two choose among its results.
+#[inline]
+#[target_feature(enable = "avx2")]
+fn look_up(table: &Table, bytes: __m256i) -> __m256i {
+    // SAFETY: 64 bytes are four vectors.
+    let quarters = unsafe { transmute::<[u8; WIDTH], [__m128i; 4]>(table.0) };
+    let low = _mm256_and_si256(bytes, _mm256_set1_epi8(0x0F));
+    let quarter = |at: usize| _mm256_shuffle_epi8(_mm256_broadcastsi128_si256(quarters[at]), low);
+    let (fifth, sixth) = (_mm256_slli_epi16::<3>(bytes), _mm256_slli_epi16::<2>(bytes));
+    _mm256_blendv_epi8(
+        _mm256_blendv_epi8(quarter(0), quarter(1), fifth),
+        _mm256_blendv_epi8(quarter(2), quarter(3), fifth),
+        sixth,
+    )
 }
 
 /// Adds a position for each bit, without a branch for each. Returns the list's new length.
