@@ -24,7 +24,7 @@ pub fn is_word(c: char) -> bool {
 }
 
 pub fn is_unspaced(c: char) -> bool {
-    c == '中'
+    matches!(c, '中' | '文')
 }
 
 pub fn in_both_cases(c: char) -> Vec<char> {
