@@ -2,8 +2,8 @@
 
 import pytest
 from wire_client import read
-from wire_kit import BLOCK, LABEL, NOTHING, REDACT, run
-from wire_streams import typed
+from wire_kit import BLOCK, LABEL, NOTHING, REDACT, aws_event, dump, run
+from wire_streams import chat_chunk, ollama_line, text, typed, unfinished
 
 RESPONSES = "openai-responses"
 COMPLETED = typed("response.completed", response={"status": "completed"})
@@ -51,3 +51,31 @@ def test_a_part_that_opens_twice_in_one_shape_is_not_continued():
     rest = typed("response.output_text.delta", delta="3456")
     events = [typed("response.created", response={}), first, again, rest, COMPLETED]
     assert run(BLOCK, RESPONSES, events).reason == "blocked"
+
+
+ERROR = {"error": "overloaded"}
+REST_IN_AN_ERROR = {
+    "openai-chat": chat_chunk({"content": "3456"}, top=ERROR),
+    RESPONSES: typed(
+        "response.output_text.delta", output_index=0, content_index=0, delta="3456", **ERROR
+    ),
+    "anthropic": typed("content_block_delta", index=0, delta={"text": "3456"}, **ERROR),
+    "ollama": ollama_line({"content": "3456"}, **ERROR),
+    "bedrock": aws_event("contentBlockDelta", {"delta": {"text": "3456"}, **ERROR}),
+}
+
+
+@pytest.mark.parametrize("format", REST_IN_AN_ERROR)
+def test_a_delta_inside_an_error_stays_in_its_channel(format):
+    events = [*unfinished(format, text("See CASE-12"))[: 4 if format == RESPONSES else 3]]
+    output, reason = run(REDACT, format, [*events, REST_IN_AN_ERROR[format]])
+    assert reason == "upstream_error"
+    assert b"See " in output
+    assert b"3456" not in output
+
+
+def test_an_ollama_error_with_text_and_no_done_is_not_passed_on():
+    rest = dump({"message": {"content": "3456"}, **ERROR}) + b"\n"
+    output, reason = run(REDACT, "ollama", [ollama_line({"content": "CASE-12"}), rest])
+    assert reason == "invalid_event"
+    assert b"3456" not in output

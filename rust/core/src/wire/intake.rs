@@ -221,8 +221,14 @@ fn reports_error(root: Json) -> bool {
     root.get("error").is_truthy() || root.get("type").is("error")
 }
 
+/// An error that has such a field is read like any event, so its text stays in its channel.
 fn has_content(root: Json) -> bool {
-    ["choices", "candidates", "output", "content", "done"].iter().any(|key| root.get(key).exists())
+    let holders = ["message", "content_block", "start", "item", "part"];
+    ["choices", "candidates", "output", "content", "done", "delta"]
+        .iter()
+        .any(|key| root.get(key).exists())
+        || holders.iter().any(|key| root.get(key).is_object())
+        || root.get("response").is_string()
 }
 
 fn is_error_body(root: Json) -> bool {
