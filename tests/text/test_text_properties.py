@@ -1,6 +1,7 @@
 """Random rules, texts and cuts against the whole-text reference."""
 
 import json
+import re
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -9,6 +10,8 @@ from random_cases import ALPHABETS, build, generators, partitions, single_cuts
 from text_runs import check_no_wait, check_streams, check_whole, run
 
 every_alphabet = pytest.mark.parametrize("alphabet", ALPHABETS)
+# On a long text, the reference can backtrack through one of these for hours.
+NESTED_REPEAT = re.compile(r"(?<![(\\])[?*+}][^()]*\)(?:[*+]|\{\d+,\})")
 
 
 def cases(alphabet, policies, texts=5):
@@ -126,6 +129,7 @@ def test_long_texts(alphabet, size, count):
     for generator in generators(alphabet, count):
         rules = generator.rules(depth=1, actions=("redact", "redact", "flag"))
         rules = [r for r in rules if "together" not in r and not spans_filler(r)]
+        rules = [r for r in rules if not NESTED_REPEAT.search(r.get("pattern", ""))]
         policy, text = build(rules), generator.long_text(size)
         check_whole(policy, rules, text)
         cuttings = [[text], generator.cut(text, 40), generator.cut(text, size // 2)]
@@ -142,6 +146,7 @@ def crowded_rules(generator):
     """Random rules beside one that has thousands of states."""
     rules = generator.rules(depth=1, actions=("redact", "flag"))
     rules = [r for r in rules if "together" not in r and not spans_filler(r)]
+        rules = [r for r in rules if not NESTED_REPEAT.search(r.get("pattern", ""))]
     return [*rules, {"id": "states", "action": "redact", "pattern": "a[ab]{11}c"}]
 
 
