@@ -10,13 +10,16 @@ RUST_SOURCES := Cargo.toml $(wildcard Cargo.lock) $(shell find rust/core rust/py
 export VIRTUAL_ENV := $(abspath $(VENV))
 export PYO3_PYTHON := $(abspath $(BIN)/python)
 
-.PHONY: demo build test lint bench chart soak
+.PHONY: demo build build-tests test lint bench chart soak
 .NOTPARALLEL:
 
 demo: build
 	$(BIN)/python examples/demo.py
 
 build: $(VENV)/extension.done
+
+build-tests: $(VENV)/pip.done
+	cargo test --workspace --no-run
 
 test: build $(VENV)/group-test.done
 	cargo test --workspace
