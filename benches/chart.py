@@ -9,7 +9,7 @@ from pathlib import Path
 
 from report import OURS, ROWS, load, peers_of
 
-WIDTH, MARGIN, BARS_LEFT, LONGEST_BAR, ROW_HEIGHT, TOP = 890, 20, 255, 350, 54, 64
+WIDTH, MARGIN, BARS_LEFT, LONGEST_BAR, ROW_HEIGHT, TOP = 920, 20, 285, 350, 54, 64
 INK, FAINT, ACCENT, PEER = "#1f2328", "#59636e", "#0b6bcb", "#b6bec7"
 
 

@@ -146,7 +146,6 @@ def crowded_rules(generator):
     """Random rules beside one that has thousands of states."""
     rules = generator.rules(depth=1, actions=("redact", "flag"))
     rules = [r for r in rules if "together" not in r and not spans_filler(r)]
-        rules = [r for r in rules if not NESTED_REPEAT.search(r.get("pattern", ""))]
     return [*rules, {"id": "states", "action": "redact", "pattern": "a[ab]{11}c"}]
 
 
