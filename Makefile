@@ -21,9 +21,10 @@ build: $(VENV)/extension.done
 build-tests: $(VENV)/pip.done
 	cargo test --workspace --no-run
 
+# TEST="-k wire" passes options to pytest.
 test: build $(VENV)/group-test.done
 	cargo test --workspace
-	$(BIN)/pytest
+	$(BIN)/pytest $(TEST)
 
 lint: build $(VENV)/group-lint.done $(VENV)/group-ci.done
 	$(BIN)/ruff check
