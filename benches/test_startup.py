@@ -19,8 +19,11 @@ print(time.perf_counter() - start, policy.redact("a@example.com"))
 """
 
 
-def test_import_and_default_policy(benchmark):
+def test_import_and_default_policy(benchmark, monkeypatch, tmp_path):
     """Timed inside a new interpreter, so that Python's own start is left out."""
+    # An installed wheel has its bytecode, which a checkout may not.
+    monkeypatch.delenv("PYTHONDONTWRITEBYTECODE", raising=False)
+    monkeypatch.setenv("PYTHONPYCACHEPREFIX", str(tmp_path))
     seconds = []
 
     def start():
