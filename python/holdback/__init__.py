@@ -5,8 +5,7 @@ from ._errors import PolicyError, Withheld
 from ._gate import Attempt, Candidate, Done, Event, Gate, Outcome, Scanner, Scope, Verdict
 from ._guards import TextGuard, WireGuard
 from ._limits import Limits
-from ._policy import Policy
-from ._rule import Finding, Rule
+from ._policy import Finding, Policy, Rule
 
 __all__ = [
     "Attempt",

@@ -3,7 +3,7 @@
 import pytest
 from detection_runs import assert_at_every_cut
 from holdback import Policy
-from holdback._examples import expand
+from holdback._policy._examples import expand
 
 CARD = "4111111111111111"
 TOKEN = expand("ghp_{{alnum:36}}")

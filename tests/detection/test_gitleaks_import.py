@@ -10,7 +10,7 @@ from re import _parser
 import pytest
 from detection_runs import assert_at_every_cut, streamed, values
 from holdback import Policy, PolicyError
-from holdback._examples import expand
+from holdback._policy._examples import expand
 from shared_data import answers, shared_path
 
 

@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from detection_runs import values
 from holdback import Policy, PolicyError, Rule, TextGuard, Withheld
-from holdback._examples import expand
+from holdback._policy._examples import expand
 from shared_data import answers, shared_path
 
 

@@ -7,8 +7,8 @@ import statistics
 import pytest
 from detection_runs import assert_at_every_cut, values
 from holdback import Policy, TextGuard
-from holdback._evaluation import Evaluation, Label
-from holdback._examples import expand, failures
+from holdback._policy._evaluation import Evaluation, Label
+from holdback._policy._examples import expand, failures
 from shared_data import answers, shared_path
 
 EVERYTHING = Policy(

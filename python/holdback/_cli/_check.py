@@ -3,8 +3,8 @@
 import click
 
 from .._errors import Withheld
-from .._examples import failures
 from .._policy import Policy
+from .._policy._examples import failures
 from ._common import InputError, load_policy
 
 

@@ -7,9 +7,8 @@ from typing import Any
 import click
 
 from .._errors import Withheld
-from .._evaluation import Evaluation, Label, Score
-from .._policy import Policy
-from .._rule import ids_matching
+from .._policy import Policy, ids_matching
+from .._policy._evaluation import Evaluation, Label, Score
 from ._common import InputError, json_lines, policy_option
 
 _SHAPE = '{"text": "...", "spans": [{"start": 0, "end": 3, "type": "pii.email"}]}'

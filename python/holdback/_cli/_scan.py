@@ -7,8 +7,7 @@ import click
 
 from .._errors import Withheld
 from .._limits import Limits
-from .._policy import Policy
-from .._rule import Finding
+from .._policy import Finding, Policy
 from ._common import EXIT_WITHHELD, InputError, policy_option, reading
 
 _MAX_CHARS = Limits().max_total_bytes

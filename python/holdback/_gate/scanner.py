@@ -5,7 +5,7 @@ from collections.abc import Awaitable, Callable, Collection, Iterable
 from dataclasses import KW_ONLY, dataclass, field
 from typing import Literal, Self
 
-from .._rule import CHANNELS
+from .._policy import CHANNELS
 from .values import Scope
 
 _LABEL = re.compile(r"[A-Za-z0-9_.,:/ -]{1,64}")

@@ -7,14 +7,14 @@ from collections.abc import Iterable, Mapping, Sequence
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Any, Literal, NoReturn, Self
 
-from . import _core
+from .. import _core
+from .._errors import PolicyError
 from ._checks import check_keys, located, one_of, suggestion, text, texts
-from ._errors import PolicyError
-from ._policy_file import is_gitleaks, policy_arguments, read_pack, read_terms, read_toml
+from ._files import is_gitleaks, policy_arguments, read_pack, read_terms, read_toml
 from ._rule import Action, Channel, Finding, Rule, ids_matching
 
 if TYPE_CHECKING:
-    from ._core import RuleSpec
+    from .._core import RuleSpec
     from ._hyperscan_engine import HyperscanEngine
 
 _OVERRIDE_KEYS = ("match", "action", "channels", "enabled", "replacement")

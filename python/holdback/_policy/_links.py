@@ -7,7 +7,7 @@ the pattern takes in whatever either might count as part of the host.
 import re
 from collections.abc import Sequence
 
-from ._errors import PolicyError
+from .._errors import PolicyError
 
 _WEB = "(?i:https?|ftps?|wss?)"
 # What makes the target of a Markdown link absolute, also when entities or escapes disguise it.

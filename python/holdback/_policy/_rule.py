@@ -7,8 +7,8 @@ from dataclasses import KW_ONLY, dataclass, fields
 from fnmatch import fnmatchcase
 from typing import Any, Literal, NamedTuple, get_args
 
+from .._errors import PolicyError
 from ._checks import located, one_of, text, texts
-from ._errors import PolicyError
 
 Action = Literal["block", "redact", "flag"]
 Channel = Literal["text", "reasoning", "tool", "other"]

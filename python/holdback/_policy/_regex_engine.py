@@ -5,9 +5,9 @@ import time
 from collections.abc import Sequence
 from typing import Any
 
-from . import _core
+from .. import _core
+from .._errors import PolicyError
 from ._checks import located
-from ._errors import PolicyError
 from ._rule import Rule
 
 _DEFAULT_TIMEOUT = 1.0

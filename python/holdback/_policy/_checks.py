@@ -3,7 +3,7 @@
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 
-from ._errors import PolicyError
+from .._errors import PolicyError
 
 
 @contextmanager

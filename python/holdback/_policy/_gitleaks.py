@@ -9,11 +9,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from .._errors import PolicyError
 from . import _go_regex
 from ._checks import located, one_of, text, texts
-from ._errors import PolicyError
+from ._files import read_toml, tables
 from ._go_regex import Node
-from ._policy_file import read_toml, tables
 from ._rule import Action, Rule
 
 _MAX_EXTEND_DEPTH = 2

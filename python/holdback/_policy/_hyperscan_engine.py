@@ -7,8 +7,8 @@ import threading
 from collections.abc import Sequence
 from typing import Any
 
-from . import _core
-from ._errors import PolicyError
+from .. import _core
+from .._errors import PolicyError
 
 # The hyperscan 0.9.1 package can miss a match in a buffer of about 17 to 32 bytes. More text
 # loses no match, since the patterns have no anchors.

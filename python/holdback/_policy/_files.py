@@ -5,9 +5,9 @@ import os
 import tomllib
 from typing import Any
 
+from .._core import fold
+from .._errors import PolicyError
 from ._checks import check_keys, located, one_of
-from ._core import fold
-from ._errors import PolicyError
 from ._rule import NOT_FOR_TOGETHER, RULE_KEYS, Rule
 
 _PACKS = ("secrets", "pii", "national_ids")
@@ -15,7 +15,7 @@ _MAX_FILE_CHARS = 64 * 1024 * 1024
 
 _FILE_KEYS = ("version", "packs", "engine", "cache_bytes", "defaults", "override", "rule")
 _DEFAULT_KEYS = ("action", "replacement", "channels", "allow")
-_PACK_FOLDER = os.path.join(os.path.dirname(__file__), "packs")
+_PACK_FOLDER = os.path.join(os.path.dirname(os.path.dirname(__file__)), "packs")
 
 
 def _read_text(path: str) -> str:

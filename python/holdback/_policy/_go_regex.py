@@ -8,7 +8,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from ._errors import PolicyError
+from .._errors import PolicyError
 
 _MAX_DEPTH = 100
 _TOKEN = re.compile(
