@@ -1,6 +1,6 @@
 //! The engine of holdback: no I/O, no clock, no Python.
 //!
-//! Dependencies point one way: `session` → `wire` → `release` → `policy` → `matching`.
+//! Dependencies point one way: `session` → `wire` → `release` → `policy` → `matching` → `rule`.
 
 mod fold;
 mod growth;
@@ -9,17 +9,17 @@ mod matching;
 mod policy;
 mod reason;
 mod release;
+mod rule;
 mod session;
 mod validate;
 mod wire;
 
 pub use fold::fold;
 pub use matching::Finding;
-pub use policy::{
-    Action, ChannelKind, ExternalEngine, ExternalMatch, FilterSpec, Policy, RuleSpec, Source,
-};
+pub use policy::{ExternalEngine, ExternalMatch, Policy};
 pub use reason::Reason;
 pub use release::{CommitError, Item, Limits, Options, Pending, Redaction, Unit, UnitKind};
+pub use rule::{Action, ChannelKind, FilterSpec, RuleSpec, Source};
 pub use session::{Delivery, Session};
 #[doc(hidden)]
 pub use validate::names as validator_names;

@@ -1,61 +1,11 @@
 //! Every short cut against the plain path, on seeded random input: the same bytes after each chunk.
 
+mod common;
+
 use std::sync::Arc;
 
-use holdback_core::{
-    Action, ChannelKind, Delivery, FilterSpec, Format, Options, Policy, Reason, RuleSpec, Session,
-    Source, Unit,
-};
-
-const PIECES: &[&str] = &[
-    "a", "b", "ab", " ", " ", "the ", "CASE-", "12", "3456", "7", "key=", "\n", "\"", "\\", ".",
-    "é", "ﬁ", "中", "１", "\u{200B}", "😀", "night", "jar", "BEGIN", "END", "@", "x.io",
-];
-const PATTERNS: &[&str] = &[
-    "CASE-[0-9]{6}",
-    r"\b[a-z]{1,40}@[a-z]+\.io",
-    r"key=(?P<value>\S{3,})",
-    r"BEGIN[\s\S]{0,300}?END",
-    "(ab)*7",
-    r"\b\d{5}\b",
-    "fi中",
-    r"(?:[a-z]{2,9} ){3}12",
-    r"(?m)^b+$",
-];
-
-struct Random(u64);
-
-impl Random {
-    fn below(&mut self, limit: usize) -> usize {
-        self.0 = self.0.wrapping_mul(6364136223846793005).wrapping_add(1442695040888963407);
-        (self.0 >> 33) as usize % limit
-    }
-
-    fn text(&mut self, most_pieces: usize) -> String {
-        (0..=self.below(most_pieces)).map(|_| PIECES[self.below(PIECES.len())]).collect()
-    }
-
-    fn policy(&mut self) -> Arc<Policy> {
-        self.policy_with(Vec::new())
-    }
-
-    fn policy_with(&mut self, mut terms: Vec<String>) -> Arc<Policy> {
-        terms.extend(["nightjar".into(), "the ab".into()]);
-        let patterns = PATTERNS.iter().map(|pattern| Source::Pattern((*pattern).into()));
-        let sources = patterns.chain([Source::Terms(terms)]);
-        let rules: Vec<RuleSpec> = (sources.enumerate().filter(|_| self.below(2) == 0))
-            .map(|(number, source)| RuleSpec {
-                id: number.to_string(),
-                source,
-                action: if number == 5 { Action::Flag } else { Action::Redact },
-                replacement: format!("<{number}>"),
-                channels: ChannelKind::ALL.into(),
-                filter: FilterSpec::default(),
-            })
-            .collect();
-        Arc::new(Policy::new(&rules, [8 << 10, 32 << 20][self.below(2)], None).unwrap())
-    }
-}
+use common::Random;
+use holdback_core::{Delivery, Format, Options, Policy, Reason, Session, Unit};
 
 /// A session with its short cuts and one without.
 fn pair(policy: &Arc<Policy>, delivery: Delivery) -> (Session, Session) {
@@ -90,93 +40,6 @@ fn clean_deltas_release_what_the_plain_path_does() {
         }
     }
     assert!(quick_taken > 10_000 && plain_taken == 0);
-}
-
-/// Bulk text goes through scouts and lanes, and single characters through neither.
-#[test]
-fn bulk_text_releases_what_single_characters_do() {
-    let mut redacted = 0;
-    for seed in 0..150 {
-        let random = &mut Random(seed);
-        let policy = random.policy();
-        let (mut bulk, mut single) = pair(&policy, Delivery::Text);
-        let (mut whole, mut sent) = (String::new(), String::new());
-        for _ in 0..6 {
-            let most_pieces = [3, 300, 6000][random.below(3)];
-            let chunk = random.text(most_pieces);
-            let by_character =
-                chunk.chars().map(|c| push_text(&mut single, c.encode_utf8(&mut [0; 4]), &mut 0));
-            let released = push_text(&mut bulk, &chunk, &mut 0);
-            assert_eq!(released, by_character.collect::<String>(), "seed {seed}");
-            (whole, sent) = (whole + &chunk, sent + &released);
-        }
-        bulk.finish(Some("stop"));
-        let expected = policy.redact(&whole, ChannelKind::Text).unwrap();
-        redacted += usize::from(expected.is_some());
-        assert_eq!(sent + &bulk.take_text(str::to_owned), expected.unwrap_or(whole), "seed {seed}");
-    }
-    assert!(redacted > 100);
-}
-
-/// One of `values`, in a spelling that folds to the plain one or that breaks it.
-fn disguised(random: &mut Random, values: &[impl AsRef<str>]) -> String {
-    let mut text = String::new();
-    for c in values[random.below(values.len())].as_ref().chars() {
-        match (random.below(40), c) {
-            (0, _) => text.extend([c, ['\u{200B}', '\u{AD}', '\u{E0041}'][random.below(3)]]),
-            (1, '!'..='~') => text.extend(char::from_u32(c as u32 + 0xFEE0)),
-            (2, _) => text.extend(c.to_uppercase()),
-            (3, _) => text.push(['é', '中', 'ﬁ', 'x', '\u{212A}'][random.below(5)]),
-            (..12, '-') => text.push('\u{2011}'),
-            (..12, ' ') => text.push('\u{202F}'),
-            _ => text.push(c),
-        }
-    }
-    text + [" ", " ", ""][random.below(3)]
-}
-
-/// The sieve works where values are rare. Exact searches alone pass over nothing.
-#[test]
-fn sparse_text_has_the_findings_of_exact_searches() {
-    const FILLER: &[&str] = &["so ", "we ", "go on, ", "slowly. ", "Why? ", "—", "中", "é ", "\n"];
-    const VALUES: &[&str] = &[
-        "CASE-123456",
-        "ab@x.io",
-        "key=secret",
-        "BEGIN it END",
-        "abab7",
-        "12345",
-        "fi中",
-        "\nbb\n",
-        "nightjar",
-        "the ab",
-        "one two six 12",
-    ];
-    let mut found = 0;
-    for seed in 0..300 {
-        let random = &mut Random(seed);
-        let letter = |random: &mut Random| match random.below(60) {
-            0 => ['é', 'ж', '-', ' '][random.below(4)],
-            _ => char::from(b'a' + random.below(26) as u8),
-        };
-        let name =
-            |random: &mut Random| (0..2 + random.below(20)).map(|_| letter(random)).collect();
-        let names: Vec<String> = (0..[1, 40, 900][random.below(3)]).map(|_| name(random)).collect();
-        let policy = random.policy_with(names.clone());
-        let mut text = String::new();
-        while text.len() < 20_000 {
-            text += &match random.below(120) {
-                0 => disguised(random, VALUES),
-                1 => disguised(random, &names),
-                _ => FILLER[random.below(FILLER.len())].into(),
-            };
-        }
-        let every_rule = Vec::from_iter(0..=PATTERNS.len());
-        let expected = policy.scan_only(&text, ChannelKind::Text, &every_rule).unwrap();
-        assert_eq!(policy.scan(&text, ChannelKind::Text).unwrap(), expected, "seed {seed}");
-        found += expected.len();
-    }
-    assert!(found > 3000, "{found}");
 }
 
 /// `TEXT`, `PAD` and `N` vary from event to event.

@@ -3,8 +3,8 @@
 use regex_syntax::hir::{self, Class, ClassUnicode, Hir, HirKind};
 
 use super::sets::{ASCII_WORD, SetId, Sets, UNSPACED, WORD, class_of};
-use super::syntax::{self, USE_REGEX_ENGINE};
 use crate::fold::{self, fold};
+use crate::rule::syntax::{self, USE_REGEX_ENGINE};
 
 /// Ligatures are spelled out in a class up to this size; a larger one holds their letters anyway.
 const SMALL_CLASS: usize = 64;

@@ -4,13 +4,13 @@ use std::ops::Range;
 
 use super::confirm::{Confirmer, Search};
 use super::dfa::{Ages, Dfa, Row, UNKNOWN};
-use super::program::{Cache, Program};
+use super::engine::{Cache, Engine};
 use super::successor::Mode;
 use super::text::Text;
 use super::walk::{Bulk, Wake, Walk, walk_ascii};
 use super::{Finding, Role};
-use crate::policy::ChannelKind;
 use crate::reason::Result;
+use crate::rule::ChannelKind;
 
 /// Less new text than this is not worth a second pass over its tail.
 const MIN_BULK_BYTES: usize = 256;
@@ -48,11 +48,12 @@ impl Matcher {
     #[inline]
     pub fn advance(
         &mut self,
-        program: &Program,
+        engine: &Engine,
         text: Text,
         findings: &mut Vec<Finding>,
     ) -> Result<usize> {
-        let Cache { stream, scouts, bulk, exact } = &mut *program.cache();
+        let program = &engine.program;
+        let Cache { stream, scouts, bulk, exact } = &mut *engine.cache();
         let search = &mut Search { program, memory: exact, text, findings };
         if self.generation != stream.generation || text.end() - self.scanned >= MIN_BULK_BYTES {
             self.catch_up(stream, scouts, bulk, search)?;
@@ -77,17 +78,17 @@ impl Matcher {
     /// The short cut for a small delta that the table knows and that wakes nothing. Reads it, as
     /// `advance` would, and returns how many symbols are held; or changes nothing.
     #[inline]
-    pub fn advance_if_clean(&mut self, program: &Program, delta: &str) -> Option<usize> {
+    pub fn advance_if_clean(&mut self, engine: &Engine, delta: &str) -> Option<usize> {
         if self.confirmers.reach > self.oldest_possible_start() || delta.len() >= MIN_BULK_BYTES {
             return None;
         }
-        let stream = &program.cache().stream;
+        let stream = &engine.cache().stream;
         let mut row = (self.generation == stream.generation).then_some(self.row)?;
         let taken;
         (row, taken) = walk_ascii(stream.table(), row, delta.as_bytes());
         if taken < delta.len() {
             for c in delta[taken..].chars() {
-                row = Some(stream.next(row, program.alphabet.column(c)))
+                row = Some(stream.next(row, engine.program.alphabet.column(c)))
                     .filter(|next| *next != UNKNOWN)?;
             }
             self.ascii_from = self.scanned + delta.len();
@@ -144,11 +145,12 @@ impl Matcher {
     /// Reads the new text and adds the findings as they stand if the text ends there.
     pub fn finish(
         &mut self,
-        program: &Program,
+        engine: &Engine,
         text: Text,
         findings: &mut Vec<Finding>,
     ) -> Result<()> {
-        let Cache { scouts, bulk, exact, .. } = &mut *program.cache();
+        let program = &engine.program;
+        let Cache { scouts, bulk, exact, .. } = &mut *engine.cache();
         let search = &mut Search { program, memory: exact, text, findings };
         let start = text.back(&program.alphabet, self.scanned, self.ages.oldest.into());
         let row = self.scout(scouts, bulk, search, start)?;
@@ -161,12 +163,12 @@ impl Matcher {
     /// Adds what `finish` would, but leaves the stream open. The work counts as rescanning.
     pub fn preview_finish(
         &mut self,
-        program: &Program,
+        engine: &Engine,
         text: Text,
         findings: &mut Vec<Finding>,
     ) -> Result<()> {
         let mut preview = self.clone();
-        preview.finish(program, text, findings)?;
+        preview.finish(engine, text, findings)?;
         for previewed in &preview.confirmers.all {
             self.confirmers.of(previewed.rule).steps = previewed.steps;
         }
@@ -175,31 +177,32 @@ impl Matcher {
 
     /// Searches a whole text for the chosen rules with exact searches alone.
     pub fn confirm_only(
-        program: &Program,
+        engine: &Engine,
         text: Text,
         chosen: impl Fn(&Role) -> bool,
         findings: &mut Vec<Finding>,
     ) -> Result<()> {
-        let search = &mut Search { program, memory: &mut program.cache().exact, text, findings };
+        let program = &engine.program;
+        let search = &mut Search { program, memory: &mut engine.cache().exact, text, findings };
         let mut rules = (0..).zip(&program.rules).filter(|(_, rule)| chosen(&rule.role));
         rules.try_for_each(|(index, _)| Confirmer::new(index).run(search, text.end(), true))
     }
 
     /// Where the held `symbols` start, after `advance_if_clean`.
     #[inline]
-    pub fn hold_point(&self, program: &Program, text: Text, symbols: usize) -> usize {
+    pub fn hold_point(&self, engine: &Engine, text: Text, symbols: usize) -> usize {
         match self.ascii_from + symbols <= self.scanned {
             true => self.scanned - symbols,
-            false => text.back(&program.alphabet, self.scanned, symbols),
+            false => text.back(&engine.program.alphabet, self.scanned, symbols),
         }
     }
 
     /// The offset before which the text is not needed again.
-    pub fn retain_from(&self, program: &Program) -> usize {
+    pub fn retain_from(&self, engine: &Engine) -> usize {
         let oldest = self.oldest_possible_start();
         self.pinned_from()
             .map_or(oldest, |pinned| pinned.min(oldest))
-            .saturating_sub(program.context_bytes)
+            .saturating_sub(engine.program.context_bytes)
     }
 
     /// The start of the oldest long match in progress, which pins the text even if none is held.

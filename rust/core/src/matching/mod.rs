@@ -18,6 +18,7 @@ mod alphabet;
 mod anchored;
 mod confirm;
 mod dfa;
+mod engine;
 mod expr;
 mod lanes;
 mod matcher;
@@ -29,15 +30,14 @@ mod sets;
 mod sieve;
 mod step;
 mod successor;
-mod syntax;
 mod terms;
 mod text;
 mod walk;
 
+pub(crate) use engine::Engine;
 pub(crate) use matcher::Matcher;
 pub(crate) use nominator::nominator_pattern;
-pub(crate) use program::{Program, ProgramBuilder, Role};
-pub(crate) use syntax::parse as parse_pattern;
+pub(crate) use program::{ProgramBuilder, Role};
 pub(crate) use text::{Text, Window};
 
 /// A rule's match, as byte offsets into the original text.

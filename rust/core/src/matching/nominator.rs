@@ -12,7 +12,7 @@ const MAX_WIDE_RANGES: usize = 8;
 /// The result has no assertions and no flags, and is for folded text without invisible characters.
 pub(crate) fn nominator_pattern(source: &str) -> Option<String> {
     let (mut sets, mut nominator) = (Sets::default(), String::new());
-    let mut expr = Expr::new(&super::syntax::parse(source).ok()?, &mut sets).ok()?;
+    let mut expr = Expr::new(&crate::rule::syntax::parse(source).ok()?, &mut sets).ok()?;
     expr.strip_lead_in(&mut Vec::new());
     pattern(&expr, &sets, &mut nominator);
     Some(nominator)

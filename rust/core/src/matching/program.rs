@@ -1,27 +1,22 @@
 //! A policy's rules, compiled, and the automaton caches that its streams share.
 
-use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
+use std::sync::OnceLock;
 
 use regex_syntax::hir::ClassUnicode;
 use rustc_hash::FxHashSet;
 
 use super::alphabet::{Alphabet, Class, SEVERAL};
 use super::anchored::Columns;
-use super::confirm::Memory;
-use super::dfa::Dfa;
 use super::expr::Expr;
 use super::nfa::{Nfa, State, StateId};
 use super::sets::{SetId, Sets};
 use super::sieve::Sieve;
 use super::step::{LONG_GAP, Thread, UNSET};
 use super::text::Position;
-use super::walk::Bulk;
-use super::{scout, syntax, terms};
+use super::{scout, terms};
 use crate::fold::{self, is_invisible};
-use crate::policy::{ChannelKind, ChannelKinds, Filter};
+use crate::rule::{ChannelKind, ChannelKinds, Filter, syntax};
 
-/// Streams share the first cache. The others exist only for threads that find it busy.
-const CACHES: usize = 8;
 const MAX_TAIL_CHARS: usize = 24;
 
 /// The part that a rule plays in its policy.
@@ -67,13 +62,6 @@ impl CompiledRule {
     }
 }
 
-pub(super) struct Cache {
-    pub stream: Dfa,
-    pub scouts: Dfa,
-    pub bulk: Bulk,
-    pub exact: Memory,
-}
-
 pub(crate) struct Program {
     pub(super) nfa: Nfa,
     pub(super) alphabet: Alphabet,
@@ -89,7 +77,6 @@ pub(crate) struct Program {
     pub(super) same_rules_as: [ChannelKind; 4],
     only_invisible: Vec<bool>,
     sieve: OnceLock<Option<Sieve>>,
-    caches: Vec<Mutex<Cache>>,
 }
 
 #[derive(Default)]
@@ -177,7 +164,7 @@ impl ProgramBuilder {
         Ok(())
     }
 
-    pub fn build(self, cache_bytes: usize) -> Result<Program, String> {
+    pub fn build(self) -> Result<Program, String> {
         let Self { mut nfa, sets, mut rules } = self;
         nfa.finish();
         let alphabet = Alphabet::new(&sets.classes, &nfa)?;
@@ -199,12 +186,6 @@ impl ProgramBuilder {
             };
             ChannelKind::ALL.into_iter().find(alike).unwrap_or(kind)
         });
-        let new_cache = || Cache {
-            stream: Dfa::new(cache_bytes / 8 * 5),
-            scouts: Dfa::new(cache_bytes / 8 * 2),
-            exact: Memory::new(cache_bytes / 8),
-            bulk: Bulk::default(),
-        };
         let reaches = rules.iter().map(|rule| rule.scout_reach);
         Ok(Program {
             nfa,
@@ -224,7 +205,6 @@ impl ProgramBuilder {
                 .map(|set| fold::members(set).all(is_invisible))
                 .collect(),
             sieve: OnceLock::new(),
-            caches: (0..CACHES).map(|_| Mutex::new(new_cache())).collect(),
         })
     }
 }
@@ -271,27 +251,9 @@ fn contained_classes(states: &[State], alphabet: &Alphabet) -> Vec<bool> {
 }
 
 impl Program {
-    #[inline]
-    pub(super) fn cache(&self) -> MutexGuard<'_, Cache> {
-        let free = self.caches.iter().find_map(|cache| cache.try_lock().ok());
-        free.unwrap_or_else(|| self.caches[0].lock().unwrap_or_else(PoisonError::into_inner))
-    }
-
     /// It is built on first use, as a policy that only sees small deltas needs none.
     pub(super) fn sieve(&self) -> Option<&Sieve> {
         self.sieve.get_or_init(|| Sieve::new(self)).as_ref()
-    }
-
-    /// The bytes in the largest cache, and how often caches have rolled over.
-    pub fn cache_usage(&self) -> (usize, u64) {
-        self.caches.iter().fold((0, 0), |(largest, rollovers), cache| {
-            let Cache { stream, scouts, exact: Memory { anchored, .. }, .. } =
-                &*cache.lock().unwrap_or_else(PoisonError::into_inner);
-            (
-                largest.max(stream.bytes + scouts.bytes + anchored.bytes),
-                rollovers + stream.rollovers + scouts.rollovers + anchored.rollovers,
-            )
-        })
     }
 
     /// The most characters that a rule can hold back; `None` if there is no bound.

@@ -9,7 +9,7 @@ use super::nfa::{State, StateId};
 use super::program::{CompiledRule, Program};
 use super::step::{Context, Scratch, Step, Symbol, Thread, UNSET};
 use super::text::Position;
-use crate::policy::ChannelKind;
+use crate::rule::ChannelKind;
 
 /// Older threads would multiply the states of every other rule by their age.
 const MAX_AGE: u16 = 64;

@@ -2,10 +2,10 @@
 
 use std::ops::Range;
 
-use super::{ChannelKinds, Filter};
 use crate::fold::{fold, push_folded};
 use crate::matching::Finding;
 use crate::reason::{Reason, Result};
+use crate::rule::{ChannelKinds, Filter};
 
 /// Offsets count characters.
 pub struct ExternalMatch {

@@ -2,8 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use super::{Action, ChannelKind, ChannelKinds, Policy};
+use super::compiled::Policy;
 use crate::reason::{Reason, Result, require};
+use crate::rule::{Action, ChannelKind, ChannelKinds};
 
 #[derive(Default)]
 pub(crate) struct Tally {

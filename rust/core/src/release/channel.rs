@@ -14,8 +14,8 @@ use super::prose::{Prose, Work};
 use super::records::{self, Records};
 use super::sentences::Sentences;
 use crate::matching::Window;
-use crate::policy::ChannelKind;
 use crate::reason::{Reason, Result, require};
+use crate::rule::ChannelKind;
 
 /// Not counted as held, so that a text of exactly the limit passes with some findings in it.
 const FREE_BOOKKEEPING_BYTES: usize = 256 * 1024;
@@ -180,7 +180,7 @@ impl Channel {
         self.make_room(text.len(), options);
         let held = self.prose.advance_if_clean(&options.policy, text)?;
         self.window.push(text);
-        let hold = self.prose.matcher.hold_point(&options.policy.program, self.window.view(), held);
+        let hold = self.prose.matcher.hold_point(&options.policy.engine, self.window.view(), held);
         let approved = self.approved..self.approved.max(hold);
         (self.prose.settled, self.offered, self.approved) =
             (approved.end, approved.end, approved.end);
@@ -199,7 +199,7 @@ impl Channel {
     fn discard_spent_text(&mut self, options: &Options) {
         let for_rules = match self.cutter {
             Cutter::Records(_) => usize::MAX,
-            _ => self.prose.matcher.retain_from(&options.policy.program),
+            _ => self.prose.matcher.retain_from(&options.policy.engine),
         };
         let boundary = options.sentence_boundary.as_ref();
         let for_sentences =

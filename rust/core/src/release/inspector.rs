@@ -2,8 +2,9 @@
 
 use super::edits::{Edits, Merger};
 use crate::matching::Finding;
-use crate::policy::{Action, ChannelKind, Policy, Tally};
+use crate::policy::{Policy, Tally};
 use crate::reason::{Reason, Result, require};
+use crate::rule::{Action, ChannelKind};
 
 /// Whether findings are news, or repeat text that is counted where it first appears.
 #[derive(Clone, Copy, PartialEq, Eq)]

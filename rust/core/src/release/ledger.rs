@@ -6,7 +6,7 @@ use std::ops::Range;
 use super::edits::Edit;
 use super::output::{Cut, UnitKind};
 use super::response::ChannelId;
-use crate::policy::ChannelKind;
+use crate::rule::ChannelKind;
 
 /// A unit as its approver sees it.
 pub struct Pending {

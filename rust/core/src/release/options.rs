@@ -2,8 +2,9 @@
 
 use std::sync::Arc;
 
-use crate::matching::{Program, ProgramBuilder, Role};
-use crate::policy::{ChannelKind, ChannelKinds, Filter, Policy};
+use crate::matching::{Engine, ProgramBuilder, Role};
+use crate::policy::Policy;
+use crate::rule::{ChannelKind, ChannelKinds, Filter};
 
 const BOUNDARY_CACHE_BYTES: usize = 1 << 20;
 
@@ -46,7 +47,7 @@ impl Default for Limits {
 pub struct Options {
     pub(crate) policy: Arc<Policy>,
     pub(crate) unit: Unit,
-    pub(crate) sentence_boundary: Option<Program>,
+    pub(crate) sentence_boundary: Option<Engine>,
     pub limits: Limits,
     pub max_sentence_chars: usize,
     pub release_truncated: bool,
@@ -81,7 +82,7 @@ impl Options {
         builder
             .add_boundary(pattern, role)
             .map_err(|cause| format!("sentence_boundary: {cause}"))?;
-        self.sentence_boundary = Some(builder.build(BOUNDARY_CACHE_BYTES)?);
+        self.sentence_boundary = Some(Engine::new(builder.build()?, BOUNDARY_CACHE_BYTES));
         Ok(())
     }
 }

@@ -5,8 +5,9 @@ use std::collections::BTreeSet;
 use super::edits::{Edits, Merger};
 use super::inspector::{Counting, Inspector};
 use crate::matching::{Finding, Matcher, Text};
-use crate::policy::{ChannelKind, Policy};
+use crate::policy::Policy;
 use crate::reason::{Reason, Result};
+use crate::rule::ChannelKind;
 
 /// What a step of `Prose` works on.
 pub(super) struct Work<'a> {
@@ -46,7 +47,7 @@ impl Prose {
     #[inline]
     pub fn advance(&mut self, work: Work) -> Result<()> {
         let hold =
-            self.matcher.advance(&work.policy.program, work.text, &mut work.inspector.found)?;
+            self.matcher.advance(&work.policy.engine, work.text, &mut work.inspector.found)?;
         let hold = if work.policy.whole_text_rule().is_some() { 0 } else { hold };
         self.settle(work, hold)
     }
@@ -59,13 +60,13 @@ impl Prose {
     /// As `Matcher::advance_if_clean`, when no finding is waiting either.
     #[inline]
     pub fn advance_if_clean(&mut self, policy: &Policy, delta: &str) -> Option<usize> {
-        self.merger.is_idle().then(|| self.matcher.advance_if_clean(&policy.program, delta))?
+        self.merger.is_idle().then(|| self.matcher.advance_if_clean(&policy.engine, delta))?
     }
 
     /// Settles everything as if the text ended, but keeps the context in case it goes on.
     pub fn leave(&mut self, work: Work) -> Result<()> {
         let end = work.text.end();
-        self.matcher.preview_finish(&work.policy.program, work.text, &mut work.inspector.found)?;
+        self.matcher.preview_finish(&work.policy.engine, work.text, &mut work.inspector.found)?;
         let previewed = work.inspector.found.clone();
         self.settle(work, end)?;
         self.previewed.extend(previewed);
@@ -75,7 +76,7 @@ impl Prose {
 
     pub fn finish(&mut self, work: Work) -> Result<()> {
         let end = work.text.end();
-        self.matcher.finish(&work.policy.program, work.text, &mut work.inspector.found)?;
+        self.matcher.finish(&work.policy.engine, work.text, &mut work.inspector.found)?;
         if work.policy.whole_text_rule().is_some() {
             work.policy.find_external(work.text.from(0), self.kind, &mut work.inspector.found)?;
         }

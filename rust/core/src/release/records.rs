@@ -9,8 +9,8 @@ use super::ledger::Redaction;
 use super::output::{Cut, UnitKind};
 use super::prose::Work;
 use crate::json::{self, Document, Json, ValueEnd};
-use crate::policy::ChannelKind;
 use crate::reason::{Reason, Result, require};
+use crate::rule::ChannelKind;
 
 /// Splits a channel into lines, the elements of a top-level array, or one lone value.
 #[derive(Default)]

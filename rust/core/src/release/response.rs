@@ -12,8 +12,8 @@ use super::outcome::Outcome;
 use super::output::{Cut, Item, Output, UnitKind};
 use super::records;
 use super::surrogates::{self, Halves};
-use crate::policy::ChannelKind;
 use crate::reason::{Reason, Result, require};
+use crate::rule::ChannelKind;
 
 pub(crate) type ChannelId = usize;
 

@@ -3,9 +3,9 @@
 use std::collections::VecDeque;
 use std::ops::Range;
 
-use crate::matching::{Matcher, Program, Text};
-use crate::policy::ChannelKind;
+use crate::matching::{Engine, Matcher, Text};
 use crate::reason::Result;
+use crate::rule::ChannelKind;
 
 #[derive(Default)]
 pub(super) struct Sentences {
@@ -23,11 +23,11 @@ pub(super) struct Sentences {
 }
 
 impl Sentences {
-    pub fn read(&mut self, text: Text, custom: Option<&Program>) -> Result<()> {
-        if let Some(program) = custom {
+    pub fn read(&mut self, text: Text, custom: Option<&Engine>) -> Result<()> {
+        if let Some(engine) = custom {
             let mut found = Vec::new();
             let matcher = self.custom.get_or_insert_with(|| Matcher::new(ChannelKind::Text));
-            matcher.advance(program, text, &mut found)?;
+            matcher.advance(engine, text, &mut found)?;
             self.ends.extend(found.iter().map(|boundary| boundary.end));
             return Ok(());
         }
@@ -77,10 +77,10 @@ impl Sentences {
     }
 
     /// The offset before which the text is not needed again.
-    pub fn retain_from(&self, custom: Option<&Program>) -> usize {
+    pub fn retain_from(&self, custom: Option<&Engine>) -> usize {
         self.custom
             .as_ref()
             .zip(custom)
-            .map_or(self.read_to, |(matcher, program)| matcher.retain_from(program))
+            .map_or(self.read_to, |(matcher, engine)| matcher.retain_from(engine))
     }
 }

@@ -4,9 +4,9 @@ use rustc_hash::FxHashMap;
 
 use super::reading::Key;
 use crate::json::ValueEnd;
-use crate::policy::ChannelKind;
 use crate::reason::{Reason, Result, require};
 use crate::release::{ChannelId, Counting, Purpose, Response};
+use crate::rule::ChannelKind;
 
 pub(super) type CallId = usize;
 

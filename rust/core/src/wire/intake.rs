@@ -13,9 +13,9 @@ use super::reading::Reading;
 use super::skeleton::Target;
 use super::tracker::Event;
 use crate::json::{Document, Json};
-use crate::policy::ChannelKind;
 use crate::reason::{Reason, Result, require};
 use crate::release::{Counting, Halves, Outcome, Response};
+use crate::rule::ChannelKind;
 
 impl Wire {
     /// Takes an event from the start of `input` if it is shaped like the last. Returns its length.

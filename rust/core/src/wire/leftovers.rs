@@ -6,9 +6,9 @@ use rustc_hash::FxHashSet;
 
 use super::reading::Mark;
 use crate::json::{self, Changes, Document, Json};
-use crate::policy::ChannelKind;
 use crate::reason::Result;
 use crate::release::{Counting, Response};
+use crate::rule::ChannelKind;
 
 /// The keys of the providers' schemas. Any other key may be text, and is inspected.
 static KNOWN_KEYS: LazyLock<FxHashSet<&str>> =

@@ -6,9 +6,9 @@
 use std::hash::{DefaultHasher, Hash, Hasher};
 
 use crate::json::{Json, NodeId, ROOT};
-use crate::policy::ChannelKind;
 use crate::reason::{Reason, Result, require};
 use crate::release::{Finish, Outcome, Purpose};
+use crate::rule::ChannelKind;
 
 /// In an unknown list, the items after these are inspected whole and are not channels.
 const MAX_JOINED_ITEMS: usize = 8;

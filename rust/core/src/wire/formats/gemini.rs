@@ -2,9 +2,9 @@
 
 use super::{Format, Trait};
 use crate::json::Json;
-use crate::policy::ChannelKind;
 use crate::reason::Result;
 use crate::release::{Finish, Outcome};
+use crate::rule::ChannelKind;
 use crate::wire::framing::Framing;
 use crate::wire::reading::{Field, Reading, index, object, objects, recognised};
 

@@ -4,9 +4,9 @@ use std::borrow::Cow;
 
 use super::{Address, Tracker};
 use crate::json::{Json, NodeId};
-use crate::policy::ChannelKind;
 use crate::reason::{Reason, Result, require};
 use crate::release::{ChannelId, Halves, Outcome, Purpose, Response, split_halves};
+use crate::rule::ChannelKind;
 use crate::wire::calls::CallId;
 use crate::wire::formats::{Format, Trait};
 use crate::wire::parts::{Part, PartId, digest};

@@ -2,9 +2,9 @@
 
 use super::event::Event;
 use crate::json::Json;
-use crate::policy::ChannelKind;
 use crate::reason::Result;
 use crate::release::{Counting, Halves, Purpose};
+use crate::rule::ChannelKind;
 use crate::wire::plan::Tokens;
 use crate::wire::reading::Field;
 use crate::wire::tokens::Spelling;

@@ -1,6 +1,11 @@
-//! What a rule is made of.
+//! What a rule is made of. Matching and everything above it share these.
 
-use super::FilterSpec;
+mod filter;
+mod hosts;
+pub(crate) mod syntax;
+
+pub use filter::FilterSpec;
+pub(crate) use filter::{AllowLists, Filter};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Action {

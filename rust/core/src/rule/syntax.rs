@@ -7,15 +7,15 @@ const MAX_PATTERN_BYTES: usize = 64 * 1024;
 const MAX_LOOK_AROUNDS: usize = 256;
 /// The parser knows no look-around, so each one travels through it as a group with this prefix.
 const LOOK_GROUP: &str = "__look_";
-pub(super) const USE_REGEX_ENGINE: &str = "rewrite the pattern without it, or set engine = \"regex\" (whole texts and the answer unit only)";
+pub(crate) const USE_REGEX_ENGINE: &str = "rewrite the pattern without it, or set engine = \"regex\" (whole texts and the answer unit only)";
 
-pub(super) struct LookAround {
+pub(crate) struct LookAround {
     pub behind: bool,
     pub negated: bool,
 }
 
 /// The look-around that a group's name stands for, if any.
-pub(super) fn look_around(group_name: &str) -> Option<LookAround> {
+pub(crate) fn look_around(group_name: &str) -> Option<LookAround> {
     let code = group_name.strip_prefix(LOOK_GROUP)?;
     Some(LookAround { behind: code.contains('b'), negated: code.contains('n') })
 }

@@ -6,8 +6,8 @@ use std::collections::BTreeMap;
 use regex_automata::meta::Regex;
 
 use super::hosts::Hosts;
+use super::syntax;
 use crate::fold::fold;
-use crate::matching::parse_pattern;
 use crate::validate;
 
 const LONG_PATTERN_BYTES: usize = 1024;
@@ -36,13 +36,10 @@ pub(crate) struct Filter {
 }
 
 /// Lists of patterns compiled so far. Most rules of a pack or an import have the same one.
-pub(super) type AllowLists<'a> = BTreeMap<Vec<&'a String>, Regex>;
+pub(crate) type AllowLists<'a> = BTreeMap<Vec<&'a String>, Regex>;
 
 impl Filter {
-    pub(super) fn new<'a>(
-        spec: &'a FilterSpec,
-        lists: &mut AllowLists<'a>,
-    ) -> Result<Self, String> {
+    pub fn new<'a>(spec: &'a FilterSpec, lists: &mut AllowLists<'a>) -> Result<Self, String> {
         let validator = |name: &String| {
             validate::by_name(name).ok_or_else(|| {
                 format!("unknown validator '{name}'; use one of {}", validate::names().join(", "))
@@ -95,7 +92,7 @@ fn any_of<'a>(
 }
 
 fn parse_plain(pattern: &str) -> Result<regex_syntax::hir::Hir, String> {
-    let hir = parse_pattern(pattern)?;
+    let hir = syntax::parse(pattern)?;
     match regex_syntax::ast::parse::Parser::new().parse(pattern) {
         Ok(_) => Ok(hir),
         Err(_) => Err("look-around is not supported here; rewrite the pattern without it".into()),

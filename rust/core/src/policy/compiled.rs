@@ -1,0 +1,222 @@
+//! A compiled, immutable set of rules.
+
+use std::sync::Arc;
+
+use super::external::{ExternalEngine, ExternalRule};
+use crate::matching::{Engine, Finding, Matcher, ProgramBuilder, Role, Text, nominator_pattern};
+use crate::reason::Result;
+use crate::rule::{Action, AllowLists, ChannelKind, ChannelKinds, Filter, RuleSpec, Source};
+
+pub(crate) struct Rule {
+    pub id: String,
+    pub action: Action,
+    pub replacement: Arc<str>,
+    /// Whether text waits for the rule: it alters the output, or a blocking set needs it.
+    pub holds: bool,
+    pattern: Option<String>,
+}
+
+/// A `together` rule.
+pub(super) struct RuleSet {
+    pub rule: usize,
+    pub members: Vec<usize>,
+    pub channels: ChannelKinds,
+}
+
+pub struct Policy {
+    pub(crate) rules: Vec<Rule>,
+    pub(crate) engine: Engine,
+    pub(super) sets: Vec<RuleSet>,
+    external_rules: Vec<ExternalRule>,
+    external: Option<ExternalEngine>,
+}
+
+impl Policy {
+    pub const DEFAULT_CACHE_BYTES: usize = 32 << 20;
+
+    /// An error names the rule, the cause and the way out.
+    pub fn new(
+        specs: &[RuleSpec],
+        cache_bytes: usize,
+        external: Option<ExternalEngine>,
+    ) -> std::result::Result<Self, String> {
+        let mut holds: Vec<bool> = specs.iter().map(|spec| spec.action != Action::Flag).collect();
+        let mut sets = Vec::new();
+        for (rule, spec) in specs.iter().enumerate() {
+            let Source::Together(members) = &spec.source else { continue };
+            check_set(spec, members, specs).map_err(|cause| blame(spec, cause))?;
+            members.iter().for_each(|member| holds[*member] |= spec.action == Action::Block);
+            sets.push(RuleSet {
+                rule,
+                members: members.clone(),
+                channels: ChannelKinds::of(&spec.channels),
+            });
+        }
+        let mut builder = ProgramBuilder::default();
+        let mut external_rules = Vec::new();
+        let mut allow_lists = AllowLists::new();
+        for (rule, spec) in specs.iter().enumerate() {
+            let channels = ChannelKinds::of(&spec.channels);
+            let filter =
+                Filter::new(&spec.filter, &mut allow_lists).map_err(|cause| blame(spec, &cause))?;
+            let role = Role { rule, channels, holds: holds[rule], filter };
+            let added = match &spec.source {
+                Source::Pattern(pattern) => builder.add_pattern(pattern, role),
+                Source::Terms(terms) => builder.add_terms(terms, role),
+                Source::Together(_) => Ok(()),
+                Source::External if external.is_none() => Err("it has no engine; give one".into()),
+                Source::External => {
+                    external_rules.push(ExternalRule { rule, channels, filter: role.filter });
+                    Ok(())
+                }
+            };
+            added.map_err(|cause| blame(spec, &cause))?;
+        }
+        let rules = (specs.iter().zip(holds))
+            .map(|(spec, holds)| Rule {
+                id: spec.id.clone(),
+                action: spec.action,
+                replacement: spec.replacement.as_str().into(),
+                holds,
+                pattern: if let Source::Pattern(pattern) = &spec.source {
+                    Some(pattern.clone())
+                } else {
+                    None
+                },
+            })
+            .collect();
+        let engine = Engine::new(builder.build()?, cache_bytes);
+        let policy = Self { rules, engine, sets, external_rules, external };
+        for spec in specs.iter().filter(|spec| spec.action == Action::Redact) {
+            policy.check_replacement(spec).map_err(|cause| blame(spec, &cause))?;
+        }
+        Ok(policy)
+    }
+
+    fn check_replacement(&self, spec: &RuleSpec) -> std::result::Result<(), String> {
+        if spec.replacement.is_empty() {
+            return Err("the replacement is empty; give a label such as \"[removed]\"".into());
+        }
+        if self.rules.iter().all(|rule| rule.action != Action::Block) {
+            return Ok(());
+        }
+        let mut findings = Vec::new();
+        for kind in &spec.channels {
+            self.find(&spec.replacement, *kind, &mut findings)
+                .map_err(|_| "the replacement cannot be checked; shorten it")?;
+        }
+        match findings
+            .iter()
+            .map(|found| &self.rules[found.rule])
+            .find(|rule| rule.action == Action::Block)
+        {
+            Some(rule) => Err(format!(
+                "blocking rule '{}' matches its replacement; choose another (for a pack's rule, in an override)",
+                rule.id
+            )),
+            None => Ok(()),
+        }
+    }
+
+    /// All findings in a whole text, by start. A `together` rule has the span that completes it.
+    pub fn scan(&self, text: &str, kind: ChannelKind) -> Result<Vec<Finding>> {
+        let mut findings = Vec::new();
+        self.find(text, kind, &mut findings)?;
+        Ok(self.in_order_with_sets(findings, kind))
+    }
+
+    /// As `scan`, for a caller that knows that no rule but the `nominated` ones can match.
+    pub fn scan_only(
+        &self,
+        text: &str,
+        kind: ChannelKind,
+        nominated: &[usize],
+    ) -> Result<Vec<Finding>> {
+        let mut findings = Vec::new();
+        let chosen = |role: &Role| role.channels.contains(kind) && nominated.contains(&role.rule);
+        Matcher::confirm_only(&self.engine, Text::whole(text), chosen, &mut findings)?;
+        self.find_external(text, kind, &mut findings)?;
+        Ok(self.in_order_with_sets(findings, kind))
+    }
+
+    fn in_order_with_sets(&self, mut findings: Vec<Finding>, kind: ChannelKind) -> Vec<Finding> {
+        let order = |found: &Finding| (found.start, found.rule, found.end);
+        findings.sort_unstable_by_key(order);
+        let first_of = |member: &usize| findings.iter().find(|found| found.rule == *member);
+        let completed: Vec<Finding> = (self.sets.iter().filter(|set| set.channels.contains(kind)))
+            .filter_map(|set| {
+                let firsts: Vec<&Finding> =
+                    set.members.iter().map(first_of).collect::<Option<_>>()?;
+                Some(Finding { rule: set.rule, ..**firsts.iter().max()? })
+            })
+            .collect();
+        findings.extend(completed);
+        findings.sort_by_key(order);
+        findings
+    }
+
+    /// Adds the findings in a whole text, in no order and without `together` rules.
+    pub(crate) fn find(
+        &self,
+        text: &str,
+        kind: ChannelKind,
+        findings: &mut Vec<Finding>,
+    ) -> Result<()> {
+        Matcher::new(kind).finish(&self.engine, Text::whole(text), findings)?;
+        self.find_external(text, kind, findings)
+    }
+
+    pub(crate) fn find_external(
+        &self,
+        text: &str,
+        kind: ChannelKind,
+        findings: &mut Vec<Finding>,
+    ) -> Result<()> {
+        let Some(external) = &self.external else { return Ok(()) };
+        let mut rules = self.external_rules.iter().filter(|rule| rule.channels.contains(kind));
+        rules.try_for_each(|rule| rule.find(external, text, findings))
+    }
+
+    /// A rule that can only be matched on a whole text, if there is one.
+    #[inline]
+    pub(crate) fn whole_text_rule(&self) -> Option<&Rule> {
+        self.external_rules.first().map(|external| &self.rules[external.rule])
+    }
+
+    /// The most characters that a rule can hold back; `None` if there is no bound.
+    pub fn hold_back(&self, rule: usize) -> Option<usize> {
+        let is_external = self.external_rules.iter().any(|external| external.rule == rule);
+        self.engine.program.hold_back(rule).filter(|_| !is_external)
+    }
+
+    /// A pattern for another engine that matches folded text wherever the rule can, if there is one.
+    pub fn nominator_pattern(&self, rule: usize) -> Option<String> {
+        nominator_pattern(self.rules.get(rule)?.pattern.as_deref()?)
+    }
+
+    /// The bytes in the largest automaton cache, and how often caches have rolled over.
+    pub fn cache_usage(&self) -> (usize, u64) {
+        self.engine.cache_usage()
+    }
+}
+
+fn blame(spec: &RuleSpec, cause: &str) -> String {
+    format!("rule '{}': {cause}", spec.id)
+}
+
+fn check_set(
+    set: &RuleSpec,
+    members: &[usize],
+    specs: &[RuleSpec],
+) -> std::result::Result<(), &'static str> {
+    let is_plain = |member: &usize| {
+        specs.get(*member).is_some_and(|spec| !matches!(spec.source, Source::Together(_)))
+    };
+    if set.action == Action::Redact {
+        Err("a together rule cannot redact; set its action to block or flag")
+    } else if members.is_empty() || !members.iter().all(is_plain) {
+        Err("together does not nest; list rules that have a pattern or terms")
+    } else {
+        Ok(())
+    }
+}
