@@ -45,8 +45,22 @@ impl Matcher {
 
     /// Reads the new text and adds the findings that have settled, in no order. Returns the offset
     /// before which no further finding of a rule that holds text back can start.
-    #[inline]
+    #[inline(always)]
     pub fn advance(
+        &mut self,
+        engine: &Engine,
+        text: Text,
+        findings: &mut Vec<Finding>,
+    ) -> Result<usize> {
+        let delta = text.from(self.scanned);
+        match self.advance_if_clean(engine, delta) {
+            Some(held) => Ok(self.hold_point(engine, text, held)),
+            None => self.advance_slowly(engine, text, findings),
+        }
+    }
+
+    #[inline(never)]
+    fn advance_slowly(
         &mut self,
         engine: &Engine,
         text: Text,
@@ -77,7 +91,7 @@ impl Matcher {
 
     /// The short cut for a small delta that the table knows and that wakes nothing. Reads it, as
     /// `advance` would, and returns how many symbols are held; or changes nothing.
-    #[inline]
+    #[inline(always)]
     pub fn advance_if_clean(&mut self, engine: &Engine, delta: &str) -> Option<usize> {
         if self.confirmers.reach > self.oldest_possible_start() || delta.len() >= MIN_BULK_BYTES {
             return None;
