@@ -21,6 +21,7 @@ __all__ = [
     "TextGuard",
     "WireGuard",
     "__version__",
+    "compose_spans",
     "fold",
 ]
 
@@ -48,6 +49,14 @@ class RuleSpec(TypedDict):
 
 def fold(text: str, /) -> str:
     """The text as rules see it."""
+
+def compose_spans(
+    earlier: Sequence[tuple[int, int, str]], later: Sequence[tuple[int, int, str]], /
+) -> list[tuple[int, int, str]]:
+    """Ordered, disjoint spans of a text that cover both lists.
+
+    `earlier` is such a list, and `later` refers to the text with it applied.
+    """
 
 @final
 class CompiledPolicy:
@@ -119,6 +128,10 @@ class Pending:
     @property
     def text(self) -> str:
         """The outgoing text, after redaction. JSON has its needless escapes decoded."""
+
+    @property
+    def repeated(self) -> str:
+        """What precedes `text` in its channel and was in no unit, as it repeated another's."""
 
     @property
     def sentences(self) -> int:

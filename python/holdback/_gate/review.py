@@ -111,6 +111,9 @@ class Review:
     async def _scan_unit(self, unit: _core.Pending, original: str) -> list[Span]:
         channel = self._channels.setdefault(unit.channel_id, _Channel(unit.channel))
         scanners = [s for s in self._settings.scanners if channel.kind in s.channels]
+        if scanners and unit.repeated:
+            channel.text += utf8(unit.repeated)
+            self.retained += len(channel.text)
         redactions: list[Span] = []
         text = original
         for scanner in scanners:

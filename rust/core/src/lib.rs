@@ -18,7 +18,9 @@ pub use fold::fold;
 pub use matching::Finding;
 pub use policy::{ExternalEngine, ExternalMatch, Policy};
 pub use reason::Reason;
-pub use release::{CommitError, Item, Limits, Options, Pending, Redaction, Unit, UnitKind};
+pub use release::{
+    CommitError, Item, Limits, Options, Pending, Redaction, Unit, UnitKind, compose_redactions,
+};
 pub use rule::{Action, ChannelKind, FilterSpec, RuleSpec, Source};
 pub use session::{Delivery, Session};
 #[doc(hidden)]

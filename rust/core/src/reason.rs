@@ -1,5 +1,7 @@
 //! Why a response ended.
 
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
 /// A reason code. It is also the core's error type, so an error cannot carry text.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Reason {
@@ -48,6 +50,12 @@ impl Reason {
     pub fn from_code(code: &str) -> Option<Self> {
         CODES.iter().find(|(_, known)| *known == code).map(|(reason, _)| *reason)
     }
+}
+
+/// Turns a panic into a failure. The caller must not go on with what `work` was changing.
+#[inline(always)]
+pub(crate) fn contain_panic<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
+    catch_unwind(AssertUnwindSafe(work)).unwrap_or(Err(Reason::ScannerFailed))
 }
 
 /// Fails with `reason` unless `condition` holds.

@@ -2,10 +2,12 @@
 
 use std::sync::Arc;
 
-use crate::reason::{Reason, Result, require};
+use crate::reason::{Reason, Result, contain_panic, require};
 use crate::release::{
-    CommitError, Finish, Item, Options, Outcome, Output, Pending, Redaction, Response, Unit,
+    CommitError, Finish, FinishKind, Halves, Item, Options, Pending, Purpose, Redaction, Response,
+    Unit, split_utf16,
 };
+use crate::rule::ChannelKind;
 use crate::wire::{Format, Wire, any_finish};
 
 /// A large delta is taken in slices, so that the limit on held text is checked as it grows.
@@ -42,7 +44,6 @@ pub struct Session {
     text_finish: Option<Finish>,
     /// No more input is read.
     is_deaf: bool,
-    takes_short_cuts: bool,
     attempt_id: Option<Box<str>>,
     retract: bool,
     /// Text that has left still waits for an outside verdict, so any failure retracts it.
@@ -67,7 +68,8 @@ impl Session {
             Delivery::Wire { format, body } => Some(Box::new(Wire::new(format, body))),
         };
         if wire.is_none() {
-            response.open_answer();
+            let answer = response.open(ChannelKind::Text, Purpose::Answer, true);
+            debug_assert_eq!(answer, Ok(0), "plain text has this one channel");
         }
         Self {
             response,
@@ -75,7 +77,6 @@ impl Session {
             phase: Phase::Open,
             text_finish: None,
             is_deaf: false,
-            takes_short_cuts: true,
             attempt_id: attempt_id.map(Box::from),
             retract: false,
             owes_verdict: false,
@@ -94,62 +95,80 @@ impl Session {
         self.response.output.is_some()
     }
 
-    /// The short cut for a small delta in which nothing is found: `push_text` and `take_text` in
-    /// one, without a copy. Returns the released text and whether that is just `text`; or changes
-    /// nothing, and the caller takes the plain path.
-    #[inline]
-    pub fn relay_if_clean(&mut self, text: &str) -> Option<(&str, bool)> {
-        let Response { options, output, held_bytes, .. } = &self.response;
-        let is_simple = self.takes_short_cuts
-            && !self.is_deaf
-            && self.takes_text()
-            && output.as_ref().is_some_and(Output::is_idle);
-        let fits = text.len() <= options.limits.max_event_bytes
-            && self.bytes_inspected + text.len() <= options.limits.max_total_bytes
-            && held_bytes + text.len() <= options.limits.max_held_bytes;
-        let was_holding = *held_bytes > 0;
-        let released = (is_simple && fits).then(|| self.response.append_if_clean(0, text))??;
-        self.bytes_inspected += text.len();
-        self.bytes_released += released.len();
-        let is_whole = !was_holding && released.len() == text.len();
-        Some((self.response.channels[0].window.view().slice(released), is_whole))
-    }
-
-    pub fn push_text(&mut self, text: &str) {
-        if !self.is_deaf {
-            let result = self.read_text(text);
-            self.follow_up(result);
+    /// Every change goes through here, so that a failure or a panic in it ends the session for good.
+    /// The ending leaves only afterwards: a late error or late text in one chunk can still stop it.
+    #[inline(always)]
+    fn step(&mut self, change: impl FnOnce(&mut Self) -> Result<()>) {
+        let stepped = contain_panic(|| match change(self) {
+            Ok(()) if !self.response.is_end_approved() => Ok(()),
+            changed => self.end(changed),
+        });
+        if let Err(reason) = stepped {
+            self.fail(reason, false);
         }
     }
 
     #[inline]
-    fn read_text(&mut self, mut text: &str) -> Result<()> {
-        let limits = self.response.options.limits;
-        require(self.takes_text(), Reason::InvalidEvent)?;
-        require(text.len() <= limits.max_event_bytes, Reason::TooLarge)?;
-        self.count_input(text.len())?;
-        let holds_all = self.response.options.unit == Unit::Answer;
-        require(
-            !holds_all || self.response.held_bytes + text.len() <= limits.max_held_bytes,
-            Reason::TooLarge,
-        )?;
-        while !text.is_empty() {
-            let slice;
-            (slice, text) = text.split_at(text.floor_char_boundary(SLICE_BYTES));
-            self.response.append(0, slice)?;
-            require(self.response.held_bytes <= limits.max_held_bytes, Reason::TooLarge)?;
+    pub fn push_text(&mut self, mut text: &str) {
+        self.read_delta(text.len(), |response| {
+            while !text.is_empty() {
+                let slice;
+                (slice, text) = text.split_at(text.floor_char_boundary(SLICE_BYTES));
+                response.append(0, slice)?;
+                response.check_held(0)?;
+            }
+            Ok(())
+        });
+    }
+
+    /// Takes a delta that may be cut inside a surrogate pair, as `json.loads` can give.
+    pub fn push_utf16(&mut self, units: &[u16]) {
+        let split = split_utf16(units);
+        let length =
+            |(text, halves): &(String, Halves)| text.len() + halves.leading_low.map_or(0, |_| 4);
+        self.read_delta(split.as_ref().map_or(0, length), |response| {
+            let (text, halves) = split?;
+            response.append_piece(0, &text, halves, None).and_then(|()| response.check_held(0))
+        });
+    }
+
+    #[inline(always)]
+    fn read_delta(&mut self, length: usize, append: impl FnOnce(&mut Response) -> Result<()>) {
+        if self.is_deaf {
+            return;
         }
-        Ok(())
+        self.step(|session| {
+            require(session.takes_text(), Reason::InvalidEvent)?;
+            require(length <= session.response.options.limits.max_event_bytes, Reason::TooLarge)?;
+            session.count_input(length)?;
+            if session.response.options.unit == Unit::Answer {
+                session.response.check_held(length)?;
+            }
+            append(&mut session.response)
+        });
     }
 
     #[inline]
     pub fn push_bytes(&mut self, chunk: &[u8]) {
         if !self.is_deaf {
-            let result = self.count_input(chunk.len()).and_then(|()| match &mut self.wire {
-                Some(wire) => wire.push(chunk, &mut self.response),
-                None => Err(Reason::InvalidEvent),
+            self.step(|session| {
+                session.count_input(chunk.len())?;
+                session
+                    .wire
+                    .as_mut()
+                    .ok_or(Reason::InvalidEvent)?
+                    .push(chunk, &mut session.response)
             });
-            self.follow_up(result);
+        }
+    }
+
+    /// The input has ended. `finish_reason` is that of a source of plain text, if it gave one.
+    pub fn finish(&mut self, finish_reason: Option<&str>) {
+        if !std::mem::replace(&mut self.is_deaf, true) {
+            self.step(|session| match &mut session.wire {
+                Some(wire) => wire.finish(&mut session.response),
+                None => session.finish_text(finish_reason),
+            });
         }
     }
 
@@ -163,61 +182,30 @@ impl Session {
         Ok(())
     }
 
-    /// Notes that the text so far stops in the middle of a character, so that it cannot be complete.
-    pub fn expect_more_text(&mut self) {
-        if let Some(channel) = self.response.channels.first_mut() {
-            channel.high_surrogate = Some(0xD800);
-        }
-    }
-
-    /// The input has ended. `finish_reason` is that of a source of plain text, if it gave one.
-    pub fn finish(&mut self, finish_reason: Option<&str>) {
-        if std::mem::replace(&mut self.is_deaf, true) {
-            return;
-        }
-        let result = match &mut self.wire {
-            Some(wire) => wire.finish(&mut self.response),
-            None => self.finish_text(finish_reason),
-        };
-        self.follow_up(result);
-    }
-
     fn finish_text(&mut self, finish_reason: Option<&str>) -> Result<()> {
         let finish = *self.text_finish.insert(any_finish(finish_reason.ok_or(Reason::Incomplete)?));
-        self.response.check_outcome(finish.outcome)?;
-        self.response.end_channel(0, finish.outcome)?;
+        self.response.check_finish(finish.kind)?;
+        self.response.end_channel(0, finish.kind)?;
         self.response.offer_end();
         Ok(())
     }
 
-    /// Releases the ending once it is approved. Waiting for the end of a chunk lets a late error
-    /// or late text in that chunk still stop it.
-    #[inline]
-    fn follow_up(&mut self, result: Result<()>) {
-        if result.is_err() || self.response.end_approved {
-            self.end(result);
-        }
-    }
-
-    fn end(&mut self, result: Result<()>) {
+    /// Releases the ending, if there is one and it is approved.
+    fn end(&mut self, changed: Result<()>) -> Result<()> {
         let verdict = self.wire.as_ref().and_then(|wire| wire.verdict());
-        match result {
+        match changed {
             // The provider's own failure is the ending, and what follows it is of no account.
-            Err(_) if verdict.is_some_and(|outcome| outcome != Outcome::Normal) => {
-                self.is_deaf = true
-            }
-            Err(reason) => return self.fail(reason, false),
-            Ok(()) => {}
+            Err(_) if verdict.is_some_and(|kind| kind != FinishKind::Normal) => self.is_deaf = true,
+            _ => changed?,
         }
-        let Some(outcome) = verdict.or(self.text_finish.map(|finish| finish.outcome)) else {
-            return;
-        };
-        if self.response.end_approved && self.phase == Phase::Open {
-            match self.wire.as_mut().map_or(Ok(()), |wire| wire.flush(&self.response)) {
-                Ok(()) => self.phase = Phase::Ended(outcome.reason()),
-                Err(reason) => self.fail(reason, false),
-            }
+        if let Some(kind) = verdict.or(self.text_finish.map(|finish| finish.kind))
+            && self.response.is_end_approved()
+            && self.phase == Phase::Open
+        {
+            self.wire.as_mut().map_or(Ok(()), |wire| wire.flush(&self.response))?;
+            self.phase = Phase::Ended(kind.reason());
         }
+        Ok(())
     }
 
     /// Ends an open session from outside. `retract` counts only if text was sent.
@@ -239,14 +227,17 @@ impl Session {
         (self.phase, self.is_deaf) = (Phase::Failed(reason), true);
         self.response.discard();
         if let Some(wire) = &mut self.wire {
-            let error = (reason, self.attempt_id.as_deref(), self.retract);
-            wire.abandon(self.response.output.is_none().then_some(error));
+            wire.abandon();
+            if self.response.output.is_none() {
+                wire.send_error(reason, self.attempt_id.as_deref(), self.retract);
+            }
         }
     }
 
     /// Each unit that waits for `commit`, once, in order.
     pub fn next_pending(&mut self) -> Option<Pending> {
-        self.response.next_pending()
+        let pending = contain_panic(|| Ok(self.response.next_pending()));
+        pending.inspect_err(|reason| self.fail(*reason, false)).ok()?
     }
 
     /// Approves the oldest waiting unit, with the approver's own redactions.
@@ -258,14 +249,16 @@ impl Session {
         if self.phase != Phase::Open {
             return Err(CommitError::Revoked);
         }
-        let committed = self.response.commit(number, redactions)?;
-        match committed
-            .and_then(|()| self.wire.as_mut().map_or(Ok(()), |wire| wire.drain(&self.response)))
-        {
-            Ok(()) => self.follow_up(Ok(())),
+        let mut misuse = Ok(());
+        let committed = contain_panic(|| {
+            misuse = self.response.commit(number, redactions)?;
+            self.wire.as_mut().map_or(Ok(()), |wire| wire.drain(&self.response))
+        });
+        match committed {
+            Ok(()) => self.step(|_| Ok(())),
             Err(reason) => self.fail(reason, false),
         }
-        Ok(())
+        misuse
     }
 
     /// In `answer`, approved text waits for the ending.
@@ -315,11 +308,10 @@ impl Session {
         items
     }
 
-    /// Takes the plain path for every delta and event, to test the short cuts against.
+    /// Takes the plain path for every event, to test the short cut against.
     #[doc(hidden)]
     pub fn disable_short_cuts(&mut self) {
-        self.takes_short_cuts = false;
-        self.wire.iter_mut().for_each(|wire| wire.learns_shapes = false);
+        self.wire.iter_mut().for_each(|wire| wire.disable_short_cuts());
     }
 
     pub fn keep_alive(&self) -> &'static str {
@@ -373,7 +365,7 @@ impl Session {
             + self
                 .wire
                 .as_ref()
-                .map_or(self.response.held_bytes, |wire| wire.held_bytes(&self.response))
+                .map_or(self.response.held_bytes(), |wire| wire.held_bytes(&self.response))
     }
 
     pub fn bytes_inspected(&self) -> usize {

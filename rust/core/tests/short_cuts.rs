@@ -1,4 +1,4 @@
-//! Every short cut against the plain path, on seeded random input: the same bytes after each chunk.
+//! Templates against parsing, on seeded random input: the same bytes and units after each chunk.
 
 mod common;
 
@@ -7,47 +7,25 @@ use std::sync::Arc;
 use common::Random;
 use holdback_core::{Delivery, Format, Options, Policy, Reason, Session, Unit};
 
-/// A session with its short cuts and one without.
-fn pair(policy: &Arc<Policy>, delivery: Delivery) -> (Session, Session) {
-    let options = Arc::new(Options::new(Arc::clone(policy), Unit::Prefix).unwrap());
-    let [quick, mut plain] =
-        [(); 2].map(|()| Session::new(Arc::clone(&options), delivery, false, None));
-    plain.disable_short_cuts();
-    (quick, plain)
+/// A session with its short cut and one without.
+fn pair(policy: Arc<Policy>, unit: Unit, delivery: Delivery, is_gated: bool) -> [Session; 2] {
+    let options = Arc::new(Options::new(policy, unit).unwrap());
+    let mut pair = [(); 2].map(|()| Session::new(Arc::clone(&options), delivery, is_gated, None));
+    pair[1].disable_short_cuts();
+    pair
 }
 
-fn push_text(session: &mut Session, delta: &str, short_cuts_taken: &mut usize) -> String {
-    if let Some((released, is_whole)) = session.relay_if_clean(delta) {
-        assert!(!is_whole || released == delta);
-        *short_cuts_taken += 1;
-        return released.into();
-    }
-    session.push_text(delta);
-    session.take_text(str::to_owned)
-}
-
-#[test]
-fn clean_deltas_release_what_the_plain_path_does() {
-    let (mut quick_taken, mut plain_taken) = (0, 0);
-    for seed in 0..150 {
-        let random = &mut Random(seed);
-        let (mut quick, mut plain) = pair(&random.policy(), Delivery::Text);
-        for _ in 0..600 {
-            let delta = random.text(2);
-            let released = push_text(&mut quick, &delta, &mut quick_taken);
-            assert_eq!(released, push_text(&mut plain, &delta, &mut plain_taken), "seed {seed}");
-            assert_eq!(quick.held_bytes(), plain.held_bytes(), "seed {seed}");
-        }
-    }
-    assert!(quick_taken > 10_000 && plain_taken == 0);
-}
-
-/// `TEXT`, `PAD` and `N` vary from event to event.
+/// `TEXT`, `PAD`, `COPY` and `N` vary from event to event.
 const STREAMS: &[(&str, &str, &str)] = &[
     (
         "openai-chat",
         "data: {\"created\":N,\"choices\":[{\"index\":0,\"delta\":{\"content\":TEXT}}],\"obfuscation\":\"PAD\"}\n\n",
         "data: {\"choices\":[{\"index\":0,\"delta\":{},\"finish_reason\":\"stop\"}]}\n\ndata: [DONE]\n\n",
+    ),
+    (
+        "openai-chat",
+        "data: {\"choices\":[{\"delta\":{COPY\"reasoning\":TEXT}}]}\n\n",
+        "data: {\"choices\":[{\"delta\":{},\"finish_reason\":\"stop\"}]}\n\n",
     ),
     (
         "openai-responses",
@@ -80,6 +58,7 @@ fn familiar_events_mean_what_parsed_ones_do_even_when_damaged() {
         let mut stream = Vec::new();
         for _ in 0..12 {
             let event = event
+                .replace("COPY", ["", "", "\"reasoning_content\":TEXT,"][random.below(3)])
                 .replace('N', &random.below(200).to_string())
                 .replace("PAD", &" ".repeat(random.below(12)));
             stream.extend(
@@ -97,15 +76,27 @@ fn familiar_events_mean_what_parsed_ones_do_even_when_damaged() {
         }
         stream.extend(ending.bytes());
         let format = Format::all().find(|format| format.name == name).unwrap();
-        let (mut quick, mut plain) =
-            pair(&Random(seed % 4).policy(), Delivery::Wire { format, body: false });
+        let (unit, is_gated) = ([Unit::Prefix, Unit::Sentence][random.below(2)], seed % 3 == 0);
+        let delivery = Delivery::Wire { format, body: false };
+        let [mut quick, mut plain] = pair(Random(seed % 4).policy(), unit, delivery, is_gated);
         for chunk in stream.chunks([1, 37, 500][random.below(3)]).map(Some).chain([None]) {
             let [ours, expected] = [&mut quick, &mut plain].map(|session| {
                 match chunk {
                     Some(chunk) => session.push_bytes(chunk),
                     None => session.finish(None),
                 }
-                (session.take_bytes(<[u8]>::to_vec), session.reason())
+                let mut offered = Vec::new();
+                while let Some(unit) = session.next_pending() {
+                    session.commit(unit.number, &[]).unwrap();
+                    offered.push(unit.text);
+                }
+                assert_ne!(session.reason(), Some(Reason::ScannerFailed), "a panic, seed {seed}");
+                (
+                    session.take_bytes(<[u8]>::to_vec),
+                    offered,
+                    session.held_bytes(),
+                    session.reason(),
+                )
             });
             assert_eq!(ours, expected, "seed {seed}");
         }

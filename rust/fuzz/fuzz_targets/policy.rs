@@ -80,7 +80,7 @@ fn check_loaded(
         return;
     }
     let cuts = dice.cuts(text.len(), |at| text.is_char_boundary(at));
-    match stream(&options.into(), text, &cuts, true) {
+    match stream(&options.into(), text, &cuts) {
         streamed if streamed.reason == Reason::Released => assert_eq!(Ok(streamed.sent), expected),
         streamed => assert_eq!(Err(streamed.reason), expected),
     }

@@ -13,20 +13,12 @@ pub struct Streamed {
     pub reason: Reason,
 }
 
-pub fn stream(options: &Arc<Options>, text: &str, cuts: &[usize], short_cuts: bool) -> Streamed {
+pub fn stream(options: &Arc<Options>, text: &str, cuts: &[usize]) -> Streamed {
     let mut session = Session::new(Arc::clone(options), Delivery::Text, false, None);
-    if !short_cuts {
-        session.disable_short_cuts();
-    }
     let (mut sent, mut progress) = (String::new(), Vec::new());
     for delta in ranges(cuts).map(|chunk| &text[chunk]) {
-        match session.relay_if_clean(delta) {
-            Some((released, is_whole)) => sent += if is_whole { delta } else { released },
-            None => {
-                session.push_text(delta);
-                session.take_text(|released| sent += released);
-            }
-        }
+        session.push_text(delta);
+        session.take_text(|released| sent += released);
         progress.push(sent.len());
     }
     session.finish(Some("stop"));

@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use holdback_core::{Format, Reason, Session};
+use holdback_core::{Format, Session};
 use pyo3::buffer::PyBuffer;
 use pyo3::exceptions::{PyTypeError, PyValueError};
 use pyo3::marker::Ungil;
@@ -45,13 +45,11 @@ pub fn utf16_of(text: &Bound<PyString>) -> PyResult<Vec<u16>> {
 /// A session, fed from Python.
 pub struct Stream {
     pub session: Session,
-    /// The first half of a surrogate pair that ended the last delta, as `json.loads` can give.
-    high_surrogate: Option<u16>,
 }
 
 impl Stream {
     pub fn new(session: Session) -> Self {
-        Self { session, high_surrogate: None }
+        Self { session }
     }
 
     /// Pushes a delta and returns the released text: the caller's own object if it is just that.
@@ -61,38 +59,21 @@ impl Stream {
         delta: &Bound<'py, PyString>,
     ) -> PyResult<Bound<'py, PyString>> {
         let py = delta.py();
-        let own_or_new = |released: &str, is_own: bool| match is_own
-            && delta.is_exact_instance_of::<PyString>()
-        {
-            true => delta.clone(),
-            false => PyString::new(py, released),
+        let Ok(text) = delta.to_str() else {
+            let units = utf16_of(delta)?;
+            detach_if_large(py, units.len(), || self.session.push_utf16(&units));
+            return Ok(self.take_text(py));
         };
-        let Some(text) = delta.to_str().ok().filter(|_| self.high_surrogate.is_none()) else {
-            return self.push_surrogates(delta).map(|()| self.take_text(py));
-        };
-        if let Some((released, is_whole)) = self.session.relay_if_clean(text) {
-            return Ok(own_or_new(released, is_whole));
-        }
         detach_if_large(py, text.len(), || self.session.push_text(text));
-        Ok(self.session.take_text(|released| own_or_new(released, released == text)))
-    }
-
-    #[cold]
-    fn push_surrogates(&mut self, delta: &Bound<PyString>) -> PyResult<()> {
-        let mut units =
-            Vec::from_iter(self.high_surrogate.take().into_iter().chain(utf16_of(delta)?));
-        self.high_surrogate = units.pop_if(|last| (0xD800..0xDC00).contains(last));
-        match String::from_utf16(&units) {
-            Ok(text) => detach_if_large(delta.py(), text.len(), || self.session.push_text(&text)),
-            Err(_) => self.session.revoke(Reason::InvalidEvent, false),
-        }
-        Ok(())
+        Ok(self.session.take_text(|released| {
+            match released == text && delta.is_exact_instance_of::<PyString>() {
+                true => delta.clone(),
+                false => PyString::new(py, released),
+            }
+        }))
     }
 
     pub fn finish(&mut self, py: Python, finish_reason: Option<&str>) {
-        if self.high_surrogate.is_some() {
-            self.session.expect_more_text();
-        }
         detach_if_large(py, self.session.held_bytes(), || self.session.finish(finish_reason));
     }
 

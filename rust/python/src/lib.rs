@@ -8,6 +8,7 @@ mod meter;
 mod options;
 mod policy;
 mod session;
+mod spans;
 mod sse;
 
 use pyo3::prelude::*;
@@ -24,11 +25,13 @@ mod _core {
         options::Options,
         policy::{CompiledPolicy, fold},
         session::{Pending, Session},
+        spans::compose_spans,
         sse::{SSEDecoder, SSEEvent},
     };
 
     #[pymodule_init]
     fn init(module: &Bound<'_, PyModule>) -> PyResult<()> {
+        crate::errors::report_panics_by_place();
         module.add("__version__", env!("CARGO_PKG_VERSION"))?;
         module.add("CHUNK_COST", crate::meter::CHUNK_COST)?;
         module.add("FORMATS", Vec::from_iter(Format::all().map(|format| format.name)))

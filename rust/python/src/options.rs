@@ -42,22 +42,13 @@ impl Options {
         max_sentence_chars: isize,
     ) -> PyResult<Self> {
         let invalid = PyValueError::new_err::<&'static str>;
-        let unit = Unit::from_name(unit)
-            .ok_or_else(|| invalid("unit must be answer, record, sentence, prefix or immediate"))?;
-        if unit == Unit::Immediate && !accept_disclosure {
-            return Err(invalid(
-                "the immediate unit sends text before it is checked; set accept_disclosure=True to use it",
-            ));
-        }
-        if max_sentence_chars < 1 {
-            return Err(invalid("max_sentence_chars must be at least 1"));
-        }
+        let unit = Unit::from_name(unit, accept_disclosure).map_err(invalid)?;
         let mut options = holdback_core::Options::new(Arc::clone(&policy.0), unit)
             .map_err(PolicyError::new_err)?;
         options.limits = limits.into();
         options.release_truncated = release_truncated;
         options.allow_non_text = allow_non_text;
-        options.max_sentence_chars = max_sentence_chars.unsigned_abs();
+        options.set_max_sentence_chars(max_sentence_chars).map_err(invalid)?;
         if let Some(pattern) = sentence_boundary {
             options.set_sentence_boundary(pattern).map_err(PyValueError::new_err)?;
         }

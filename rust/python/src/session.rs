@@ -1,13 +1,14 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use holdback_core::{CommitError, Delivery, Reason, Redaction, UnitKind};
+use holdback_core::{CommitError, Delivery, Reason, UnitKind};
 use pyo3::exceptions::{PyRuntimeError, PyValueError};
 use pyo3::prelude::*;
 use pyo3::types::PyString;
 
 use crate::convert::{Stream, format_named};
 use crate::options::Options;
+use crate::spans::{self, Span};
 
 fn kind_name(kind: UnitKind, prose: &'static str) -> &'static str {
     match kind {
@@ -25,6 +26,7 @@ pub struct Pending {
     channel: &'static str,
     channel_id: usize,
     text: Py<PyString>,
+    repeated: String,
     sentences: usize,
 }
 
@@ -110,6 +112,7 @@ impl Session {
             channel: unit.channel.name(),
             channel_id: unit.channel_id,
             text: PyString::new(py, &unit.text).unbind(),
+            repeated: unit.repeated,
             sentences: unit.sentences,
         })
     }
@@ -119,14 +122,9 @@ impl Session {
         &mut self,
         py: Python<'py>,
         number: u64,
-        redactions: Vec<(isize, isize, String)>,
+        redactions: Vec<Span>,
     ) -> PyResult<Bound<'py, PyAny>> {
-        // A negative offset becomes one that is out of range.
-        let span = |(start, end, replacement): (isize, isize, String)| Redaction {
-            range: start.cast_unsigned()..end.cast_unsigned(),
-            replacement,
-        };
-        match self.0.session.commit(number, &Vec::from_iter(redactions.into_iter().map(span))) {
+        match self.0.session.commit(number, &spans::redactions(redactions)) {
             Ok(()) => Ok(self.output(py)),
             Err(CommitError::Revoked) => Err(PyRuntimeError::new_err("the response has ended")),
             Err(CommitError::OutOfOrder) => {

@@ -1,18 +1,16 @@
 //! One text that a client joins from pieces, on its way through inspection and its release unit.
-//!
-//! `approved <= offered <= end`. Text before `offered` has passed the rules and belongs to a whole
-//! unit; text before `approved` may leave.
 
 use std::ops::Range;
 
-use super::edits::{Edit, Edits};
-use super::inspector::{Counting, Inspector};
-use super::ledger::Waiting;
-use super::options::{Options, Unit};
-use super::output::{Cut, UnitKind};
-use super::prose::{Prose, Work};
-use super::records::{self, Records};
-use super::sentences::Sentences;
+use super::approval::{Approvals, ChannelId, Cleared, Offer, Progress};
+use super::cutter::Cutter;
+use super::edits::{Edits, Redaction, compose_redactions};
+use super::inspector::{Inspector, Work};
+use super::options::Options;
+use super::output::{Item, Output};
+use super::records;
+use super::surrogates::{self, Halves};
+use super::unit::{Purpose, UnitKind};
 use crate::matching::Window;
 use crate::reason::{Reason, Result, require};
 use crate::rule::ChannelKind;
@@ -20,87 +18,68 @@ use crate::rule::ChannelKind;
 /// Not counted as held, so that a text of exactly the limit passes with some findings in it.
 const FREE_BOOKKEEPING_BYTES: usize = 256 * 1024;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Purpose {
-    /// The answer itself, which is JSON in the `record` unit.
-    Answer,
-    /// Other running text.
-    Prose,
-    /// Another channel's text again, as a copy or as tokens. Only the rules see it.
-    Mirror,
-    /// A tool call's JSON.
-    Arguments,
-    /// A tool call's code or other free text.
-    ToolText,
-}
-
-enum Cutter {
-    Immediate,
-    Prefix,
-    Sentence,
-    /// One unit, once the channel is closed.
-    Whole,
-    Records(Box<Records>),
-    Arguments,
+/// What a response's channels share.
+pub(super) struct Shared<'a> {
+    pub options: &'a Options,
+    pub inspector: &'a mut Inspector,
+    pub approvals: &'a mut Approvals,
+    pub output: &'a mut Option<Output>,
 }
 
 pub(crate) struct Channel {
-    pub kind: ChannelKind,
-    pub purpose: Purpose,
+    id: ChannelId,
+    kind: ChannelKind,
+    purpose: Purpose,
     /// Whether the text is part of a text output.
-    pub(super) delivered: bool,
+    is_delivered: bool,
     /// A tool call's name.
-    pub name: String,
-    pub edits: Edits,
-    pub window: Window,
-    prose: Prose,
+    name: String,
+    window: Window,
+    edits: Edits,
     cutter: Cutter,
-    sentences: Option<Box<Sentences>>,
+    progress: Progress,
     /// The first half of a surrogate pair, waiting for the second.
-    pub high_surrogate: Option<u16>,
-    pub(super) offered: usize,
-    pub approved: usize,
-    /// Whether all that is settled is due, without waiting for its unit to fill.
-    flushing: bool,
-    pub closed: bool,
-    /// Units that are offered and not yet approved.
-    pub(super) outstanding: usize,
-    /// The channel's share of its response's held bytes.
-    pub(super) counted_bytes: usize,
+    high_surrogate: Option<u16>,
+    /// Up to here the text only repeats other channels', and approvers see it there.
+    repeated_to: usize,
+    /// That text, for approvers to read as context if the channel goes on with text of its own.
+    unseen: String,
+    is_closed: bool,
 }
 
 impl Channel {
-    pub(super) fn new(options: &Options, kind: ChannelKind, purpose: Purpose, gated: bool) -> Self {
-        let cutter = match (purpose, options.unit) {
-            (Purpose::Arguments, _) => Cutter::Arguments,
-            (Purpose::ToolText, _) | (_, Unit::Answer) => Cutter::Whole,
-            (_, Unit::Immediate) => Cutter::Immediate,
-            (Purpose::Mirror, _) | (_, Unit::Prefix) => Cutter::Prefix,
-            (Purpose::Answer, Unit::Record) => Cutter::Records(Box::default()),
-            (_, Unit::Record | Unit::Sentence) => Cutter::Sentence,
-        };
-        let is_running_text = matches!(purpose, Purpose::Answer | Purpose::Prose);
-        let counts_sentences = gated && is_running_text && !matches!(cutter, Cutter::Records(_));
-        let counting =
-            if purpose == Purpose::Mirror { Counting::Repeated } else { Counting::Counted };
+    /// `is_first_choice` says that the channel belongs to the answer which a text output delivers.
+    pub(super) fn new(
+        id: ChannelId,
+        kind: ChannelKind,
+        purpose: Purpose,
+        is_first_choice: bool,
+        cutter: Cutter,
+    ) -> Self {
+        let is_visible = kind == ChannelKind::Text && purpose != Purpose::Tokens;
         Self {
+            id,
             kind,
             purpose,
-            delivered: false,
+            is_delivered: is_first_choice && (is_visible || purpose.is_tool_call()),
             name: String::new(),
-            edits: Edits::default(),
             window: Window::default(),
-            prose: Prose::new(kind, counting),
-            sentences: (counts_sentences || matches!(cutter, Cutter::Sentence)).then(Box::default),
+            edits: Edits::default(),
             cutter,
+            progress: Progress::default(),
             high_surrogate: None,
-            offered: 0,
-            approved: 0,
-            flushing: false,
-            closed: false,
-            outstanding: 0,
-            counted_bytes: 0,
+            repeated_to: 0,
+            unseen: String::new(),
+            is_closed: false,
         }
+    }
+
+    pub fn kind(&self) -> ChannelKind {
+        self.kind
+    }
+
+    pub fn is_tool_call(&self) -> bool {
+        self.purpose.is_tool_call()
     }
 
     #[inline]
@@ -108,170 +87,157 @@ impl Channel {
         self.window.end()
     }
 
-    pub fn is_done(&self) -> bool {
-        self.closed && self.outstanding == 0
+    /// How much of the text is not yet part of a unit.
+    pub fn uncut_bytes(&self) -> usize {
+        self.end() - self.progress.offered()
     }
 
-    pub fn is_tool_call(&self) -> bool {
-        matches!(self.purpose, Purpose::Arguments | Purpose::ToolText)
+    #[inline]
+    pub fn edits(&self) -> &Edits {
+        &self.edits
+    }
+
+    pub fn high_surrogate(&self) -> Option<u16> {
+        self.high_surrogate
+    }
+
+    /// Whether it has had nothing but other channels' text.
+    pub fn only_repeats(&self) -> bool {
+        self.repeated_to > 0 && self.repeated_to == self.end()
+    }
+
+    #[inline]
+    pub fn is_done(&self) -> bool {
+        self.is_closed && self.progress.outstanding() == 0
+    }
+
+    /// Whether the text before `end` has its final form and may leave.
+    #[inline]
+    pub fn allows(&self, end: usize) -> bool {
+        self.progress.allows(end)
     }
 
     pub fn may_be_unfinished(&self) -> bool {
         self.purpose == Purpose::Arguments
-            && !self.closed
+            && !self.is_closed
             && records::may_be_unfinished(self.window.view().from(0))
     }
 
     /// The bytes that wait for release or that a match in progress still needs, and bookkeeping.
     #[inline]
     pub(super) fn held_bytes(&self) -> usize {
-        let (sentence_pin, sentence_bytes) =
-            self.sentences.as_ref().map_or((None, 0), |found| (found.pinned_from(), found.bytes()));
-        let pins = [self.prose.matcher.pinned_from(), sentence_pin];
-        let needed_from = pins.into_iter().flatten().fold(self.approved, usize::min);
-        let text = if self.is_done() { 0 } else { self.end().saturating_sub(needed_from) };
-        let units = self.outstanding * size_of::<Waiting>();
-        let bookkeeping = self.edits.bytes() + self.prose.waiting_bytes() + sentence_bytes + units;
+        let (pinned_from, waiting) = self.cutter.load();
+        let needed_from = pinned_from.min(self.progress.approved());
+        let text = if self.is_done() { 0 } else { self.end() - needed_from };
+        let units = self.progress.outstanding() * size_of::<Offer>();
+        let bookkeeping = self.edits.bytes() + waiting + units + self.unseen.len();
         text + bookkeeping.saturating_sub(FREE_BOOKKEEPING_BYTES)
     }
 
-    #[inline]
-    pub(super) fn append(
+    /// Lets the cutter at the text, then offers the units that are due, even those before a failure.
+    #[inline(always)]
+    fn step(
         &mut self,
-        text: &str,
-        options: &Options,
-        inspector: &mut Inspector,
+        shared: &mut Shared,
+        read: impl FnOnce(&mut Cutter, &mut Work) -> Result<()>,
     ) -> Result<()> {
-        require(!self.closed, Reason::InvalidEvent)?;
-        self.make_room(text.len(), options);
-        self.window.push(text);
-        self.flushing = false;
-        if let Some(sentences) = &mut self.sentences {
-            sentences.read(self.window.view(), options.sentence_boundary.as_ref())?;
+        let Self { kind, repeated_to, .. } = *self;
+        let (policy, inspector) = (&*shared.options.policy, &mut *shared.inspector);
+        let (text, edits) = (self.window.view(), &mut self.edits);
+        let read =
+            read(&mut self.cutter, &mut Work { policy, inspector, kind, text, repeated_to, edits });
+        // In `immediate` the piece that reveals a finding is the one piece that can be kept back.
+        if read.is_err() && self.cutter.is_immediate() {
+            return read;
         }
-        let mut work = Work {
-            policy: &options.policy,
-            inspector,
-            text: self.window.view(),
-            edits: &mut self.edits,
-        };
-        match &mut self.cutter {
-            Cutter::Arguments => Ok(()),
-            Cutter::Records(records) => records.read(&mut work, self.kind),
-            _ => self.prose.advance(work),
+        let max_chars = shared.options.max_sentence_chars;
+        while let Some(cut) =
+            self.cutter.next(self.progress.offered(), self.window.view(), &self.edits, max_chars)
+        {
+            debug_assert!(cut.end <= self.end() && self.edits.cut_at(cut.end) == cut.end);
+            let is_repeat = (1..=repeated_to).contains(&cut.end);
+            if let Some(unit) = shared.approvals.offer(self.id, &mut self.progress, cut, is_repeat)
+            {
+                let is_unseen = is_repeat && shared.approvals.is_gated();
+                self.deliver(unit, is_unseen, shared.output);
+            }
         }
+        read
     }
 
-    /// The short cut in `prefix` for a delta in which nothing is found: `append`, `next_cut` and
-    /// approval in one. Returns what it approves, which has no edit; or changes nothing.
     #[inline]
-    pub(super) fn append_if_clean(
+    pub(super) fn append(&mut self, text: &str, shared: &mut Shared) -> Result<()> {
+        let splits_pair = self.high_surrogate.is_some() && !text.is_empty();
+        require(!self.is_closed && !splits_pair, Reason::InvalidEvent)?;
+        let options = shared.options;
+        if self.window.is_crowded(text.len()) {
+            self.window
+                .discard_before(self.progress.approved().min(self.cutter.retain_from(options)));
+            self.window.reserve(text.len());
+        }
+        self.window.push(text);
+        self.step(shared, |cutter, work| cutter.advance(work, options))
+    }
+
+    /// Appends a piece that may complete a surrogate pair and may begin another. If it repeats
+    /// another channel's piece, `source_uncut` is that channel's `uncut_bytes`.
+    pub(super) fn append_piece(
         &mut self,
         text: &str,
-        options: &Options,
-    ) -> Option<Range<usize>> {
-        let is_simple = matches!(self.cutter, Cutter::Prefix)
-            && self.sentences.is_none()
-            && !self.closed
-            && self.high_surrogate.is_none();
-        if !is_simple {
-            return None;
+        halves: Halves,
+        source_uncut: Option<usize>,
+        shared: &mut Shared,
+    ) -> Result<()> {
+        let high = self.high_surrogate.take_if(|_| halves.leading_low.is_some());
+        let joined = surrogates::join(high, halves.leading_low)?.map(|c| format!("{c}{text}"));
+        let text = joined.as_deref().unwrap_or(text);
+        let source_uncut = source_uncut.or((self.purpose == Purpose::Tokens).then_some(0));
+        if let Some(uncut) = source_uncut.filter(|_| self.repeated_to == self.end()) {
+            self.repeated_to += text.len();
+            // Its events wait for both channels, so it must not lag behind the other.
+            self.cutter.hurry_to(self.repeated_to.saturating_sub(uncut));
         }
-        self.make_room(text.len(), options);
-        let held = self.prose.advance_if_clean(&options.policy, text)?;
-        self.window.push(text);
-        let hold = self.prose.matcher.hold_point(&options.policy.engine, self.window.view(), held);
-        let approved = self.approved..self.approved.max(hold);
-        (self.prose.settled, self.offered, self.approved) =
-            (approved.end, approved.end, approved.end);
-        Some(approved)
-    }
-
-    #[inline]
-    fn make_room(&mut self, more: usize, options: &Options) {
-        if self.window.is_crowded(more) {
-            self.discard_spent_text(options);
-            self.window.reserve(more);
-        }
-    }
-
-    #[inline(never)]
-    fn discard_spent_text(&mut self, options: &Options) {
-        let for_rules = match self.cutter {
-            Cutter::Records(_) => usize::MAX,
-            _ => self.prose.matcher.retain_from(&options.policy.engine),
-        };
-        let boundary = options.sentence_boundary.as_ref();
-        let for_sentences =
-            self.sentences.as_ref().map_or(usize::MAX, |sentences| sentences.retain_from(boundary));
-        self.window.discard_before(self.approved.min(for_rules).min(for_sentences));
+        self.append(text, shared)?;
+        let waiting = halves.trailing_high.and_then(|high| self.high_surrogate.replace(high));
+        require(waiting.is_none(), Reason::InvalidEvent)
     }
 
     /// The provider has moved on to text of another kind: what waits here must not stall it.
-    pub(super) fn leave(&mut self, options: &Options, inspector: &mut Inspector) -> Result<()> {
-        if self.closed || !matches!(self.cutter, Cutter::Prefix | Cutter::Sentence) {
-            return Ok(());
-        }
-        self.flushing = true;
-        self.prose.leave(Work {
-            policy: &options.policy,
-            inspector,
-            text: self.window.view(),
-            edits: &mut self.edits,
-        })
+    pub(super) fn leave(&mut self, shared: &mut Shared) -> Result<()> {
+        if self.is_closed { Ok(()) } else { self.step(shared, Cutter::leave) }
     }
 
-    /// The text is complete.
-    pub(super) fn close(&mut self, options: &Options, inspector: &mut Inspector) -> Result<()> {
-        if self.closed {
-            return Ok(());
+    /// The text is complete. `name` is a tool call's.
+    pub(super) fn close(&mut self, name: &str, shared: &mut Shared) -> Result<()> {
+        if !self.is_closed {
+            require(self.high_surrogate.is_none(), Reason::InvalidEvent)?;
+            self.name = name.into();
+            self.step(shared, Cutter::finish)?;
+            debug_assert_eq!(self.uncut_bytes(), 0, "a complete text is offered whole");
+            self.is_closed = true;
         }
-        require(self.high_surrogate.is_none(), Reason::InvalidEvent)?;
-        let mut work = Work {
-            policy: &options.policy,
-            inspector,
-            text: self.window.view(),
-            edits: &mut self.edits,
-        };
-        match &mut self.cutter {
-            Cutter::Arguments => {
-                records::inspect_arguments(&mut work)?;
-                self.prose.settled = self.window.end();
-            }
-            Cutter::Records(records) => records.finish(&mut work, self.kind)?,
-            _ => self.prose.finish(work)?,
-        }
-        (self.closed, self.flushing) = (true, true);
         Ok(())
     }
 
-    /// The text stops short. With `keep_settled`, its unfinished unit is due as far as it is settled.
-    pub(super) fn stop(
-        &mut self,
-        options: &Options,
-        inspector: &mut Inspector,
-        keep_settled: bool,
-    ) -> Result<()> {
-        if matches!(self.cutter, Cutter::Immediate) {
+    /// The text stops short. With `keep_settled`, its unfinished unit is due as far as it is
+    /// settled. The rest is deleted, so that the events around it can leave without it.
+    pub(super) fn stop(&mut self, keep_settled: bool, shared: &mut Shared) -> Result<()> {
+        if self.cutter.is_immediate() {
             // The tail has left, so all that can be done is to find out what it was.
-            self.high_surrogate = None;
-            return self.close(options, inspector);
+            let high = self.high_surrogate.take();
+            self.close("", shared)?;
+            self.high_surrogate = high;
+        } else if !std::mem::replace(&mut self.is_closed, true) {
+            self.cutter.stop(keep_settled && !self.is_tool_call());
+            self.step(shared, |_, _| Ok(()))?;
         }
-        self.flushing = keep_settled && !self.closed && !self.is_tool_call();
-        self.closed = true;
+        if self.uncut_bytes() > 0 || self.high_surrogate.is_some() {
+            let rest = self.progress.cut_off();
+            self.edits.remove(rest.clone());
+            self.edits.push(rest, "");
+            shared.inspector.edited = true;
+        }
         Ok(())
-    }
-
-    /// Deletes all that was not offered, so that the events around it can leave without it.
-    pub(super) fn drop_rest(&mut self, inspector: &mut Inspector) {
-        if self.offered < self.end() || self.high_surrogate.is_some() {
-            let rest = self.offered..usize::MAX;
-            self.edits.replace(
-                rest.clone(),
-                vec![Edit { start: rest.start, end: rest.end, text: "".into() }],
-            );
-            inspector.edited = true;
-        }
     }
 
     /// Frees the text once all of it is decided.
@@ -279,60 +245,69 @@ impl Channel {
     pub(super) fn tidy(&mut self) {
         if self.is_done() {
             self.window.clear();
+            self.unseen = String::new();
         }
     }
 
-    /// Whether `range` has its final form and may leave.
+    /// Approves a unit, and writes it to a text output. On the wire, its events may now leave.
     #[inline]
-    pub fn allows(&self, range: &Range<usize>) -> bool {
-        range.end <= self.approved || self.is_done()
-    }
-
-    /// The next unit after `offered` that the rules have approved.
-    #[inline]
-    pub(super) fn next_cut(&mut self, options: &Options) -> Option<Cut> {
-        let end = match &mut self.cutter {
-            Cutter::Prefix => self.prose.settled,
-            Cutter::Immediate => self.window.end(),
-            Cutter::Records(records) => return records.cuts.pop_front(),
-            Cutter::Sentence => self.sentence_end(options.max_sentence_chars)?,
-            Cutter::Whole | Cutter::Arguments if !std::mem::take(&mut self.flushing) => {
-                return None;
-            }
-            Cutter::Whole | Cutter::Arguments => match self.is_tool_call() {
-                true => return Some(Cut::new(self.prose.settled, UnitKind::ToolCall)),
-                false => self.prose.settled,
-            },
-        };
-        let mut cut = Cut::new(end, UnitKind::Prose);
-        if let Some(sentences) = &mut self.sentences {
-            cut.sentences =
-                sentences.ends.drain(..sentences.ends.partition_point(|at| *at <= end)).count();
+    pub(super) fn deliver(&mut self, unit: Cleared, is_unseen: bool, output: &mut Option<Output>) {
+        let unit = self.progress.approve(unit);
+        if is_unseen && self.purpose != Purpose::Tokens {
+            let text = self.window.view().slice(unit.content());
+            self.edits.render(unit.start, text, &mut self.unseen);
         }
-        (end > self.offered).then_some(cut)
-    }
-
-    fn sentence_end(&mut self, max_chars: usize) -> Option<usize> {
-        let (start, settled) = (self.offered, self.prose.settled);
-        let sentences = self.sentences.as_mut().filter(|_| start < settled)?;
-        while sentences
-            .ends
-            .pop_front_if(|end| *end <= start || self.edits.across(*end).is_some())
-            .is_some()
-        {}
-        match (sentences.forced_end(self.window.view(), start, max_chars), sentences.ends.front()) {
-            (Some(forced), _) => {
-                let forced = forced.min(settled);
-                Some(self.edits.across(forced).map_or(forced, |edit| edit.end))
+        // Events and their echoes need the edits later; a text output does not.
+        let Some(output) = output else { return };
+        self.edits.discard_before(unit.start);
+        match (&mut output.items, unit.cut.kind) {
+            _ if !self.is_delivered => {}
+            (None, UnitKind::ToolCall) | (Some(_), UnitKind::Punctuation) => {}
+            (None, _) => self.render(unit.start..unit.cut.end, &mut output.text),
+            (Some(items), kind) => {
+                items.push(Item { kind, name: self.name.clone(), text: self.content(unit) })
             }
-            (None, Some(&end)) if end <= settled => Some(end),
-            _ => self.flushing.then_some(settled),
         }
     }
 
     /// Appends the outgoing form of `range`.
     #[inline]
-    pub(super) fn render(&self, range: Range<usize>, output: &mut String) {
+    fn render(&self, range: Range<usize>, output: &mut String) {
         self.edits.render(range.start, self.window.view().slice(range), output);
+    }
+
+    fn content(&self, unit: Offer) -> String {
+        let mut text = String::new();
+        self.render(unit.content(), &mut text);
+        text
+    }
+
+    fn is_json(&self, unit: Offer) -> bool {
+        unit.cut.kind == UnitKind::Record || self.purpose == Purpose::Arguments
+    }
+
+    /// A unit as its approver sees it.
+    pub(super) fn shown(&self, unit: Offer) -> String {
+        let text = self.content(unit);
+        if self.is_json(unit) { records::readable(&text) } else { text }
+    }
+
+    pub(super) fn take_unseen(&mut self) -> String {
+        std::mem::take(&mut self.unseen)
+    }
+
+    /// Adds an approver's redactions, in bytes of what it was `shown`, to a unit that waits.
+    pub(super) fn redact(&mut self, unit: Offer, shown: &str, spans: &[Redaction]) -> Result<()> {
+        debug_assert!(unit.start >= self.progress.approved(), "approved text is final");
+        let (range, own) = (unit.content(), self.edits.remove(unit.content()));
+        if self.is_json(unit) {
+            let spans = compose_redactions(0, &[], spans, str::len);
+            self.edits.push(range, records::redact_spans(shown, &spans)?);
+        } else {
+            for edit in compose_redactions(range.start, &own, spans, str::len) {
+                self.edits.push(edit.range, edit.replacement);
+            }
+        }
+        Ok(())
     }
 }

@@ -1,27 +1,25 @@
-//! Replacements in a channel's text.
+//! Replacements in a text, and how overlapping ones merge.
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BinaryHeap};
 use std::ops::Range;
 use std::sync::Arc;
 
-use crate::matching::Finding;
-use crate::policy::Policy;
-
+/// A span of a text, and what takes its place.
 #[derive(Clone)]
-pub(crate) struct Edit {
-    pub start: usize,
-    pub end: usize,
-    pub text: Arc<str>,
+pub struct Redaction {
+    pub range: Range<usize>,
+    pub replacement: Arc<str>,
 }
 
-/// Disjoint, by their ends.
+/// Disjoint redactions, by their ends. Offsets count bytes.
 #[derive(Default)]
-pub(crate) struct Edits(BTreeMap<usize, Edit>);
+pub(crate) struct Edits(BTreeMap<usize, Redaction>);
 
 impl Edits {
-    pub fn push(&mut self, edit: Edit) {
-        self.0.insert(edit.end, edit);
+    pub(super) fn push(&mut self, range: Range<usize>, replacement: impl Into<Arc<str>>) {
+        debug_assert!(!range.is_empty() && !self.touch(range.clone()), "edits are disjoint");
+        self.0.insert(range.end, Redaction { range, replacement: replacement.into() });
     }
 
     #[inline]
@@ -31,13 +29,13 @@ impl Edits {
 
     /// The map's nodes may be half empty.
     #[inline]
-    pub fn bytes(&self) -> usize {
-        2 * self.0.len() * size_of::<(usize, Edit)>()
+    pub(super) fn bytes(&self) -> usize {
+        2 * self.0.len() * size_of::<(usize, Redaction)>()
     }
 
-    pub fn touching(&self, range: Range<usize>) -> impl Iterator<Item = &Edit> {
+    fn touching(&self, range: Range<usize>) -> impl Iterator<Item = &Redaction> {
         let later = self.0.range(range.start + 1..).map(|(_, edit)| edit);
-        later.take_while(move |edit| edit.start < range.end)
+        later.take_while(move |edit| edit.range.start < range.end)
     }
 
     #[inline]
@@ -45,61 +43,60 @@ impl Edits {
         !self.is_empty() && self.touching(range).next().is_some()
     }
 
-    /// The edit that a cut at `offset` would split.
-    pub fn across(&self, offset: usize) -> Option<&Edit> {
-        self.touching(offset..offset).next()
+    /// `offset`, or the end of the edit that a cut there would split.
+    pub(super) fn cut_at(&self, offset: usize) -> usize {
+        self.touching(offset..offset).next().map_or(offset, |edit| edit.range.end)
     }
 
     /// Appends `original`, which starts at `start`, as edited. A replacement goes where its edit
     /// starts, so the pieces of a text render to the pieces of its result.
     #[inline]
     pub fn render(&self, start: usize, original: &str, output: &mut String) {
-        let mut rest = original;
-        let end = start + original.len();
-        for edit in self.touching(start..end) {
-            if edit.start >= start {
-                output.push_str(rest.get(..edit.start - (end - rest.len())).unwrap_or(""));
-                output.push_str(&edit.text);
+        let (mut rest, end) = (original, start + original.len());
+        if !self.is_empty() {
+            for Redaction { range, replacement } in self.touching(start..end) {
+                if range.start >= start {
+                    output.push_str(rest.get(..range.start - (end - rest.len())).unwrap_or(""));
+                    output.push_str(replacement);
+                }
+                rest = original.get(range.end - start..).unwrap_or("");
             }
-            rest = original.get(edit.end - start..).unwrap_or("");
         }
         output.push_str(rest);
     }
 
-    /// Swaps the edits that touch `range` for `edits`.
-    pub fn replace(&mut self, range: Range<usize>, edits: Vec<Edit>) {
-        for end in Vec::from_iter(self.touching(range).map(|edit| edit.end)) {
-            self.0.remove(&end);
-        }
-        edits.into_iter().for_each(|edit| self.push(edit));
+    /// Takes out the edits that touch `range`.
+    pub(super) fn remove(&mut self, range: Range<usize>) -> Vec<Redaction> {
+        let ends = Vec::from_iter(self.touching(range).map(|edit| edit.range.end));
+        ends.iter().filter_map(|end| self.0.remove(end)).collect()
     }
 
     /// Forgets the edits that end by `offset`.
     #[inline]
-    pub fn discard_before(&mut self, offset: usize) {
+    pub(super) fn discard_before(&mut self, offset: usize) {
         while let Some(spent) = self.0.first_entry().filter(|first| *first.key() <= offset) {
             spent.remove();
         }
     }
 }
 
-/// Merges findings into edits: overlapping ones join under the label of the one that starts
-/// first, then the longest, then the first rule.
+/// The one merging of overlaps, for rules and approvers alike: spans that overlap join under the
+/// label of the one that starts first, then the longest, then the lowest label.
 #[derive(Default)]
-pub(crate) struct Merger {
+pub(super) struct Merger {
     waiting: BinaryHeap<Reverse<(usize, Reverse<usize>, usize)>>,
-    /// A group that a later finding may still join.
-    open: Option<Finding>,
+    /// A group that a later span may still join, and its label.
+    open: Option<(Range<usize>, usize)>,
 }
 
 impl Merger {
-    pub fn add(&mut self, finding: Finding) {
-        self.waiting.push(Reverse((finding.start, Reverse(finding.end), finding.rule)));
+    pub fn add(&mut self, span: Range<usize>, label: usize) {
+        self.waiting.push(Reverse((span.start, Reverse(span.end), label)));
     }
 
     #[inline]
     pub fn bytes(&self) -> usize {
-        self.waiting.len() * size_of::<Finding>()
+        self.waiting.len() * size_of::<[usize; 3]>()
     }
 
     #[inline]
@@ -107,30 +104,54 @@ impl Merger {
         self.waiting.is_empty() && self.open.is_none()
     }
 
-    /// Given that no further finding starts before `hold`, completes what edits it can. Returns
-    /// the offset up to which the text and its edits are final.
-    #[inline]
-    pub fn settle(&mut self, hold: usize, policy: &Policy, edits: &mut Edits) -> usize {
-        if self.is_idle() { hold } else { self.merge(hold, policy, edits) }
-    }
-
-    fn merge(&mut self, hold: usize, policy: &Policy, edits: &mut Edits) -> usize {
-        let mut complete = |group: Finding| {
-            let text = Arc::clone(&policy.rules[group.rule].replacement);
-            edits.push(Edit { start: group.start, end: group.end, text });
-        };
-        while let Some(&Reverse((start, Reverse(end), rule))) =
+    /// Given that no further span starts before `hold`, completes the groups that it can, in order.
+    /// Returns the offset up to which they are final.
+    pub fn settle(&mut self, hold: usize, mut complete: impl FnMut(Range<usize>, usize)) -> usize {
+        let mut complete = |(span, label)| complete(span, label);
+        while let Some(&Reverse((start, Reverse(end), label))) =
             self.waiting.peek().filter(|next| next.0.0 < hold)
         {
             self.waiting.pop();
             match &mut self.open {
-                Some(group) if start < group.end => group.end = group.end.max(end),
-                open => {
-                    open.replace(Finding { start, end, rule }).into_iter().for_each(&mut complete)
-                }
+                Some((group, _)) if start < group.end => group.end = group.end.max(end),
+                open => open.replace((start..end, label)).into_iter().for_each(&mut complete),
             }
         }
-        self.open.take_if(|group| group.end <= hold).into_iter().for_each(complete);
-        self.open.map_or(hold, |group| group.start)
+        self.open.take_if(|(group, _)| group.end <= hold).into_iter().for_each(complete);
+        self.open.as_ref().map_or(hold, |(group, _)| group.start)
     }
+}
+
+/// Ordered, disjoint redactions of an original text that cover both lists. `earlier` is such a list
+/// for the text from `start` on; `later` refers to its result, which `length` measures.
+pub fn compose_redactions(
+    start: usize,
+    earlier: &[Redaction],
+    later: &[Redaction],
+    length: fn(&str) -> usize,
+) -> Vec<Redaction> {
+    let (mut original, mut redacted) = (start, 0);
+    let labels = Vec::from_iter(earlier.iter().map(|Redaction { range, replacement }| {
+        let label_start = redacted + range.start - original;
+        (original, redacted) = (range.end, label_start + length(replacement));
+        label_start..redacted
+    }));
+    // An offset inside a label moves outwards, to that edge of the span that the label replaced.
+    let to_original =
+        |offset: usize, is_end: bool| match labels.partition_point(|label| label.start < offset) {
+            0 => start + offset,
+            after if offset < labels[after - 1].end && !is_end => earlier[after - 1].range.start,
+            after => earlier[after - 1].range.end + offset.saturating_sub(labels[after - 1].end),
+        };
+    let moved =
+        later.iter().map(|it| to_original(it.range.start, false)..to_original(it.range.end, true));
+    let (mut merger, mut all) = (Merger::default(), Vec::new());
+    for (label, span) in earlier.iter().map(|it| it.range.clone()).chain(moved).enumerate() {
+        merger.add(span, label);
+    }
+    merger.settle(usize::MAX, |range, label| {
+        let first = earlier.get(label).unwrap_or_else(|| &later[label - earlier.len()]);
+        all.push(Redaction { range, ..first.clone() });
+    });
+    all
 }

@@ -1,9 +1,9 @@
 //! What findings do to one response.
 
 use super::edits::{Edits, Merger};
-use crate::matching::Finding;
+use crate::matching::{Finding, Text};
 use crate::policy::{Policy, Tally};
-use crate::reason::{Reason, Result, require};
+use crate::reason::{Reason, Result, contain_panic, require};
 use crate::rule::{Action, ChannelKind};
 
 /// Whether findings are news, or repeat text that is counted where it first appears.
@@ -16,7 +16,7 @@ pub(crate) enum Counting {
 #[derive(Default)]
 pub(crate) struct Inspector {
     /// Text has left already, so there is nothing to redact it in.
-    pub redact_blocks: bool,
+    pub(super) redact_blocks: bool,
     pub tally: Tally,
     /// How many findings there were, counted or not.
     pub findings_seen: u64,
@@ -25,29 +25,34 @@ pub(crate) struct Inspector {
     /// Whether a finding reached into text that had left.
     pub disclosed: bool,
     /// Empty between uses.
-    pub found: Vec<Finding>,
+    pub(super) found: Vec<Finding>,
 }
 
-impl Inspector {
+/// One channel's text under inspection.
+pub(super) struct Work<'a> {
+    pub policy: &'a Policy,
+    pub inspector: &'a mut Inspector,
+    pub kind: ChannelKind,
+    pub text: Text<'a>,
+    /// Up to here the text only repeats another channel's, where its findings are counted.
+    pub repeated_to: usize,
+    pub edits: &'a mut Edits,
+}
+
+impl Work<'_> {
     /// Acts on the findings in `found`: counts them, blocks, or passes them on for redaction.
-    pub fn judge(
-        &mut self,
-        policy: &Policy,
-        kind: ChannelKind,
-        counting: Counting,
-        merger: &mut Merger,
-    ) -> Result<()> {
-        let mut blocked = false;
-        for finding in self.found.drain(..) {
-            self.findings_seen += 1;
-            if counting == Counting::Counted {
-                blocked |= self.tally.count(policy, finding.rule, kind).is_err();
+    pub fn judge(&mut self, merger: &mut Merger) -> Result<()> {
+        let (inspector, mut blocked) = (&mut *self.inspector, false);
+        for Finding { start, end, rule } in inspector.found.drain(..) {
+            inspector.findings_seen += 1;
+            if end > self.repeated_to {
+                blocked |= inspector.tally.count(self.policy, rule, self.kind).is_err();
             }
-            match policy.rules[finding.rule].action {
+            match self.policy.rules[rule].action {
                 Action::Flag => {}
-                Action::Redact if !self.redact_blocks => {
-                    self.edited = true;
-                    merger.add(finding);
+                Action::Redact if !inspector.redact_blocks => {
+                    inspector.edited = true;
+                    merger.add(start..end, rule);
                 }
                 Action::Redact | Action::Block => blocked = true,
             }
@@ -55,40 +60,46 @@ impl Inspector {
         require(!blocked, Reason::Blocked)
     }
 
+    /// Turns the findings before `hold` into edits. Returns how far the text is now final.
+    pub fn settle(&mut self, merger: &mut Merger, hold: usize) -> usize {
+        let rules = &self.policy.rules;
+        merger.settle(hold, |span, rule| self.edits.push(span, rules[rule].replacement.clone()))
+    }
+}
+
+impl Inspector {
     /// Inspects a whole text. Returns it redacted, or nothing if it passes as it is.
-    pub fn whole(
+    pub(super) fn whole(
         &mut self,
         policy: &Policy,
-        text: &str,
+        whole: &str,
         kind: ChannelKind,
         counting: Counting,
     ) -> Result<Option<String>> {
-        if text.is_empty() {
-            return Ok(None);
+        debug_assert!(self.found.is_empty());
+        if !whole.is_empty() {
+            policy.find(whole, kind, &mut self.found)?;
         }
-        policy.find(text, kind, &mut self.found)?;
         if self.found.is_empty() {
             return Ok(None);
         }
-        let (mut merger, mut edits, mut redacted) =
-            (Merger::default(), Edits::default(), String::new());
-        self.judge(policy, kind, counting, &mut merger)?;
-        merger.settle(text.len(), policy, &mut edits);
+        let (merger, edits) = &mut Default::default();
+        let repeated_to = if counting == Counting::Repeated { whole.len() } else { 0 };
+        let text = Text::whole(whole);
+        let mut work = Work { policy, inspector: self, kind, text, repeated_to, edits };
+        work.judge(merger)?;
+        work.settle(merger, whole.len());
         Ok((!edits.is_empty()).then(|| {
-            edits.render(0, text, &mut redacted);
+            let mut redacted = String::new();
+            edits.render(0, whole, &mut redacted);
             redacted
         }))
-    }
-
-    /// Inspects a whole text that cannot be edited, so that a redaction blocks.
-    pub fn unalterable(&mut self, policy: &Policy, text: &str, kind: ChannelKind) -> Result<()> {
-        require(self.whole(policy, text, kind, Counting::Counted)?.is_none(), Reason::Blocked)
     }
 }
 
 impl Policy {
     /// The approved form of a whole text, or nothing if that is the text itself.
     pub fn redact(&self, text: &str, kind: ChannelKind) -> Result<Option<String>> {
-        Inspector::default().whole(self, text, kind, Counting::Counted)
+        contain_panic(|| Inspector::default().whole(self, text, kind, Counting::Counted))
     }
 }

@@ -1,24 +1,32 @@
 //! When text may leave: channels, release units, redaction and approval. It knows no wire format.
+//!
+//! A [`channel`] runs its [`detect`]ors over new text, and its [`cutter`] divides what they have
+//! settled into [`unit`]s. The [`response`] takes each unit to [`approval`], which alone lets it go.
 
+mod approval;
 mod channel;
+mod cutter;
+mod detect;
 mod edits;
+mod finish;
 mod inspector;
-mod ledger;
 mod options;
-mod outcome;
 mod output;
-mod prose;
 mod records;
 mod response;
 mod sentences;
 mod surrogates;
+mod unit;
 
-pub(crate) use channel::{Channel, Purpose};
+pub(crate) use approval::ChannelId;
+pub(crate) use channel::Channel;
+pub use edits::{Redaction, compose_redactions};
+pub(crate) use finish::{Finish, FinishKind};
 pub(crate) use inspector::Counting;
-pub use ledger::{CommitError, Pending, Redaction};
-pub use options::{Limits, Options, Unit};
-pub(crate) use outcome::{Finish, Outcome};
-pub(crate) use output::Output;
-pub use output::{Item, UnitKind};
-pub(crate) use response::{ChannelId, Response};
-pub(crate) use surrogates::{Halves, split_halves};
+pub use options::{Limits, Options};
+pub use output::Item;
+pub(crate) use response::Response;
+pub use response::{CommitError, Pending};
+pub(crate) use surrogates::{Halves, split_halves, split_utf16};
+pub(crate) use unit::Purpose;
+pub use unit::{Unit, UnitKind};

@@ -2,33 +2,12 @@
 
 use std::sync::Arc;
 
+use super::unit::Unit;
 use crate::matching::{Engine, ProgramBuilder, Role};
 use crate::policy::Policy;
 use crate::rule::{ChannelKind, ChannelKinds, Filter};
 
 const BOUNDARY_CACHE_BYTES: usize = 1 << 20;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Unit {
-    Answer,
-    Record,
-    Sentence,
-    Prefix,
-    Immediate,
-}
-
-impl Unit {
-    pub fn from_name(name: &str) -> Option<Self> {
-        match name {
-            "answer" => Some(Self::Answer),
-            "record" => Some(Self::Record),
-            "sentence" => Some(Self::Sentence),
-            "prefix" => Some(Self::Prefix),
-            "immediate" => Some(Self::Immediate),
-            _ => None,
-        }
-    }
-}
 
 /// Exactly at a limit passes.
 #[derive(Clone, Copy, Debug)]
@@ -49,7 +28,7 @@ pub struct Options {
     pub(crate) unit: Unit,
     pub(crate) sentence_boundary: Option<Engine>,
     pub limits: Limits,
-    pub max_sentence_chars: usize,
+    pub(super) max_sentence_chars: usize,
     pub release_truncated: bool,
     pub allow_non_text: bool,
 }
@@ -72,6 +51,11 @@ impl Options {
             release_truncated: false,
             allow_non_text: false,
         })
+    }
+
+    pub fn set_max_sentence_chars(&mut self, chars: isize) -> Result<(), &'static str> {
+        self.max_sentence_chars = chars.unsigned_abs();
+        if chars < 1 { Err("max_sentence_chars must be at least 1") } else { Ok(()) }
     }
 
     /// Ends sentences where matches of `pattern` end.

@@ -3,14 +3,11 @@
 use std::collections::VecDeque;
 use std::ops::Range;
 
-use super::edits::Edit;
-use super::inspector::Counting;
-use super::ledger::Redaction;
-use super::output::{Cut, UnitKind};
-use super::prose::Work;
-use crate::json::{self, Document, Json, ValueEnd};
+use super::edits::Redaction;
+use super::inspector::{Counting, Work};
+use super::unit::{Cut, UnitKind};
+use crate::json::{self, Document, ValueEnd};
 use crate::reason::{Reason, Result, require};
-use crate::rule::ChannelKind;
 
 /// Splits a channel into lines, the elements of a top-level array, or one lone value.
 #[derive(Default)]
@@ -27,7 +24,7 @@ pub(super) struct Records {
 }
 
 impl Records {
-    pub fn read(&mut self, work: &mut Work, kind: ChannelKind) -> Result<()> {
+    pub fn read(&mut self, work: &mut Work) -> Result<()> {
         while let bytes @ [byte, ..] = work.text.from(self.read_to).as_bytes() {
             if let Some((end, _)) = &mut self.current {
                 let Some(length) = end.find(bytes) else {
@@ -35,7 +32,7 @@ impl Records {
                     break;
                 };
                 self.read_to += length;
-                self.complete(work, kind)?;
+                self.complete(work)?;
             } else if self.read_punctuation(*byte)? {
                 self.read_to += 1;
                 if self.follows_record {
@@ -67,9 +64,9 @@ impl Records {
         Ok(true)
     }
 
-    fn complete(&mut self, work: &mut Work, kind: ChannelKind) -> Result<()> {
+    fn complete(&mut self, work: &mut Work) -> Result<()> {
         let Some((_, start)) = self.current.take() else { return Ok(()) };
-        inspect(&Document::parse(work.text.slice(start..self.read_to))?, start, work, kind)?;
+        inspect(&Document::parse(work.text.slice(start..self.read_to))?, start, work)?;
         self.cuts.push_back(Cut {
             content_start: Some(start),
             ..Cut::new(self.read_to, UnitKind::Record)
@@ -78,9 +75,9 @@ impl Records {
         Ok(())
     }
 
-    pub fn finish(&mut self, work: &mut Work, kind: ChannelKind) -> Result<()> {
+    pub fn finish(&mut self, work: &mut Work) -> Result<()> {
         if self.current.as_ref().is_some_and(|(end, _)| end.in_scalar()) && !self.in_array {
-            self.complete(work, kind)?;
+            self.complete(work)?;
         }
         require(self.current.is_none() && !self.in_array, Reason::Incomplete)?;
         self.cuts.push_back(Cut::new(self.read_to, UnitKind::Punctuation));
@@ -88,22 +85,16 @@ impl Records {
     }
 }
 
-fn leaves<'a>(document: &'a Document) -> impl Iterator<Item = Json<'a>> {
-    document.all().filter(|node| node.is_string() || node.is_number())
+fn redact(text: &str, work: &mut Work) -> Result<Option<String>> {
+    work.inspector.whole(work.policy, text, work.kind, Counting::Counted)
 }
 
 /// Inspects each key and value of the record at `start`. A redacted number becomes a string.
-fn inspect(record: &Document, start: usize, work: &mut Work, kind: ChannelKind) -> Result<()> {
-    for leaf in leaves(record) {
-        if let Some(redacted) =
-            work.inspector.whole(work.policy, &leaf.text(), kind, Counting::Counted)?
-        {
+fn inspect(record: &Document, start: usize, work: &mut Work) -> Result<()> {
+    for leaf in record.all().filter(|node| node.is_string() || node.is_number()) {
+        if let Some(redacted) = redact(&leaf.text(), work)? {
             let span = leaf.span();
-            work.edits.push(Edit {
-                start: start + span.start,
-                end: start + span.end,
-                text: json::quote(&redacted).into(),
-            });
+            work.edits.push(start + span.start..start + span.end, json::quote(&redacted));
         }
     }
     Ok(())
@@ -117,13 +108,12 @@ pub(super) fn may_be_unfinished(arguments: &str) -> bool {
 pub(super) fn inspect_arguments(work: &mut Work) -> Result<()> {
     let raw = work.text.from(0);
     match Document::parse(raw) {
-        Ok(arguments) => inspect(&arguments, 0, work, ChannelKind::Tool),
+        Ok(arguments) => inspect(&arguments, 0, work),
+        // Nothing is repaired, so a redaction blocks.
         Err(Reason::InvalidEvent) => {
-            work.inspector.unalterable(work.policy, raw, ChannelKind::Tool)?;
-            match raw.contains('\\') {
-                true => work.inspector.unalterable(work.policy, &unescape(raw), ChannelKind::Tool),
-                false => Ok(()),
-            }
+            let is_clean = redact(raw, work)?.is_none()
+                && (!raw.contains('\\') || redact(&unescape(raw), work)?.is_none());
+            require(is_clean, Reason::Blocked)
         }
         Err(reason) => Err(reason),
     }

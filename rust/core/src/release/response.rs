@@ -1,126 +1,148 @@
-//! One response's channels, and the only path by which their text is approved.
+//! One response's channels, and the units of theirs that wait for an approver.
 
-use std::ops::Range;
 use std::sync::Arc;
 
-use super::channel::{Channel, Purpose};
-use super::edits::Edit;
+use super::approval::{Approvals, ChannelId};
+use super::channel::{Channel, Shared};
+use super::cutter::Cutter;
+use super::edits::Redaction;
+use super::finish::FinishKind;
 use super::inspector::{Counting, Inspector};
-use super::ledger::{self, CommitError, Ledger, Pending, Redaction, Waiting};
-use super::options::{Options, Unit};
-use super::outcome::Outcome;
-use super::output::{Cut, Item, Output, UnitKind};
-use super::records;
-use super::surrogates::{self, Halves};
+use super::options::Options;
+use super::output::Output;
+use super::surrogates::Halves;
+use super::unit::{Purpose, Unit, UnitKind};
 use crate::reason::{Reason, Result, require};
 use crate::rule::ChannelKind;
 
-pub(crate) type ChannelId = usize;
-
 const MAX_CHANNELS: usize = 4096;
+
+/// A unit as its approver sees it.
+pub struct Pending {
+    pub number: u64,
+    pub kind: UnitKind,
+    pub channel: ChannelKind,
+    pub channel_id: usize,
+    /// The outgoing text, after redaction.
+    pub text: String,
+    /// What precedes it in the channel and was in no unit, since it repeated another channel.
+    pub repeated: String,
+    pub sentences: usize,
+}
+
+#[derive(Debug, PartialEq, Eq)]
+pub enum CommitError {
+    Revoked,
+    OutOfOrder,
+    BadSpan,
+}
 
 pub(crate) struct Response {
     pub options: Arc<Options>,
     pub inspector: Inspector,
-    pub channels: Vec<Channel>,
     /// Present if the caller wants text. Otherwise edits are kept, for events and their echoes.
     pub output: Option<Output>,
-    /// Present if units need approval from outside.
-    ledger: Option<Ledger>,
-    /// Whether the ending is decided and approved.
-    pub end_approved: bool,
-    pub held_bytes: usize,
+    /// Each with its share of `held_bytes`.
+    channels: Vec<(Channel, usize)>,
+    approvals: Approvals,
+    held_bytes: usize,
 }
 
 impl Response {
-    pub fn new(options: Arc<Options>, wants_text: bool, gated: bool) -> Self {
+    pub fn new(options: Arc<Options>, wants_text: bool, is_gated: bool) -> Self {
+        let redact_blocks = options.unit == Unit::Immediate;
         Self {
-            inspector: Inspector {
-                redact_blocks: options.unit == Unit::Immediate,
-                ..Inspector::default()
-            },
             options,
-            channels: Vec::new(),
+            inspector: Inspector { redact_blocks, ..Inspector::default() },
             output: wants_text.then(Output::default),
-            ledger: gated.then(Ledger::default),
-            end_approved: false,
+            channels: Vec::new(),
+            approvals: Approvals::new(is_gated),
             held_bytes: 0,
         }
     }
 
-    /// `first_choice` says that the channel belongs to the answer which a text output delivers.
+    #[inline]
+    pub fn channel(&self, id: ChannelId) -> &Channel {
+        &self.channels[id].0
+    }
+
+    /// The id that the next channel will get.
+    pub fn next_id(&self) -> ChannelId {
+        self.channels.len()
+    }
+
+    #[inline]
+    pub fn held_bytes(&self) -> usize {
+        self.held_bytes
+    }
+
+    /// Fails if `more` bytes would be too many to hold.
+    #[inline]
+    pub fn check_held(&self, more: usize) -> Result<()> {
+        require(self.held_bytes + more <= self.options.limits.max_held_bytes, Reason::TooLarge)
+    }
+
+    #[inline]
+    pub fn is_end_approved(&self) -> bool {
+        self.approvals.is_end_approved()
+    }
+
     pub fn open(
         &mut self,
         kind: ChannelKind,
         purpose: Purpose,
-        first_choice: bool,
+        is_first_choice: bool,
     ) -> Result<ChannelId> {
-        require(self.channels.len() < MAX_CHANNELS, Reason::TooLarge)?;
-        Ok(self.add_channel(kind, purpose, first_choice))
-    }
-
-    /// The one channel of a plain text.
-    pub fn open_answer(&mut self) {
-        self.add_channel(ChannelKind::Text, Purpose::Answer, true);
-    }
-
-    fn add_channel(
-        &mut self,
-        kind: ChannelKind,
-        purpose: Purpose,
-        first_choice: bool,
-    ) -> ChannelId {
-        let mut channel = Channel::new(&self.options, kind, purpose, self.ledger.is_some());
-        let is_shown =
-            channel.is_tool_call() || kind == ChannelKind::Text && purpose != Purpose::Mirror;
-        channel.delivered = first_choice && is_shown;
+        let id = self.next_id();
+        require(id < MAX_CHANNELS, Reason::TooLarge)?;
+        let cutter = Cutter::new(&self.options, kind, purpose, self.approvals.is_gated());
         // Most responses have one or two channels, and there may be many thousands of responses.
-        self.channels.reserve_exact(usize::from(self.channels.len() < 4));
-        self.channels.push(channel);
-        self.channels.len() - 1
+        self.channels.reserve_exact(usize::from(id < 4));
+        self.channels.push((Channel::new(id, kind, purpose, is_first_choice, cutter), 0));
+        Ok(id)
     }
 
-    /// As `Channel::append_if_clean`. The caller delivers the range.
+    /// Changes a channel, and brings `held_bytes` up to date.
     #[inline(always)]
-    pub fn append_if_clean(&mut self, id: ChannelId, text: &str) -> Option<Range<usize>> {
-        let channel = self.channels.get_mut(id)?;
-        let approved = channel.append_if_clean(text, &self.options)?;
-        channel.counted_bytes = channel.counted_bytes + text.len() - approved.len();
-        self.held_bytes = self.held_bytes + text.len() - approved.len();
-        Some(approved)
+    fn update<T>(
+        &mut self,
+        id: ChannelId,
+        change: impl FnOnce(&mut Channel, &mut Shared) -> T,
+    ) -> T {
+        let Self { options, inspector, approvals, output, channels, held_bytes } = self;
+        let (channel, share) = &mut channels[id];
+        let changed = change(channel, &mut Shared { options, inspector, approvals, output });
+        channel.tidy();
+        *held_bytes -= std::mem::replace(share, channel.held_bytes());
+        *held_bytes += *share;
+        changed
     }
 
+    #[inline]
     pub fn append(&mut self, id: ChannelId, text: &str) -> Result<()> {
-        require(
-            self.channels[id].high_surrogate.is_none() || text.is_empty(),
-            Reason::InvalidEvent,
-        )?;
-        self.update(id, |channel, options, inspector| channel.append(text, options, inspector))
+        self.update(id, |channel, shared| channel.append(text, shared))
     }
 
-    /// Appends a piece that may complete a surrogate pair and may begin another.
-    pub fn append_cut(&mut self, id: ChannelId, text: &str, halves: Halves) -> Result<()> {
-        if halves.leading_low.is_some() {
-            let joined =
-                surrogates::join(self.channels[id].high_surrogate.take(), halves.leading_low)?;
-            self.append(id, &String::from_iter(joined))?;
-        }
-        self.append(id, text)?;
-        if let Some(high) = halves.trailing_high {
-            require(
-                self.channels[id].high_surrogate.replace(high).is_none(),
-                Reason::InvalidEvent,
-            )?;
-        }
-        Ok(())
+    /// Appends a piece that may have halves of surrogate pairs at its ends, and that may repeat
+    /// the latest text of the channel `source`.
+    pub fn append_piece(
+        &mut self,
+        id: ChannelId,
+        text: &str,
+        halves: Halves,
+        source: Option<ChannelId>,
+    ) -> Result<()> {
+        let uncut = source.map(|source| self.channel(source).uncut_bytes());
+        self.update(id, |channel, shared| channel.append_piece(text, halves, uncut, shared))
     }
 
     pub fn leave(&mut self, id: ChannelId) -> Result<()> {
         self.update(id, Channel::leave)
     }
 
-    pub fn close(&mut self, id: ChannelId) -> Result<()> {
-        self.update(id, Channel::close)
+    /// Completes a channel. `name` is a tool call's.
+    pub fn close(&mut self, id: ChannelId, name: &str) -> Result<()> {
+        self.update(id, |channel, shared| channel.close(name, shared))
     }
 
     /// Inspects a string that stands alone. Returns it redacted, or nothing if it passes.
@@ -133,179 +155,82 @@ impl Response {
         self.inspector.whole(&self.options.policy, text, kind, counting)
     }
 
-    /// Fails unless something may still leave after this outcome.
-    pub fn check_outcome(&self, outcome: Outcome) -> Result<()> {
-        let passes = match outcome {
-            Outcome::Normal => true,
-            Outcome::Unknown => false,
-            Outcome::Truncated if self.options.release_truncated => true,
+    /// Fails unless something may still leave after such a finish.
+    pub fn check_finish(&self, finish: FinishKind) -> Result<()> {
+        let passes = match finish {
+            FinishKind::Normal => true,
+            FinishKind::Unknown => false,
+            FinishKind::Truncated if self.options.release_truncated => true,
             _ => self.options.unit != Unit::Answer,
         };
-        require(passes, outcome.reason())
+        require(passes, finish.reason())
     }
 
-    /// Ends a channel as `outcome` demands: all of it, what is settled, or nothing more.
-    pub fn end_channel(&mut self, id: ChannelId, outcome: Outcome) -> Result<()> {
-        if outcome == Outcome::Normal {
-            return self.close(id);
+    /// Ends a channel as `finish` demands: all of it, what is settled, or nothing more.
+    pub fn end_channel(&mut self, id: ChannelId, finish: FinishKind) -> Result<()> {
+        if finish == FinishKind::Normal {
+            return self.close(id, "");
         }
-        let keep_settled = outcome == Outcome::Truncated && self.options.release_truncated;
-        self.update(id, |channel, options, inspector| {
-            channel.stop(options, inspector, keep_settled)
-        })?;
-        self.channels[id].drop_rest(&mut self.inspector);
-        Ok(())
+        let keep_settled = finish == FinishKind::Truncated && self.options.release_truncated;
+        self.update(id, |channel, shared| channel.stop(keep_settled, shared))
     }
 
     /// Offers the ending, after every other unit.
     pub fn offer_end(&mut self) {
-        match &mut self.ledger {
-            Some(ledger) => {
-                ledger.push(Waiting { channel: 0, start: 0, cut: Cut::new(0, UnitKind::End) })
-            }
-            None => self.end_approved = true,
-        }
+        self.approvals.offer_end();
     }
 
     /// Frees all text. Nothing can be released afterwards.
     pub fn discard(&mut self) {
-        (self.channels, self.ledger, self.held_bytes, self.end_approved) = Default::default();
+        (self.channels, self.held_bytes) = Default::default();
+        self.approvals = Approvals::new(true);
     }
 
-    /// Changes a channel, then offers the units that are due, even those before a failure.
     #[inline]
-    fn update(
-        &mut self,
-        id: ChannelId,
-        change: impl FnOnce(&mut Channel, &Options, &mut Inspector) -> Result<()>,
-    ) -> Result<()> {
-        let changed = change(&mut self.channels[id], &self.options, &mut self.inspector);
-        let channel = &mut self.channels[id];
-        // In `immediate` the piece that reveals a finding is the one piece that can be kept back.
-        let is_due = changed.is_ok() || self.options.unit != Unit::Immediate;
-        while let Some(cut) = channel.next_cut(&self.options).filter(|_| is_due) {
-            let start = std::mem::replace(&mut channel.offered, cut.end);
-            let unit = Waiting { channel: id, start, cut };
-            let needs_approval = channel.purpose != Purpose::Mirror
-                && (cut.kind != UnitKind::Punctuation || channel.outstanding > 0);
-            match &mut self.ledger {
-                Some(ledger) if needs_approval => {
-                    channel.outstanding += 1;
-                    ledger.push(unit);
-                }
-                _ => approve(channel, unit, &mut self.output),
-            }
-        }
-        self.recount(id);
-        changed
-    }
-
-    /// Brings `held_bytes` up to date with a channel that has changed.
-    #[inline]
-    fn recount(&mut self, id: ChannelId) {
-        let channel = &mut self.channels[id];
-        channel.tidy();
-        let held = channel.held_bytes();
-        self.held_bytes =
-            self.held_bytes + held - std::mem::replace(&mut channel.counted_bytes, held);
-    }
-
     pub fn next_pending(&mut self) -> Option<Pending> {
-        let (number, unit) = self.ledger.as_mut()?.show_next()?;
-        let channel = self.channels.get(unit.channel).filter(|_| unit.cut.kind != UnitKind::End);
-        Some(Pending {
-            number,
-            kind: unit.cut.kind,
-            channel: channel.map_or(ChannelKind::Text, |channel| channel.kind),
-            channel_id: unit.channel,
-            text: channel.map(|channel| shown_text(channel, unit)).unwrap_or_default(),
-            sentences: unit.cut.sentences,
-        })
+        let (number, unit) = self.approvals.show_next()?;
+        let (channel, text, repeated) = match unit.cut.kind {
+            UnitKind::End => (ChannelKind::Text, String::new(), String::new()),
+            _ => self.update(unit.channel, |it, _| (it.kind(), it.shown(unit), it.take_unseen())),
+        };
+        let (kind, sentences) = (unit.cut.kind, unit.cut.sentences);
+        Some(Pending { number, kind, channel, channel_id: unit.channel, text, repeated, sentences })
     }
 
-    /// Approves the oldest unit. The inner error is the response's: its spans cannot be honoured.
+    /// Approves the oldest unit, with redactions in characters of its `Pending::text`. It fails if
+    /// they cannot be honoured; the inner error is the caller's mistake, and changes nothing.
     pub fn commit(
         &mut self,
         number: u64,
         spans: &[Redaction],
-    ) -> std::result::Result<Result<()>, CommitError> {
-        let unit = self
-            .ledger
-            .as_ref()
-            .and_then(|ledger| ledger.due(number))
-            .ok_or(CommitError::OutOfOrder)?;
+    ) -> Result<std::result::Result<(), CommitError>> {
+        let Some(unit) = self.approvals.due(number) else {
+            return Ok(Err(CommitError::OutOfOrder));
+        };
         if !spans.is_empty() {
-            let channel =
-                self.channels.get_mut(unit.channel).filter(|_| unit.cut.kind != UnitKind::End);
-            let channel = channel.ok_or(CommitError::BadSpan)?;
-            let shown = shown_text(channel, unit);
-            if let Err(reason) = redact(channel, unit, &shown, &ledger::normalise(&shown, spans)?) {
-                return Ok(Err(reason));
-            }
+            let is_text = unit.cut.kind != UnitKind::End;
+            let shown =
+                if is_text { self.channel(unit.channel).shown(unit) } else { String::new() };
+            let Some(spans) = in_bytes(&shown, spans) else { return Ok(Err(CommitError::BadSpan)) };
+            self.update(unit.channel, |channel, _| channel.redact(unit, &shown, &spans))?;
             self.inspector.edited = true;
         }
-        let mut is_first = true;
-        while let Some(unit) = self.ledger.as_mut().and_then(|ledger| {
-            ledger.pop_if(|unit| {
-                std::mem::take(&mut is_first) || unit.cut.kind == UnitKind::Punctuation
-            })
-        }) {
-            if unit.cut.kind == UnitKind::End {
-                self.end_approved = true;
-                break;
-            }
-            self.channels[unit.channel].outstanding -= 1;
-            approve(&mut self.channels[unit.channel], unit, &mut self.output);
-            self.recount(unit.channel);
+        for unit in Vec::from_iter(self.approvals.commit(number)) {
+            self.update(unit.channel(), |channel, shared| {
+                channel.deliver(unit, false, shared.output)
+            });
         }
         Ok(Ok(()))
     }
 }
 
-#[inline]
-fn approve(channel: &mut Channel, unit: Waiting, output: &mut Option<Output>) {
-    channel.approved = unit.cut.end;
-    if output.is_some() {
-        channel.edits.discard_before(unit.start);
-    }
-    let Some(output) = output.as_mut().filter(|_| channel.delivered) else { return };
-    match (&mut output.items, unit.cut.kind) {
-        (None, UnitKind::ToolCall) | (Some(_), UnitKind::Punctuation) => {}
-        (None, _) => channel.render(unit.start..unit.cut.end, &mut output.text),
-        (Some(items), kind) => {
-            items.push(Item { kind, name: channel.name.clone(), text: content(channel, unit) })
-        }
-    }
-}
-
-fn content(channel: &Channel, unit: Waiting) -> String {
-    let mut text = String::new();
-    channel.render(unit.cut.content_start.unwrap_or(unit.start)..unit.cut.end, &mut text);
-    text
-}
-
-fn is_json(channel: &Channel, unit: Waiting) -> bool {
-    unit.cut.kind == UnitKind::Record || channel.purpose == Purpose::Arguments
-}
-
-fn shown_text(channel: &Channel, unit: Waiting) -> String {
-    let text = content(channel, unit);
-    if is_json(channel, unit) { records::readable(&text) } else { text }
-}
-
-fn redact(channel: &mut Channel, unit: Waiting, shown: &str, spans: &[Redaction]) -> Result<()> {
-    let range = unit.cut.content_start.unwrap_or(unit.start)..unit.cut.end;
-    let edits = match is_json(channel, unit) {
-        true => vec![Edit {
-            start: range.start,
-            end: range.end,
-            text: records::redact_spans(shown, spans)?.into(),
-        }],
-        false => {
-            let edits = Vec::from_iter(channel.edits.touching(range.clone()).cloned());
-            ledger::merge_spans(range.start, &edits, spans)
-        }
+/// Turns spans of characters into spans of bytes, unless one is empty, unlabelled or outside `text`.
+fn in_bytes(text: &str, spans: &[Redaction]) -> Option<Vec<Redaction>> {
+    let offsets = Vec::from_iter(text.char_indices().map(|(at, _)| at).chain([text.len()]));
+    let convert = |span: &Redaction| {
+        let range = *offsets.get(span.range.start)?..*offsets.get(span.range.end)?;
+        (!range.is_empty() && !span.replacement.is_empty())
+            .then(|| Redaction { range, ..span.clone() })
     };
-    channel.edits.replace(range, edits);
-    Ok(())
+    spans.iter().map(convert).collect()
 }

@@ -2,7 +2,7 @@
 
 use rustc_hash::FxHashMap;
 
-use super::reading::Key;
+use super::claims::Key;
 use crate::json::ValueEnd;
 use crate::reason::{Reason, Result, require};
 use crate::release::{ChannelId, Counting, Purpose, Response};
@@ -100,7 +100,7 @@ impl Calls {
             return Ok(());
         }
         let is_doubtful = may_be_cut && matches!(call.arguments, Arguments::Empty)
-            || call.channels.iter().any(|channel| response.channels[*channel].may_be_unfinished());
+            || call.channels.iter().any(|channel| response.channel(*channel).may_be_unfinished());
         if !is_doubtful {
             return call.close(response);
         }
@@ -146,7 +146,7 @@ impl Calls {
 
     pub fn is_decided(&self, id: CallId, response: &Response) -> bool {
         let is_approved =
-            || self.all[id].channels.iter().all(|channel| response.channels[*channel].is_done());
+            || self.all[id].channels.iter().all(|channel| response.channel(*channel).is_done());
         self.is_dropped(id) || self.is_closed(id) && is_approved()
     }
 }
@@ -184,10 +184,7 @@ impl Call {
             )?);
         }
         for &channel in &self.channels {
-            response.channels[channel]
-                .name
-                .clone_from(redacted_name.as_ref().unwrap_or(&self.name));
-            response.close(channel)?;
+            response.close(channel, redacted_name.as_ref().unwrap_or(&self.name))?;
         }
         Ok(())
     }

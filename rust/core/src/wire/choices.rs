@@ -1,8 +1,8 @@
 //! The choices of a response, and the verdict that their finish reasons add up to.
 
-use super::plan::NextPiece;
+use super::pending::NextPiece;
 use crate::reason::{Reason, Result, require};
-use crate::release::{ChannelId, Finish, Outcome};
+use crate::release::{ChannelId, Finish, FinishKind};
 
 const MAX_CHOICES: usize = 128;
 
@@ -43,24 +43,26 @@ impl Choices {
     /// A later finish reason replaces an earlier one unless it is better.
     pub fn finish(&mut self, number: u32, finish: Finish) -> Result<()> {
         let choice = self.get(number)?;
-        choice.finish =
-            choice.finish.filter(|earlier| earlier.outcome > finish.outcome).or(Some(finish));
+        choice.finish = choice.finish.filter(|earlier| earlier.kind > finish.kind).or(Some(finish));
         Ok(())
     }
 
-    pub fn outcome_of(&self, number: u32) -> Outcome {
+    pub fn kind_of(&self, number: u32) -> FinishKind {
         let finish =
             self.all.iter().find(|choice| choice.number == number).and_then(|choice| choice.finish);
-        if self.has_failed { Outcome::Failed } else { finish.unwrap_or(Finish::UNKNOWN).outcome }
+        if self.has_failed { FinishKind::Failed } else { finish.unwrap_or(Finish::UNKNOWN).kind }
     }
 
-    pub fn outcome(&self) -> Outcome {
-        let outcomes =
-            self.all.iter().map(|choice| choice.finish.unwrap_or(Finish::UNKNOWN).outcome);
-        if self.has_failed { Outcome::Failed } else { outcomes.max().unwrap_or(Outcome::Unknown) }
+    pub fn worst_kind(&self) -> FinishKind {
+        let kinds = self.all.iter().map(|choice| choice.finish.unwrap_or(Finish::UNKNOWN).kind);
+        if self.has_failed {
+            FinishKind::Failed
+        } else {
+            kinds.max().unwrap_or(FinishKind::Unknown)
+        }
     }
 
     pub fn worst_finish(&self) -> Option<Finish> {
-        self.all.iter().filter_map(|choice| choice.finish).max_by_key(|finish| finish.outcome)
+        self.all.iter().filter_map(|choice| choice.finish).max_by_key(|finish| finish.kind)
     }
 }

@@ -2,55 +2,91 @@
 
 use std::borrow::Cow;
 
-use super::Wire;
-use super::formats::Trait;
+use super::claims::Claims;
+use super::format::{Format, Trait};
 use super::framing::{Envelope, Framing, Payload, trim};
-use super::leftovers::{Leftovers, Place, is_constant};
 use super::parts::digest;
-use super::plan::{Piece, Plan};
-use super::queue::Wait;
-use super::reading::Reading;
-use super::skeleton::Target;
-use super::tracker::Event;
+use super::pending::{PendingEvent, Piece};
+use super::queue::{Queue, Wait};
+use super::template::{Target, Template};
+use super::tracker::{EventReader, Tracker};
+use super::unclaimed::{Place, Unclaimed, is_constant};
 use crate::json::{Document, Json};
 use crate::reason::{Reason, Result, require};
-use crate::release::{Counting, Halves, Outcome, Response};
+use crate::release::{Counting, FinishKind, Halves, Response};
 use crate::rule::ChannelKind;
 
-impl Wire {
+pub(super) struct Intake {
+    pub format: &'static Format,
+    /// Whether the client expects one JSON document.
+    pub expects_body: bool,
+    /// Whether an event of the format has been recognised.
+    pub has_started: bool,
+    pub has_event_ids: bool,
+    /// Off only to compare the short cut with the plain path.
+    pub learns_templates: bool,
+    pub template: Template,
+    pub tracker: Tracker,
+    pub queue: Queue,
+    echoes: bool,
+    at_start: bool,
+}
+
+impl Intake {
+    pub fn new(format: &'static Format, expects_body: bool) -> Self {
+        Self {
+            format,
+            expects_body,
+            has_started: false,
+            has_event_ids: false,
+            learns_templates: true,
+            template: Template::default(),
+            tracker: Tracker::default(),
+            queue: Queue::new(if expects_body { Framing::Document } else { format.framing }),
+            echoes: format.has(Trait::Echoes),
+            at_start: true,
+        }
+    }
+
+    #[inline]
+    fn enqueue(&mut self, frame: &[u8], wait: Wait, response: &Response) -> Result<()> {
+        self.queue.push(frame, wait, response, &self.tracker)
+    }
+
+    /// Fails if the stream cannot end here, for want of its completion signal.
+    pub fn check_complete(&self) -> Result<()> {
+        let is_complete = self.tracker.verdict.is_some() || self.format.has(Trait::EndsWithInput);
+        require(is_complete, self.tracker.choices.worst_kind().max(FinishKind::Unknown).reason())
+    }
+
     /// Takes an event from the start of `input` if it is shaped like the last. Returns its length.
     #[inline]
-    pub(super) fn take_familiar(
+    pub fn take_familiar(
         &mut self,
         input: &[u8],
         response: &mut Response,
     ) -> Result<Option<usize>> {
-        let Some(Target { node, channel, part }) = self.skeleton.target else { return Ok(None) };
-        let Some((length, text)) = self.skeleton.matches(input) else { return Ok(None) };
+        let Some(Target { node, channel, part }) = self.template.target else { return Ok(None) };
+        let Some((length, text)) = self.template.matches(input) else { return Ok(None) };
         require(length <= response.options.limits.max_event_bytes, Reason::TooLarge)?;
         let part = &mut self.tracker.parts.all[part];
+        debug_assert_eq!(part.range.end, response.channel(channel).end());
         let range = part.range.end..part.range.end + text.len();
         part.range.end = range.end;
         if self.echoes {
             part.digest = digest(part.digest, text.as_bytes());
         }
-        if response.output.is_some() || response.append_if_clean(channel, &text).is_none() {
-            response.append(channel, &text)?;
-        }
-        self.enqueue(
-            &input[..length],
-            Wait::Piece(Piece { node, channel, range, halves: Halves::default() }),
-            response,
-        )?;
-        Ok(Some(length))
+        response.append(channel, &text)?;
+        let piece = Piece { node, channel, range, halves: Halves::default() };
+        self.enqueue(&input[..length], Wait::Piece(piece), response).map(|()| Some(length))
     }
 
-    pub(super) fn take_event(&mut self, frame: &[u8], response: &mut Response) -> Result<()> {
+    pub fn take_event(&mut self, frame: &[u8], response: &mut Response) -> Result<()> {
         if frame == b"\n" && self.queue.extend_last(frame) {
-            return self.check_held(response, 0);
+            return self.queue.check_room(0, response);
         }
         let is_first = std::mem::take(&mut self.at_start);
-        let envelope = self.framing.open(frame, is_first)?;
+        let envelope = self.queue.framing.open(frame, is_first)?;
         require(
             self.has_started
                 || !envelope.has_unknown_field
@@ -58,106 +94,95 @@ impl Wire {
             Reason::InvalidEvent,
         )?;
         self.has_event_ids |= envelope.has_id;
-        self.skeleton.target = None;
+        self.template.target = None;
         let findings_before = response.inspector.findings_seen;
         let sealed = self.inspect_labels(frame, &envelope, response)?;
         let payload = match &envelope.payload {
             Payload::None => return self.enqueue(&sealed, Wait::Nothing, response),
             Payload::Bare(body) => return self.take_bare_error(body, response),
             Payload::Sentinel => {
-                require(
-                    self.tracker.verdict.is_some() || self.format.has(Trait::EndsWithInput),
-                    self.unfinished(),
-                )?;
-                return self.enqueue_ending(&sealed, Plan::default(), response);
+                self.check_complete()?;
+                return self.enqueue_ending(&sealed, PendingEvent::default(), response);
             }
             Payload::Json(payload) => payload,
         };
         let document = Document::parse(payload)?;
         let root = document.root();
         require(root.is_object() && !document.is_ambiguous(), Reason::InvalidEvent)?;
-        let is_body = self.framing == Framing::Document;
+        let is_body = self.queue.framing == Framing::Document;
         if is_body && !self.expects_body && is_error_body(root) {
             return self.take_bare_error(payload, response);
         }
-        let mut reading = Reading::new(envelope.name, is_body, self.has_started, document.len());
+        let mut claims = Claims::new(envelope.name, is_body, self.has_started, document.len());
         let is_error = envelope.is_error
             || envelope.name == "error"
             || reports_error(root)
             || is_body && is_error_body(root);
         if !is_error || has_content(root) {
-            (self.format.read)(&mut reading, root)?;
+            (self.format.read)(&mut claims, root)?;
         }
         if is_error {
-            reading.quote(root.at("error.failed_generation"));
-            reading.error();
+            claims.quote(root.at("error.failed_generation"));
+            claims.error();
         }
         self.has_started = true;
         let labels_are_clean = findings_before == response.inspector.findings_seen;
-        let Event { mut plan, last_part, is_terminal, .. } =
-            Event::read(self.format, &mut self.tracker, response, &mut reading)?;
+        let EventReader { mut pending, last_part, is_terminal, .. } =
+            EventReader::read(self.format, &mut self.tracker, response, &mut claims)?;
         let findings_before = response.inspector.findings_seen;
         let place = if is_error && !has_content(root) { Place::Unknown } else { Place::Schema };
-        Leftovers {
+        Unclaimed {
             response,
-            marks: &reading.marks,
+            marks: &claims.marks,
             ids: self.format.ids,
-            changes: &mut plan.changes,
+            changes: &mut pending.changes,
         }
         .inspect(root, place)?;
         if is_terminal || is_body {
-            return self.enqueue_ending(&sealed, plan, response);
+            return self.enqueue_ending(&sealed, pending, response);
         }
         self.check_tail()?;
         let is_clean = labels_are_clean && findings_before == response.inspector.findings_seen;
-        if let ([piece], Some(part)) = (&plan.pieces[..], last_part)
+        if let ([piece], Some(part)) = (&pending.pieces[..], last_part)
             && is_clean
-            && plan.is_plain()
+            && pending.is_plain()
             && piece.halves == Halves::default()
             && !is_first
-            && self.learns_shapes
-            && matches!(self.framing, Framing::Sse | Framing::Lines)
+            && self.learns_templates
+            && matches!(self.queue.framing, Framing::Sse | Framing::Lines)
         {
             let target = Target { node: piece.node, channel: piece.channel, part };
-            self.skeleton.learn(
-                frame,
-                payload,
-                document.node(piece.node),
-                &reading.padding,
-                target,
-            );
+            self.template.learn(frame, payload, document.node(piece.node), &claims.padding, target);
         }
-        self.enqueue(&sealed, plan.into(), response)
+        self.enqueue(&sealed, pending.into(), response)
     }
 
     /// Queues an event that completes the response, or that follows its completion.
     fn enqueue_ending(
         &mut self,
         frame: &[u8],
-        mut plan: Plan,
+        mut pending: PendingEvent,
         response: &mut Response,
     ) -> Result<()> {
         self.check_tail()?;
-        if self.tracker.verdict.is_none() {
-            require(self.has_started, Reason::Incomplete)?;
-            self.tracker.conclude(self.format, response)?;
-        }
-        plan.waits_for_verdict = true;
+        require(self.has_started, Reason::Incomplete)?;
+        self.tracker.conclude(self.format, response)?;
+        pending.waits_for_verdict = true;
         // The event that carries the bad news must pass, whatever else it says.
-        if self.tracker.verdict != Some(Outcome::Normal) {
-            plan.succeeded.clear();
+        if self.tracker.verdict != Some(FinishKind::Normal) {
+            pending.succeeded.clear();
         }
-        self.enqueue(frame, plan.into(), response)
+        self.enqueue(frame, pending.into(), response)
     }
 
     /// An error or a filter's verdict wins even after the completion signal.
     fn check_tail(&self) -> Result<()> {
-        let outcome = self.tracker.choices.outcome();
+        let kind = self.tracker.choices.worst_kind();
         require(
-            self.tracker.verdict != Some(Outcome::Normal) || outcome == Outcome::Normal,
-            match outcome {
-                Outcome::Unknown => Reason::InvalidTail,
-                _ => outcome.reason(),
+            self.tracker.verdict != Some(FinishKind::Normal) || kind == FinishKind::Normal,
+            match kind {
+                FinishKind::Unknown => Reason::InvalidTail,
+                _ => kind.reason(),
             },
         )
     }
@@ -167,12 +192,12 @@ impl Wire {
         let document = Document::parse(trim(body))?;
         let root = document.root();
         require(is_error_body(root), Reason::InvalidEvent)?;
-        self.framing = self.format.framing;
-        let payload = match reports_error(root) || self.framing == Framing::EventStream {
+        self.queue.framing = self.format.framing;
+        let payload = match reports_error(root) || self.queue.framing == Framing::EventStream {
             true => root.raw().to_owned(),
             false => format!(r#"{{"error":{}}}"#, root.raw()),
         };
-        self.take_event(&self.framing.error_event(self.format.error_name, &payload), response)
+        self.take_event(&self.queue.framing.error_event(self.format.error_name, &payload), response)
     }
 
     /// Returns the frame with its comments and fields redacted. Binary headers cannot be.
@@ -183,12 +208,10 @@ impl Wire {
         response: &mut Response,
     ) -> Result<Cow<'a, [u8]>> {
         let (mut redacted_frame, mut copied) = (Vec::new(), 0);
-        if self.framing == Framing::EventStream && !is_constant(envelope.name) {
-            response.inspector.unalterable(
-                &response.options.policy,
-                envelope.name,
-                ChannelKind::Other,
-            )?;
+        if self.queue.framing == Framing::EventStream && !is_constant(envelope.name) {
+            let redacted =
+                response.inspect(envelope.name, ChannelKind::Other, Counting::Counted)?;
+            require(redacted.is_none(), Reason::Blocked)?;
         }
         for label in &envelope.labels {
             let text = String::from_utf8_lossy(&frame[label.clone()]);
@@ -204,7 +227,10 @@ impl Wire {
                 continue;
             };
             // Redacting an unknown field could give its line a meaning.
-            require(self.framing == Framing::Sse && !envelope.has_unknown_field, Reason::Blocked)?;
+            require(
+                self.queue.framing == Framing::Sse && !envelope.has_unknown_field,
+                Reason::Blocked,
+            )?;
             redacted_frame.extend(&frame[copied..label.start]);
             redacted_frame.extend(redacted.replace(['\r', '\n'], " ").bytes());
             copied = label.end;

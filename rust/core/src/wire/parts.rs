@@ -7,7 +7,7 @@ use std::sync::LazyLock;
 
 use rustc_hash::FxHashMap;
 
-use super::reading::Key;
+use super::claims::Key;
 use crate::reason::{Reason, Result, require};
 use crate::release::ChannelId;
 

@@ -4,31 +4,48 @@ use std::collections::VecDeque;
 
 use super::framing::{Framing, Payload};
 use super::outbox::Outbox;
-use super::plan::{Fate, Piece, Plan};
+use super::pending::{Fate, PendingEvent, Piece};
 use super::tracker::Tracker;
 use crate::growth::reservation;
 use crate::json::Document;
-use crate::reason::{Reason, Result};
-use crate::release::{Outcome, Response};
+use crate::reason::{Reason, Result, require};
+use crate::release::{FinishKind, Response, Unit};
 
 /// The common events need no allocation.
 pub(super) enum Wait {
     Nothing,
     Piece(Piece),
-    Plan(Box<Plan>),
+    Event(Box<PendingEvent>),
 }
 
-impl From<Plan> for Wait {
-    fn from(mut plan: Plan) -> Self {
-        match plan.is_plain() && plan.pieces.len() <= 1 {
-            true => plan.pieces.pop().map_or(Self::Nothing, Self::Piece),
-            false => Self::Plan(Box::new(plan)),
+impl Wait {
+    /// Once the verdict has left, an event waits for nothing but its text.
+    #[inline]
+    fn is_over(&self, response: &Response, tracker: &Tracker, is_flushed: bool) -> bool {
+        match self {
+            Self::Nothing => true,
+            Self::Piece(piece) => piece.is_ready(response),
+            Self::Event(event) if is_flushed => event.has_approved_text(response),
+            Self::Event(event) => event.is_ready(response, &tracker.calls),
         }
     }
 }
 
-#[derive(Default)]
+impl From<PendingEvent> for Wait {
+    fn from(mut pending: PendingEvent) -> Self {
+        match pending.is_plain() && pending.pieces.len() <= 1 {
+            true => pending.pieces.pop().map_or(Self::Nothing, Self::Piece),
+            false => Self::Event(Box::new(pending)),
+        }
+    }
+}
+
 pub(super) struct Queue {
+    /// The framing of the output. It is the input's, once the first bytes have shown that.
+    pub framing: Framing,
+    pub outbox: Outbox,
+    /// The verdict has left, and only a harmless tail can follow.
+    pub is_flushed: bool,
     bytes: Vec<u8>,
     /// Where the first waiting event starts in `bytes`.
     head: usize,
@@ -36,13 +53,55 @@ pub(super) struct Queue {
 }
 
 impl Queue {
-    #[inline]
-    pub fn held_bytes(&self) -> usize {
-        self.bytes.len() - self.head
+    pub fn new(framing: Framing) -> Self {
+        let (outbox, bytes, events) = Default::default();
+        Self { framing, outbox, is_flushed: false, bytes, head: 0, events }
     }
 
     #[inline]
-    pub fn push(&mut self, frame: &[u8], wait: Wait) {
+    fn queued_bytes(&self) -> usize {
+        self.bytes.len() - self.head
+    }
+
+    /// A channel's waiting text is also in the waiting events, so it counts once.
+    #[inline]
+    pub fn held_bytes(&self, response: &Response) -> usize {
+        self.queued_bytes().max(response.held_bytes())
+    }
+
+    /// Fails if `more` bytes would be too many to hold.
+    #[inline]
+    pub fn check_room(&self, more: usize, response: &Response) -> Result<()> {
+        let limit = response.options.limits.max_held_bytes;
+        require(self.held_bytes(response) + more <= limit, Reason::TooLarge)
+    }
+
+    #[inline]
+    fn may_stream(&self, response: &Response) -> bool {
+        self.is_flushed
+            || response.options.unit != Unit::Answer && self.framing != Framing::Document
+    }
+
+    #[inline]
+    pub fn push(
+        &mut self,
+        frame: &[u8],
+        wait: Wait,
+        response: &Response,
+        tracker: &Tracker,
+    ) -> Result<()> {
+        if response.output.is_some() {
+            return self.check_room(0, response);
+        }
+        // What waited for this event's text leaves first, and makes room.
+        self.drain(response, tracker)?;
+        let is_first = self.events.is_empty() && self.may_stream(response);
+        if is_first && wait.is_over(response, tracker, self.is_flushed) {
+            send(self.framing, frame, wait, response, tracker, &mut self.outbox)?;
+            return self.check_room(0, response);
+        }
+        let limit = response.options.limits.max_held_bytes;
+        require(self.queued_bytes() + frame.len() <= limit, Reason::TooLarge)?;
         self.bytes.reserve_exact(reservation(self.bytes.len(), self.bytes.capacity(), frame.len()));
         self.bytes.extend_from_slice(frame);
         match (self.events.back_mut(), &wait) {
@@ -50,6 +109,7 @@ impl Queue {
             (Some((length, Wait::Nothing)), Wait::Nothing) => *length += frame.len(),
             _ => self.events.push_back((frame.len(), wait)),
         }
+        self.check_room(0, response)
     }
 
     /// Gives a line feed that came apart from its carriage return back to its event, if it is here.
@@ -61,77 +121,84 @@ impl Queue {
             .is_some()
     }
 
-    /// Sends the events at the front that are ready; with `is_final`, that is all of them.
+    /// Sends the events at the front that are ready.
     #[inline]
-    pub fn drain(
-        &mut self,
-        framing: Framing,
-        response: &Response,
-        tracker: &Tracker,
-        is_final: bool,
-        outbox: &mut Outbox,
-    ) -> Result<()> {
-        let is_ready = |(_, wait): &mut (usize, Wait)| match wait {
-            Wait::Nothing => true,
-            Wait::Piece(piece) => piece.is_ready(response),
-            Wait::Plan(plan) => is_final || plan.is_ready(response, &tracker.calls),
-        };
-        while let Some((length, wait)) = self.events.pop_front_if(is_ready) {
+    pub fn drain(&mut self, response: &Response, tracker: &Tracker) -> Result<()> {
+        const KEPT_CAPACITY: usize = 4096;
+        if self.events.is_empty() || !self.may_stream(response) {
+            return Ok(());
+        }
+        while let Some((length, wait)) =
+            self.events.pop_front_if(|(_, wait)| wait.is_over(response, tracker, self.is_flushed))
+        {
             let frame = &self.bytes[self.head..self.head + length];
             self.head += length;
-            match wait {
-                Wait::Nothing => outbox.send(framing, frame),
-                Wait::Piece(piece) if !piece.is_edited(response) => {
-                    outbox.send(framing, frame);
-                    outbox.text_sent = true;
-                }
-                Wait::Piece(piece) => {
-                    send_planned(framing, frame, &Plan::of_piece(piece), response, tracker, outbox)?
-                }
-                Wait::Plan(plan) => send_planned(framing, frame, &plan, response, tracker, outbox)?,
-            }
+            send(self.framing, frame, wait, response, tracker, &mut self.outbox)?;
         }
-        self.compact();
-        Ok(())
-    }
-
-    #[inline]
-    fn compact(&mut self) {
-        const KEPT_CAPACITY: usize = 4096;
-        if self.head > 0 && self.head >= self.held_bytes() {
+        debug_assert!(!self.is_flushed || self.events.is_empty(), "an event outlasts the verdict");
+        if self.head > 0 && self.head >= self.queued_bytes() {
             self.bytes.drain(..std::mem::take(&mut self.head));
             if self.bytes.capacity() > KEPT_CAPACITY.max(4 * self.bytes.len()) {
                 self.bytes.shrink_to(KEPT_CAPACITY);
                 self.events.shrink_to(16);
             }
         }
+        Ok(())
+    }
+
+    /// Drops all that waits.
+    pub fn clear(&mut self) {
+        (self.bytes, self.head, self.events) = Default::default();
     }
 }
 
-fn send_planned(
+/// The one way out for a provider's event: as it came, rewritten, or not at all.
+#[inline(always)]
+fn send(
     framing: Framing,
     frame: &[u8],
-    plan: &Plan,
+    wait: Wait,
     response: &Response,
     tracker: &Tracker,
     outbox: &mut Outbox,
 ) -> Result<()> {
-    if plan.succeeded.iter().any(|choice| tracker.choices.outcome_of(*choice) != Outcome::Normal) {
+    let pending = match wait {
+        Wait::Event(pending) => *pending,
+        Wait::Piece(piece) if piece.is_edited(response) => PendingEvent::of_piece(piece),
+        Wait::Piece(_) | Wait::Nothing => {
+            outbox.text_sent |= matches!(wait, Wait::Piece(_));
+            outbox.send(framing, frame);
+            return Ok(());
+        }
+    };
+    send_pending(framing, frame, &pending, response, tracker, outbox)
+}
+
+fn send_pending(
+    framing: Framing,
+    frame: &[u8],
+    pending: &PendingEvent,
+    response: &Response,
+    tracker: &Tracker,
+    outbox: &mut Outbox,
+) -> Result<()> {
+    if pending.succeeded.iter().any(|choice| tracker.choices.kind_of(*choice) != FinishKind::Normal)
+    {
         return Ok(());
     }
-    match plan.fate(response, &tracker.calls) {
+    match pending.fate(response, &tracker.calls) {
         Fate::Dropped => return Ok(()),
         Fate::Unchanged => outbox.send(framing, frame),
         Fate::Rewritten => {
             let Payload::Json(payload) = framing.open(frame, true)?.payload else {
                 return Err(Reason::InvalidEvent);
             };
-            let rewritten = plan.rewrite(&Document::parse(&payload)?, response, &tracker.calls);
+            let rewritten = pending.rewrite(&Document::parse(&payload)?, response, &tracker.calls);
             let mut resealed = Vec::new();
             framing.reseal(frame, &rewritten, &mut resealed);
             outbox.send(framing, &resealed);
         }
     }
-    outbox.text_sent |= !plan.pieces.is_empty();
+    outbox.text_sent |= !pending.pieces.is_empty();
     Ok(())
 }

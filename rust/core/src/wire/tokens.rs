@@ -40,7 +40,7 @@ impl Spelling {
                 let name = name.text();
                 self.read(value, &name, is_chosen && !ALTERNATIVES.contains(&&*name));
                 // Legacy completions list each alternative as a key.
-                if !super::leftovers::is_known_key(&name) {
+                if !super::unclaimed::is_known_key(&name) {
                     self.others.push(name.into_owned());
                 }
             }

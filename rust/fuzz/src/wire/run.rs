@@ -49,12 +49,12 @@ impl Setup {
         }
     }
 
-    fn session(&self, policy: &Arc<Policy>) -> Session {
+    pub fn session(&self, policy: &Arc<Policy>) -> Session {
         let mut options = Options::new(Arc::clone(policy), self.unit).unwrap();
         options.release_truncated = self.release_truncated;
         options.allow_non_text = self.allow_non_text;
         options.limits = self.limits;
-        options.max_sentence_chars = 24;
+        options.set_max_sentence_chars(24).unwrap();
         let delivery = match self.gives_text {
             true => Delivery::WireToText(self.format),
             false => Delivery::Wire { format: self.format, body: self.expects_body },

@@ -1,11 +1,11 @@
 //! Anthropic Messages.
 
-use super::{Format, SSE_COMMENT};
 use crate::json::Json;
 use crate::reason::Result;
-use crate::release::{Finish, Outcome};
+use crate::release::{Finish, FinishKind};
+use crate::wire::claims::{Claims, Field, Novelty, index, object, objects, recognised};
+use crate::wire::format::{Format, SSE_COMMENT};
 use crate::wire::framing::Framing;
-use crate::wire::reading::{Field, Novelty, Reading, index, object, objects, recognised};
 
 pub(super) const FORMAT: Format = Format {
     name: "anthropic",
@@ -27,62 +27,62 @@ pub(super) const FORMAT: Format = Format {
     keep_alive: SSE_COMMENT,
 };
 
-pub(super) const FINISHES: &[(Outcome, &str)] = &[
-    (Outcome::Normal, "end_turn stop_sequence tool_use pause_turn compaction"),
-    (Outcome::Truncated, "max_tokens model_context_window_exceeded"),
-    (Outcome::Refused, "refusal"),
-    (Outcome::Failed, "schema_enforcement_failed server_timeout"),
+pub(super) const FINISHES: &[(FinishKind, &str)] = &[
+    (FinishKind::Normal, "end_turn stop_sequence tool_use pause_turn compaction"),
+    (FinishKind::Truncated, "max_tokens model_context_window_exceeded"),
+    (FinishKind::Refused, "refusal"),
+    (FinishKind::Failed, "schema_enforcement_failed server_timeout"),
 ];
 
-fn read<'a>(reading: &mut Reading<'a>, event: Json<'a>) -> Result<()> {
+fn read<'a>(claims: &mut Claims<'a>, event: Json<'a>) -> Result<()> {
     let name =
-        if event.get("type").exists() { event.get("type").text() } else { reading.name.into() };
+        if event.get("type").exists() { event.get("type").text() } else { claims.name.into() };
     let (block, delta) = (index(event.get("index"), 0)?, object(event.get("delta"))?);
-    reading.padding(event);
+    claims.padding(event);
     match &*name {
-        "message" if reading.is_body => read_message(reading, event)?,
-        _ if reading.is_body => recognised(false)?,
-        "message_start" => read_message(reading, object(event.get("message"))?)?,
+        "message" if claims.is_body => read_message(claims, event)?,
+        _ if claims.is_body => recognised(false)?,
+        "message_start" => read_message(claims, object(event.get("message"))?)?,
         "content_block_start" => {
-            read_block(reading, event, object(event.get("content_block"))?, block)?
+            read_block(claims, event, object(event.get("content_block"))?, block)?
         }
         "content_block_delta" => {
-            read_text(reading, delta, block)?;
+            read_text(claims, delta, block)?;
             match delta.get("partial_json").exists() {
-                true => reading.call(block, event),
-                false => reading.within_call(block),
+                true => claims.call(block, event),
+                false => claims.within_call(block),
             }
-            reading.text(delta.get("partial_json"), Field::ARGUMENTS)?;
-            reading.unknown_fields(
+            claims.text(delta.get("partial_json"), Field::ARGUMENTS)?;
+            claims.unknown_fields(
                 delta,
                 &["type", "signature", "citation", "encrypted_content"],
                 Field::OTHER,
             )?;
         }
-        "content_block_stop" => reading.stop_block(block),
-        "message_delta" => reading.finish(delta.get("stop_reason"), FINISHES),
-        "message_stop" => reading.terminal(),
+        "content_block_stop" => claims.stop_block(block),
+        "message_delta" => claims.finish(delta.get("stop_reason"), FINISHES),
+        "message_stop" => claims.terminal(),
         "ping" | "vertex_event" => {}
         unknown => {
-            recognised(reading.has_started && !unknown.is_empty())?;
-            reading.unknown_fields(delta, &["type"], Field::OTHER.named(unknown))?;
+            recognised(claims.has_started && !unknown.is_empty())?;
+            claims.unknown_fields(delta, &["type"], Field::OTHER.named(unknown))?;
         }
     }
     Ok(())
 }
 
-fn read_message<'a>(reading: &mut Reading<'a>, message: Json<'a>) -> Result<()> {
+fn read_message<'a>(claims: &mut Claims<'a>, message: Json<'a>) -> Result<()> {
     let stop_reason = message.get("stop_reason");
     let is_cut = Finish::among(FINISHES, &stop_reason.text())
-        .is_some_and(|finish| finish.outcome != Outcome::Normal);
+        .is_some_and(|finish| finish.kind != FinishKind::Normal);
     let mut blocks = objects(message.get("content"))?.peekable();
     while let Some((position, block)) = blocks.next() {
-        read_block(reading, block, block, position)?;
+        read_block(claims, block, block, position)?;
         if is_call(block) && !(is_cut && blocks.peek().is_none()) {
-            reading.end_call();
+            claims.end_call();
         }
     }
-    reading.finish(stop_reason, FINISHES);
+    claims.finish(stop_reason, FINISHES);
     Ok(())
 }
 
@@ -92,28 +92,28 @@ fn is_call(block: Json) -> bool {
 
 /// `holder` is what goes if the block is an unfinished call.
 fn read_block<'a>(
-    reading: &mut Reading<'a>,
+    claims: &mut Claims<'a>,
     holder: Json,
     block: Json<'a>,
     position: u32,
 ) -> Result<()> {
-    read_text(reading, block, position)?;
+    read_text(claims, block, position)?;
     if is_call(block) {
-        reading.call(position, holder);
-        reading.call_name(block.get("name"));
-        reading.text(block.get("input"), Field::ARGUMENTS.named("input"))?;
+        claims.call(position, holder);
+        claims.call_name(block.get("name"));
+        claims.text(block.get("input"), Field::ARGUMENTS.named("input"))?;
     }
     if block.get("type").is("redacted_thinking") {
-        reading.opaque(block.get("data"));
+        claims.opaque(block.get("data"));
     }
     let results = block.get("content").subtree().chain([block.get("source")]);
     for source in results.filter(|node| node.get("media_type").text().starts_with("image/")) {
-        reading.non_text(source.get("data"));
+        claims.non_text(source.get("data"));
     }
     Ok(())
 }
 
-fn read_text<'a>(reading: &mut Reading<'a>, holder: Json<'a>, block: u32) -> Result<()> {
-    reading.piece(holder.get("thinking"), Field::REASONING, block, Novelty::New)?;
-    reading.piece(holder.get("text"), Field::ANSWER, block, Novelty::New)
+fn read_text<'a>(claims: &mut Claims<'a>, holder: Json<'a>, block: u32) -> Result<()> {
+    claims.piece(holder.get("thinking"), Field::REASONING, block, Novelty::New)?;
+    claims.piece(holder.get("text"), Field::ANSWER, block, Novelty::New)
 }

@@ -1,12 +1,12 @@
 //! Amazon Bedrock's Converse and ConverseStream.
 
-use super::{Format, Trait};
 use crate::json::Json;
 use crate::reason::Result;
-use crate::release::{Finish, Outcome};
+use crate::release::{Finish, FinishKind};
 use crate::rule::ChannelKind;
+use crate::wire::claims::{Claims, Field, Novelty, index, object, objects, recognised};
+use crate::wire::format::{Format, Trait};
 use crate::wire::framing::Framing;
-use crate::wire::reading::{Field, Novelty, Reading, index, object, objects, recognised};
 
 pub(super) const FORMAT: Format = Format {
     name: "bedrock",
@@ -19,55 +19,55 @@ pub(super) const FORMAT: Format = Format {
     keep_alive: "",
 };
 
-pub(super) const FINISHES: &[(Outcome, &str)] = &[
-    (Outcome::Normal, "end_turn stop_sequence tool_use"),
-    (Outcome::Truncated, "max_tokens model_context_window_exceeded"),
-    (Outcome::Refused, "guardrail_intervened content_filtered"),
-    (Outcome::Failed, "malformed_model_output malformed_tool_use"),
+pub(super) const FINISHES: &[(FinishKind, &str)] = &[
+    (FinishKind::Normal, "end_turn stop_sequence tool_use"),
+    (FinishKind::Truncated, "max_tokens model_context_window_exceeded"),
+    (FinishKind::Refused, "guardrail_intervened content_filtered"),
+    (FinishKind::Failed, "malformed_model_output malformed_tool_use"),
 ];
 
-fn read<'a>(reading: &mut Reading<'a>, event: Json<'a>) -> Result<()> {
+fn read<'a>(claims: &mut Claims<'a>, event: Json<'a>) -> Result<()> {
     let (block, delta) = (index(event.get("contentBlockIndex"), 0)?, object(event.get("delta"))?);
-    reading.padding(event.get("p"));
-    match reading.name {
-        _ if reading.is_body => read_body(reading, event)?,
-        "contentBlockStart" => read_block(reading, event, object(event.get("start"))?, block)?,
+    claims.padding(event.get("p"));
+    match claims.name {
+        _ if claims.is_body => read_body(claims, event)?,
+        "contentBlockStart" => read_block(claims, event, object(event.get("start"))?, block)?,
         "contentBlockDelta" => {
-            read_block(reading, event, delta, block)?;
-            reading.unknown_fields(
+            read_block(claims, event, delta, block)?;
+            claims.unknown_fields(
                 delta,
                 &["reasoningContent", "toolUse", "toolResult", "citation"],
                 Field::OTHER,
             )?;
         }
-        "contentBlockStop" => reading.stop_block(block),
+        "contentBlockStop" => claims.stop_block(block),
         "messageStart" | "messageStop" | "metadata" => {}
         unknown => {
-            recognised(reading.has_started)?;
-            reading.unknown_fields(delta, &[], Field::OTHER.named(unknown))?;
+            recognised(claims.has_started)?;
+            claims.unknown_fields(delta, &[], Field::OTHER.named(unknown))?;
         }
     }
-    if reading.is_body || reading.name == "messageStop" {
-        reading.finish(event.get("stopReason"), FINISHES);
+    if claims.is_body || claims.name == "messageStop" {
+        claims.finish(event.get("stopReason"), FINISHES);
     }
-    reading.free_form(event.get("additionalModelResponseFields"), ChannelKind::Other);
+    claims.free_form(event.get("additionalModelResponseFields"), ChannelKind::Other);
     // A guardrail's trace repeats the answer, and what it matched, unmasked.
     for assessment in event.at("trace.guardrail").subtree() {
-        reading.remove(assessment.get("modelOutput"));
-        reading.remove(assessment.get("match"));
+        claims.remove(assessment.get("modelOutput"));
+        claims.remove(assessment.get("match"));
     }
     Ok(())
 }
 
-fn read_body<'a>(reading: &mut Reading<'a>, body: Json<'a>) -> Result<()> {
+fn read_body<'a>(claims: &mut Claims<'a>, body: Json<'a>) -> Result<()> {
     recognised(body.get("output").is_object())?;
     let finish = Finish::among(FINISHES, &body.get("stopReason").text());
-    let is_cut = finish.is_none_or(|finish| finish.outcome != Outcome::Normal);
+    let is_cut = finish.is_none_or(|finish| finish.kind != FinishKind::Normal);
     let mut blocks = objects(body.at("output.message.content"))?.peekable();
     while let Some((position, block)) = blocks.next() {
-        read_block(reading, block, block, position)?;
+        read_block(claims, block, block, position)?;
         if block.get("toolUse").exists() && !(is_cut && blocks.peek().is_none()) {
-            reading.end_call();
+            claims.end_call();
         }
     }
     Ok(())
@@ -75,29 +75,29 @@ fn read_body<'a>(reading: &mut Reading<'a>, body: Json<'a>) -> Result<()> {
 
 /// Reads a block, its start or a delta. `holder` is what goes if it is an unfinished call.
 fn read_block<'a>(
-    reading: &mut Reading<'a>,
+    claims: &mut Claims<'a>,
     holder: Json,
     block: Json<'a>,
     position: u32,
 ) -> Result<()> {
     for path in ["reasoningContent.text", "reasoningContent.reasoningText.text"] {
-        reading.piece(block.at(path), Field::REASONING, position, Novelty::New)?;
+        claims.piece(block.at(path), Field::REASONING, position, Novelty::New)?;
     }
     for cited in block.at("citationsContent.content").items().chain([block]) {
-        reading.piece(cited.get("text"), Field::ANSWER, position, Novelty::New)?;
+        claims.piece(cited.get("text"), Field::ANSWER, position, Novelty::New)?;
     }
     let results = block.get("toolResult");
     for content in results.items().chain(results.get("content").items()).chain([block]) {
-        reading.free_form(content.get("json"), ChannelKind::Other);
+        claims.free_form(content.get("json"), ChannelKind::Other);
         for medium in ["image", "audio", "video"] {
-            reading.non_text(content.get(medium));
+            claims.non_text(content.get(medium));
         }
     }
     let call = object(block.get("toolUse"))?;
     if call.exists() {
-        reading.call(position, holder);
-        reading.call_name(call.get("name"));
-        reading.text(call.get("input"), Field::ARGUMENTS)?;
+        claims.call(position, holder);
+        claims.call_name(call.get("name"));
+        claims.text(call.get("input"), Field::ARGUMENTS)?;
     }
     Ok(())
 }

@@ -1,11 +1,11 @@
 //! Ollama's `/api/chat` and `/api/generate`.
 
-use super::Format;
 use crate::json::Json;
 use crate::reason::Result;
-use crate::release::Outcome;
+use crate::release::FinishKind;
+use crate::wire::claims::{Claims, Field, object, objects, recognised};
+use crate::wire::format::Format;
 use crate::wire::framing::Framing;
-use crate::wire::reading::{Field, Reading, object, objects, recognised};
 
 pub(super) const FORMAT: Format = Format {
     name: "ollama",
@@ -19,31 +19,31 @@ pub(super) const FORMAT: Format = Format {
     keep_alive: " ",
 };
 
-const FINISHES: &[(Outcome, &str)] =
-    &[(Outcome::Normal, "stop load unload"), (Outcome::Truncated, "length")];
+const FINISHES: &[(FinishKind, &str)] =
+    &[(FinishKind::Normal, "stop load unload"), (FinishKind::Truncated, "length")];
 
-fn read<'a>(reading: &mut Reading<'a>, line: Json<'a>) -> Result<()> {
+fn read<'a>(claims: &mut Claims<'a>, line: Json<'a>) -> Result<()> {
     recognised(matches!(line.get("done").raw(), "true" | "false"))?;
     let message = object(line.get("message"))?;
-    reading.padding(line.get("created_at"));
-    reading.text(line.get("thinking"), Field::REASONING)?;
-    reading.text(line.get("response"), Field::ANSWER)?;
-    reading.text(message.get("thinking"), Field::REASONING)?;
-    reading.text(message.get("content"), Field::ANSWER)?;
-    reading.non_text(line.get("image"));
-    reading.non_text(message.get("images"));
+    claims.padding(line.get("created_at"));
+    claims.text(line.get("thinking"), Field::REASONING)?;
+    claims.text(line.get("response"), Field::ANSWER)?;
+    claims.text(message.get("thinking"), Field::REASONING)?;
+    claims.text(message.get("content"), Field::ANSWER)?;
+    claims.non_text(line.get("image"));
+    claims.non_text(message.get("images"));
     for (_, call) in objects(message.get("tool_calls"))? {
-        reading.call((), call);
-        reading.call_name(call.at("function.name"));
-        reading.text(call.at("function.arguments"), Field::ARGUMENTS)?;
-        reading.end_unnumbered_call();
+        claims.call((), call);
+        claims.call_name(call.at("function.name"));
+        claims.text(call.at("function.arguments"), Field::ARGUMENTS)?;
+        claims.end_unnumbered_call();
     }
-    reading.unknown_fields(message, &["role", "tool_calls"], Field::OTHER)?;
-    reading.tokens(line.get("logprobs"));
-    reading.summary_tokens(line.get("context"));
+    claims.unknown_fields(message, &["role", "tool_calls"], Field::OTHER)?;
+    claims.tokens(line.get("logprobs"));
+    claims.summary_tokens(line.get("context"));
     if line.get("done").is_truthy() {
-        reading.finish(line.get("done_reason"), FINISHES);
-        reading.terminal();
+        claims.finish(line.get("done_reason"), FINISHES);
+        claims.terminal();
     }
     Ok(())
 }

@@ -1,12 +1,12 @@
 //! OpenAI Chat Completions, and the dialects of the servers that imitate it.
 
-use super::{Format, SSE_COMMENT, Trait};
 use crate::json::Json;
 use crate::reason::Result;
-use crate::release::{Finish, Outcome};
+use crate::release::{Finish, FinishKind};
 use crate::rule::ChannelKind;
+use crate::wire::claims::{Claims, Field, Novelty, index, object, objects, recognised};
+use crate::wire::format::{Format, SSE_COMMENT, Trait};
 use crate::wire::framing::Framing;
-use crate::wire::reading::{Field, Novelty, Reading, index, object, objects, recognised};
 
 pub(super) const FORMAT: Format = Format {
     name: "openai-chat",
@@ -29,14 +29,14 @@ pub(super) const FORMAT: Format = Format {
     keep_alive: SSE_COMMENT,
 };
 
-pub(super) const FINISHES: &[(Outcome, &str)] = &[
+pub(super) const FINISHES: &[(FinishKind, &str)] = &[
     (
-        Outcome::Normal,
+        FinishKind::Normal,
         "stop tool_calls function_call eos eos_token stop_sequence end_turn tool_use",
     ),
-    (Outcome::Truncated, "length model_length max_tokens repetition repetition_truncation"),
-    (Outcome::Refused, "content_filter"),
-    (Outcome::Failed, "error abort insufficient_system_resource"),
+    (FinishKind::Truncated, "length model_length max_tokens repetition repetition_truncation"),
+    (FinishKind::Refused, "content_filter"),
+    (FinishKind::Failed, "error abort insufficient_system_resource"),
 ];
 
 /// Members of a delta that are not pieces of a text, or are claimed in part.
@@ -55,138 +55,134 @@ const WHOLE_IN_DELTA: &[&str] = &[
     "extra_content",
 ];
 
-fn read<'a>(reading: &mut Reading<'a>, chunk: Json<'a>) -> Result<()> {
+fn read<'a>(claims: &mut Claims<'a>, chunk: Json<'a>) -> Result<()> {
     let is_usage = chunk.get("usage").is_object()
         && ["type", "output"].iter().all(|key| !chunk.get(key).exists());
     recognised(
         chunk.get("choices").is_array()
             || chunk.get("object").text().starts_with("chat.completion")
             || is_usage
-            || reading.has_started && chunk.get("id").exists() && !chunk.get("type").exists(),
+            || claims.has_started && chunk.get("id").exists() && !chunk.get("type").exists(),
     )?;
     for name in ["obfuscation", "p", "created"] {
-        reading.padding(chunk.get(name));
+        claims.padding(chunk.get(name));
     }
     for (position, choice) in objects(chunk.get("choices"))? {
-        reading.choice(index(choice.get("index"), position)?);
-        read_choice(reading, choice)?;
+        claims.choice(index(choice.get("index"), position)?);
+        read_choice(claims, choice)?;
     }
     for path in ["prompt_token_ids", "prompt_logprobs", "x_groq.debug"] {
-        reading.summary_tokens(chunk.at(path));
+        claims.summary_tokens(chunk.at(path));
     }
     if chunk.at("x_groq.error").is_truthy() {
-        reading.error();
+        claims.error();
     }
     Ok(())
 }
 
-fn read_choice<'a>(reading: &mut Reading<'a>, choice: Json<'a>) -> Result<()> {
+fn read_choice<'a>(claims: &mut Claims<'a>, choice: Json<'a>) -> Result<()> {
     let (delta, message) = (object(choice.get("delta"))?, object(choice.get("message"))?);
     if delta.exists() {
-        read_message(reading, delta, Novelty::New)?;
-        reading.tokens(delta.get("token_id"));
-        reading.tokens(delta.get("token_ids"));
-        reading.unknown_fields(delta, WHOLE_IN_DELTA, Field::OTHER)?;
+        read_message(claims, delta, Novelty::New)?;
+        claims.tokens(delta.get("token_id"));
+        claims.tokens(delta.get("token_ids"));
+        claims.unknown_fields(delta, WHOLE_IN_DELTA, Field::OTHER)?;
     }
-    if reading.is_body {
-        read_message(reading, message, Novelty::New)?;
+    if claims.is_body {
+        read_message(claims, message, Novelty::New)?;
     } else if message.exists() {
         // Perplexity repeats all the text so far, and Writer the delta.
-        read_message(reading, message, Novelty::Summary)?;
-        reading.unknown_fields(message, WHOLE_IN_DELTA, Field::OTHER.named("message"))?;
+        read_message(claims, message, Novelty::Summary)?;
+        claims.unknown_fields(message, WHOLE_IN_DELTA, Field::OTHER.named("message"))?;
     }
     match delta.exists() || message.exists() {
-        true => reading.piece(
+        true => claims.piece(
             choice.get("text"),
             Field::OTHER.named("choice text"),
             (),
             Novelty::Copy,
         )?,
         // Legacy completions.
-        false => reading.text(choice.get("text"), Field::ANSWER)?,
+        false => claims.text(choice.get("text"), Field::ANSWER)?,
     }
-    reading.tokens(choice.get("logprobs"));
-    reading.tokens(choice.get("token_ids"));
+    claims.tokens(choice.get("logprobs"));
+    claims.tokens(choice.get("token_ids"));
     // The stop sequence that the model wrote, or its token id.
     for stop in [choice.get("stop_reason"), choice.get("matched_stop")] {
         match stop.is_number() {
-            true => reading.summary_tokens(stop),
-            false => reading.free_form(stop, ChannelKind::Other),
+            true => claims.summary_tokens(stop),
+            false => claims.free_form(stop, ChannelKind::Other),
         }
     }
-    reading.finish(choice.get("finish_reason"), FINISHES);
+    claims.finish(choice.get("finish_reason"), FINISHES);
     let mut verdicts = choice.get("content_filter_results").members();
     if verdicts.any(|(_, verdict)| verdict.get("filtered").raw() == "true") {
-        reading.finish_as(Finish { name: "content_filter", outcome: Outcome::Refused });
+        claims.finish_as(Finish { name: "content_filter", kind: FinishKind::Refused });
     }
     if choice.get("error").is_truthy() {
-        reading.error();
+        claims.error();
     }
     Ok(())
 }
 
-fn read_message<'a>(reading: &mut Reading<'a>, message: Json<'a>, novelty: Novelty) -> Result<()> {
+fn read_message<'a>(claims: &mut Claims<'a>, message: Json<'a>, novelty: Novelty) -> Result<()> {
     let copy = if novelty == Novelty::New { Novelty::Copy } else { novelty };
-    reading.piece(message.get("reasoning_content"), Field::REASONING, (), novelty)?;
-    reading.piece(message.get("reasoning"), Field::REASONING.named("short"), (), copy)?;
+    claims.piece(message.get("reasoning_content"), Field::REASONING, (), novelty)?;
+    claims.piece(message.get("reasoning"), Field::REASONING.named("short"), (), copy)?;
     for (_, detail) in objects(message.get("reasoning_details"))? {
-        reading.piece(detail.get("text"), Field::REASONING.named("details"), (), copy)?;
-        reading.piece(detail.get("summary"), Field::REASONING_SUMMARY, (), copy)?;
-        reading.opaque(detail.get("data"));
+        claims.piece(detail.get("text"), Field::REASONING.named("details"), (), copy)?;
+        claims.piece(detail.get("summary"), Field::REASONING_SUMMARY, (), copy)?;
+        claims.opaque(detail.get("data"));
     }
-    read_content(reading, message.get("content"), Field::ANSWER, novelty)?;
-    reading.piece(message.get("refusal"), Field::REFUSAL, (), novelty)?;
-    reading.piece(message.at("audio.transcript"), Field::TRANSCRIPT, (), novelty)?;
-    reading.non_text(message.at("audio.data"));
-    reading.non_text(message.get("images"));
+    read_content(claims, message.get("content"), Field::ANSWER, novelty)?;
+    claims.piece(message.get("refusal"), Field::REFUSAL, (), novelty)?;
+    claims.piece(message.at("audio.transcript"), Field::TRANSCRIPT, (), novelty)?;
+    claims.non_text(message.at("audio.data"));
+    claims.non_text(message.get("images"));
     for tool in message.get("executed_tools").items() {
-        reading.free_form(tool.get("arguments"), ChannelKind::Tool);
+        claims.free_form(tool.get("arguments"), ChannelKind::Tool);
     }
     for (position, call) in objects(message.get("tool_calls"))? {
         // A client ignores the indexes in a whole response, and -1 stands for none.
-        let is_numbered = !reading.is_body && call.get("index").raw() != "-1";
+        let is_numbered = !claims.is_body && call.get("index").raw() != "-1";
         let number = if is_numbered { index(call.get("index"), position)? } else { position };
         match novelty == Novelty::New && call.at("function.name").is_truthy() {
-            true => reading.call_with_id(number, call, call.get("id")),
-            false => reading.call(number, call),
+            true => claims.call_with_id(number, call, call.get("id")),
+            false => claims.call(number, call),
         }
         for function in [object(call.get("function"))?, object(call.get("custom"))?] {
-            read_function(reading, function, novelty)?;
+            read_function(claims, function, novelty)?;
         }
     }
     let legacy = object(message.get("function_call"))?;
     if legacy.is_truthy() {
-        reading.call("function_call", legacy);
-        read_function(reading, legacy, novelty)?;
+        claims.call("function_call", legacy);
+        read_function(claims, legacy, novelty)?;
     }
     Ok(())
 }
 
-fn read_function<'a>(
-    reading: &mut Reading<'a>,
-    function: Json<'a>,
-    novelty: Novelty,
-) -> Result<()> {
-    reading.call_name(function.get("name"));
-    reading.piece(function.get("arguments"), Field::ARGUMENTS, (), novelty)?;
-    reading.piece(function.get("input"), Field::TOOL_TEXT, (), novelty)
+fn read_function<'a>(claims: &mut Claims<'a>, function: Json<'a>, novelty: Novelty) -> Result<()> {
+    claims.call_name(function.get("name"));
+    claims.piece(function.get("arguments"), Field::ARGUMENTS, (), novelty)?;
+    claims.piece(function.get("input"), Field::TOOL_TEXT, (), novelty)
 }
 
 /// Content is a string or, from Mistral, a list of parts.
 fn read_content<'a>(
-    reading: &mut Reading<'a>,
+    claims: &mut Claims<'a>,
     content: Json<'a>,
     field: Field,
     novelty: Novelty,
 ) -> Result<()> {
     if !content.is_array() {
-        return reading.piece(content, field, (), novelty);
+        return claims.piece(content, field, (), novelty);
     }
     for (_, part) in objects(content)? {
-        reading.piece(part.get("text"), field, (), novelty)?;
-        read_content(reading, part.get("thinking"), Field::REASONING, novelty)?;
-        reading.non_text(part.get("image_url"));
-        reading.unknown_fields(
+        claims.piece(part.get("text"), field, (), novelty)?;
+        read_content(claims, part.get("thinking"), Field::REASONING, novelty)?;
+        claims.non_text(part.get("image_url"));
+        claims.unknown_fields(
             part,
             &["type", "thinking", "signature"],
             Field::OTHER.named("content"),

@@ -1,12 +1,12 @@
 //! OpenAI Responses, where a text appears as deltas and then in up to four echoes.
 
-use super::{Format, SSE_COMMENT, Trait};
 use crate::json::Json;
 use crate::reason::Result;
-use crate::release::{Finish, Outcome};
+use crate::release::{Finish, FinishKind};
 use crate::rule::ChannelKind;
+use crate::wire::claims::{Claims, Field, Novelty, index, object, objects, recognised};
+use crate::wire::format::{Format, SSE_COMMENT, Trait};
 use crate::wire::framing::Framing;
-use crate::wire::reading::{Field, Novelty, Reading, index, object, objects, recognised};
 
 pub(super) const FORMAT: Format = Format {
     name: "openai-responses",
@@ -35,14 +35,14 @@ pub(super) const FORMAT: Format = Format {
     keep_alive: SSE_COMMENT,
 };
 
-pub(super) const FINISHES: &[(Outcome, &str)] = &[
-    (Outcome::Normal, "completed"),
+pub(super) const FINISHES: &[(FinishKind, &str)] = &[
+    (FinishKind::Normal, "completed"),
     (
-        Outcome::Truncated,
+        FinishKind::Truncated,
         "incomplete max_output_tokens max_tokens max_messages reasoning_deadline_exceeded steered",
     ),
-    (Outcome::Refused, "content_filter"),
-    (Outcome::Failed, "failed cancelled"),
+    (FinishKind::Refused, "content_filter"),
+    (FinishKind::Failed, "failed cancelled"),
 ];
 
 /// The stem of a pair of `.delta` and `.done` events, its channel, and the echo's key.
@@ -60,22 +60,22 @@ const STEMS: &[(&str, Field, &str)] = &[
     ("shell_call_command", Field::TOOL_TEXT, "command"),
 ];
 
-fn read<'a>(reading: &mut Reading<'a>, event: Json<'a>) -> Result<()> {
-    if reading.is_body {
+fn read<'a>(claims: &mut Claims<'a>, event: Json<'a>) -> Result<()> {
+    if claims.is_body {
         recognised(event.get("object").is("response"))?;
-        return read_body(reading, event);
+        return read_body(claims, event);
     }
     let name =
-        if event.get("type").exists() { event.get("type").text() } else { reading.name.into() };
+        if event.get("type").exists() { event.get("type").text() } else { claims.name.into() };
     recognised(
         name.starts_with("response.")
             || name == "keepalive"
-            || reading.has_started && !name.is_empty(),
+            || claims.has_started && !name.is_empty(),
     )?;
     let (stem, stage) = name.trim_start_matches("response.").rsplit_once('.').unwrap_or(("", ""));
-    reading.padding(event.get("obfuscation"));
-    reading.padding(event.get("sequence_number"));
-    reading.non_text(event.get("partial_image_b64"));
+    claims.padding(event.get("obfuscation"));
+    claims.padding(event.get("sequence_number"));
+    claims.non_text(event.get("partial_image_b64"));
     let item = index(event.get("output_index"), 0)?;
     let within = ["content_index", "summary_index", "command_index"].map(|key| event.get(key));
     let part = (item, within.into_iter().try_fold(0, |found, node| index(node, found))?);
@@ -87,21 +87,21 @@ fn read<'a>(reading: &mut Reading<'a>, event: Json<'a>) -> Result<()> {
     match STEMS.iter().find(|(known, ..)| *known == stem) {
         Some(&(_, mut field, echo)) => {
             if field.is_tool_call() {
-                reading.call(item, event);
+                claims.call(item, event);
                 field = if part.1 == 0 { field } else { field.named(part.1) };
             }
-            reading.piece(
+            claims.piece(
                 event.get(if stage == "delta" { "delta" } else { echo }),
                 field,
                 part,
                 novelty,
             )?;
         }
-        None if stem == "audio" => reading.non_text(event.get("delta")),
+        None if stem == "audio" => claims.non_text(event.get("delta")),
         None if stem == "output_item" => {
             let status = event.at("item.status");
             read_item(
-                reading,
+                claims,
                 event,
                 event.get("item"),
                 item,
@@ -111,59 +111,59 @@ fn read<'a>(reading: &mut Reading<'a>, event: Json<'a>) -> Result<()> {
         }
         None => {
             if event.get("output_index").exists() {
-                reading.within_call(item);
+                claims.within_call(item);
             }
-            read_part(reading, object(event.get("part"))?, part, novelty)?;
-            reading.unknown_fields(event.get("delta"), &[], Field::OTHER.named((stem, part)))?;
+            read_part(claims, object(event.get("part"))?, part, novelty)?;
+            claims.unknown_fields(event.get("delta"), &[], Field::OTHER.named((stem, part)))?;
         }
     }
     match stage {
-        "delta" => reading.tokens(event.get("logprobs")),
-        _ => reading.summary_tokens(event.get("logprobs")),
+        "delta" => claims.tokens(event.get("logprobs")),
+        _ => claims.summary_tokens(event.get("logprobs")),
     }
     let response = object(event.get("response"))?;
     let ending = name
         .strip_prefix("response.")
         .filter(|name| ["completed", "incomplete", "failed"].contains(name));
-    read_response(reading, response, Novelty::Summary, ending == Some("completed"))?;
+    read_response(claims, response, Novelty::Summary, ending == Some("completed"))?;
     if let Some(ending) = ending {
-        finish(reading, response, ending);
+        finish(claims, response, ending);
     }
     Ok(())
 }
 
-fn read_body<'a>(reading: &mut Reading<'a>, response: Json<'a>) -> Result<()> {
+fn read_body<'a>(claims: &mut Claims<'a>, response: Json<'a>) -> Result<()> {
     let status = response.get("status").text();
-    read_response(reading, response, Novelty::New, status == "completed")?;
+    read_response(claims, response, Novelty::New, status == "completed")?;
     match &*status {
         // A background response has nothing to release yet.
         "queued" | "in_progress" if !response.get("output").is_truthy() => {
-            reading.finish_as(Finish { name: "queued", outcome: Outcome::Normal });
+            claims.finish_as(Finish { name: "queued", kind: FinishKind::Normal });
         }
-        status => finish(reading, response, status),
+        status => finish(claims, response, status),
     }
     Ok(())
 }
 
 /// The ending, the status and its details should agree. If they do not, the worst counts.
-fn finish(reading: &mut Reading, response: Json, ending: &str) {
-    reading.finish_as(Finish::among(FINISHES, ending).unwrap_or(Finish::UNKNOWN));
-    reading.finish(response.get("status"), FINISHES);
-    reading.finish(response.at("incomplete_details.reason"), FINISHES);
-    reading.terminal();
+fn finish(claims: &mut Claims, response: Json, ending: &str) {
+    claims.finish_as(Finish::among(FINISHES, ending).unwrap_or(Finish::UNKNOWN));
+    claims.finish(response.get("status"), FINISHES);
+    claims.finish(response.at("incomplete_details.reason"), FINISHES);
+    claims.terminal();
 }
 
 fn read_response<'a>(
-    reading: &mut Reading<'a>,
+    claims: &mut Claims<'a>,
     response: Json<'a>,
     novelty: Novelty,
     is_complete: bool,
 ) -> Result<()> {
-    reading.quote(response.get("output_text"));
-    reading.free_form(response.get("metadata"), ChannelKind::Other);
+    claims.quote(response.get("output_text"));
+    claims.free_form(response.get("metadata"), ChannelKind::Other);
     objects(response.get("output"))?.try_for_each(|(position, item)| {
         read_item(
-            reading,
+            claims,
             item,
             item,
             position,
@@ -175,7 +175,7 @@ fn read_response<'a>(
 
 /// `holder` is what goes if the item is an unfinished call.
 fn read_item<'a>(
-    reading: &mut Reading<'a>,
+    claims: &mut Claims<'a>,
     holder: Json,
     item: Json<'a>,
     position: u32,
@@ -185,20 +185,20 @@ fn read_item<'a>(
     let kind = object(item)?.get("type").text();
     if kind == "message" || kind == "reasoning" {
         for (number, part) in objects(item.get("summary"))?.chain(objects(item.get("content"))?) {
-            read_part(reading, part, (position, number), novelty)?;
+            read_part(claims, part, (position, number), novelty)?;
         }
     }
     if !kind.ends_with("_call") && kind != "mcp_approval_request" {
         return Ok(());
     }
-    reading.call(position, holder);
-    reading.call_name(item.get("name"));
-    reading.piece(item.get("input"), Field::TOOL_TEXT, (position, 0u32), novelty)?;
-    reading.piece(item.get("code"), Field::TOOL_TEXT, (position, 0u32), novelty)?;
+    claims.call(position, holder);
+    claims.call_name(item.get("name"));
+    claims.piece(item.get("input"), Field::TOOL_TEXT, (position, 0u32), novelty)?;
+    claims.piece(item.get("code"), Field::TOOL_TEXT, (position, 0u32), novelty)?;
     // An object is never a piece: each appearance is all of it.
     let whole = if novelty == Novelty::Summary { novelty } else { Novelty::Echo };
     let arguments = item.get("arguments");
-    reading.piece(
+    claims.piece(
         arguments,
         Field::ARGUMENTS,
         (position, 0u32),
@@ -208,24 +208,24 @@ fn read_item<'a>(
         .into_iter()
         .filter(|name| !item.get(name).is_string())
     {
-        reading.piece(item.get(name), Field::ARGUMENTS.named(name), (), whole)?;
+        claims.piece(item.get(name), Field::ARGUMENTS.named(name), (), whole)?;
     }
     if kind == "image_generation_call" {
-        reading.non_text(item.get("result"));
+        claims.non_text(item.get("result"));
     }
     for url in item.get("outputs").items().map(|output| output.get("url")) {
         if url.text().starts_with("data:") {
-            reading.non_text(url);
+            claims.non_text(url);
         }
     }
     if is_done {
-        reading.end_call();
+        claims.end_call();
     }
     Ok(())
 }
 
 fn read_part<'a>(
-    reading: &mut Reading<'a>,
+    claims: &mut Claims<'a>,
     part: Json<'a>,
     key: (u32, u32),
     novelty: Novelty,
@@ -235,8 +235,8 @@ fn read_part<'a>(
         "reasoning_text" | "reasoning" => Field::REASONING,
         _ => Field::ANSWER,
     };
-    reading.piece(part.get("text"), field, key, novelty)?;
-    reading.piece(part.get("refusal"), Field::REFUSAL, key, novelty)?;
-    reading.summary_tokens(part.get("logprobs"));
+    claims.piece(part.get("text"), field, key, novelty)?;
+    claims.piece(part.get("refusal"), Field::REFUSAL, key, novelty)?;
+    claims.summary_tokens(part.get("logprobs"));
     Ok(())
 }

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::{Envelope, Payload, utf8};
+use super::envelope::{Envelope, Payload, utf8};
 use crate::reason::{Reason, Result, require};
 
 const PRELUDE: usize = 12;

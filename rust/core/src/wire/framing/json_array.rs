@@ -1,11 +1,11 @@
 //! A stream that is one JSON array. An event is an element with the punctuation before it.
 
-use super::{Payload, trim};
+use super::envelope::{Payload, trim};
 use crate::json::ValueEnd;
 use crate::reason::{Reason, Result};
 
 #[derive(Default)]
-pub(super) enum Scanner {
+pub(super) enum Splitter {
     #[default]
     BeforeArray,
     BeforeElement,
@@ -14,7 +14,7 @@ pub(super) enum Scanner {
     Closed,
 }
 
-impl Scanner {
+impl Splitter {
     pub fn is_closed(&self) -> bool {
         matches!(self, Self::Closed)
     }

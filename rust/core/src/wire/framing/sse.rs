@@ -3,14 +3,14 @@
 use std::borrow::Cow;
 use std::ops::Range;
 
-use super::{BYTE_ORDER_MARK, Envelope, Payload};
+use super::envelope::{BYTE_ORDER_MARK, Envelope, Payload};
 use crate::reason::{Reason, Result};
 
 const DONE: &str = "[DONE]";
 
 /// Finds the blank line that ends an event.
 #[derive(Default)]
-pub(super) struct Scanner {
+pub(super) struct Splitter {
     in_line: bool,
     /// The last chunk ended in a carriage return, at the end of a line or of a whole event.
     after_return: Option<Ended>,
@@ -22,7 +22,7 @@ enum Ended {
     Event,
 }
 
-impl Scanner {
+impl Splitter {
     pub fn find_end(&mut self, input: &[u8]) -> Option<usize> {
         let mut at = match self.after_return.take().filter(|_| input.starts_with(b"\n")) {
             // The event has gone on without its last byte, which now follows as a blank one.

@@ -2,9 +2,10 @@
 
 use std::ops::Range;
 
+use super::envelope::utf8;
+use super::framer::{Framer, Framing};
 use super::sse::{Field, add_line, fields, line_len};
-use super::{Framer, Framing, utf8};
-use crate::reason::{Reason, Result, require};
+use crate::reason::{Reason, Result, contain_panic, require};
 use crate::release::Limits;
 
 pub struct SseEvent<'a> {
@@ -42,7 +43,7 @@ impl SseDecoder {
     }
 
     pub fn push(&mut self, chunk: &[u8], on_event: impl FnMut(SseEvent)) -> Result<()> {
-        self.state = self.state.and_then(|()| self.decode(chunk, on_event));
+        self.state = self.state.and_then(|()| contain_panic(|| self.decode(chunk, on_event)));
         self.state
     }
 

@@ -1,17 +1,17 @@
 //! Text that repeats other text, and must be edited as that is.
 
-use super::event::{Event, spelling};
+use super::reader::{EventReader, spelling};
 use crate::json::{Document, Json};
 use crate::reason::{Reason, Result, require};
 use crate::release::{ChannelId, Halves, Purpose, split_halves};
+use crate::wire::claims::{Field, Key, Novelty};
 use crate::wire::parts::{Part, digest};
-use crate::wire::plan::{Piece, Quote};
-use crate::wire::reading::{Field, Key, Novelty};
+use crate::wire::pending::{Piece, Quote};
 
 /// How many of an event's latest pieces a copy is compared with.
 const MAX_ORIGINALS: usize = 16;
 
-impl<'r> Event<'_, 'r> {
+impl<'r> EventReader<'_, 'r> {
     /// The piece of this event that `node` repeats, under its own node.
     fn repeated(&self, node: Json, is_candidate: impl Fn(&Piece) -> bool) -> Option<Piece> {
         let bytes = spelling(node);
@@ -27,15 +27,12 @@ impl<'r> Event<'_, 'r> {
 
     /// A copy is edited as its original is. It is a channel too, in case it does not always copy.
     pub(super) fn copy(&mut self, node: Json<'r>, field: Field, part: Key) -> Result<()> {
-        let Some(alias) = self.repeated(node, |_| true) else {
-            // Text of its own is for approvers to see.
-            let channel = self.channel(field)?;
-            self.response.channels[channel].purpose = field.purpose;
-            return self.new_text(node, field, part);
-        };
-        self.new_text(node, Field { purpose: Purpose::Mirror, ..field }, part)?;
-        self.originals.pop();
-        self.plan.pieces.push(alias);
+        let alias = self.repeated(node, |_| true);
+        self.new_text(node, field, part, alias.as_ref().map(|original| original.channel))?;
+        if let Some(alias) = alias {
+            self.originals.pop();
+            self.pending.pieces.push(alias);
+        }
         Ok(())
     }
 
@@ -44,7 +41,7 @@ impl<'r> Event<'_, 'r> {
         match self.existing_channel(field).and_then(|id| self.tracker.parts.get(id, part)) {
             Some(_) => self.echo(node, field, part, Novelty::Echo),
             // Another event of this shape would be an echo, so it must not take the short cut.
-            None => self.new_text(node, field, part).map(|()| self.last_part = None),
+            None => self.new_text(node, field, part, None).map(|()| self.last_part = None),
         }
     }
 
@@ -72,7 +69,7 @@ impl<'r> Event<'_, 'r> {
         if own.is_some() || is_too_late || novelty == Novelty::Summary && !is_first_text {
             return self.differing_echo(node, field, channel);
         }
-        self.new_text(node, field, part)?;
+        self.new_text(node, field, part, None)?;
         if let Some(part) = self.last_part.take() {
             self.tracker.parts.all[part].has_deltas = false;
         }
@@ -97,9 +94,10 @@ impl<'r> Event<'_, 'r> {
         let may_have_moved =
             !self.is_body && (novelty == Novelty::Summary || !field.is_tool_call());
         if own.is_none() && may_have_moved {
-            let is_alike = |piece: &Piece| self.response.channels[piece.channel].kind == field.kind;
+            let is_alike =
+                |piece: &Piece| self.response.channel(piece.channel).kind() == field.kind;
             if let Some(alias) = self.repeated(node, is_alike) {
-                self.plan.pieces.push(alias);
+                self.pending.pieces.push(alias);
                 return true;
             }
         }
@@ -110,10 +108,10 @@ impl<'r> Event<'_, 'r> {
         });
         let Some(part) = own.or_else(|| siblings.find(is_echoed)) else { return false };
         let (halves, range) = (Halves::default(), part.range.clone());
-        self.plan.pieces.push(Piece { node: node.id, channel: part.channel, range, halves });
+        self.pending.pieces.push(Piece { node: node.id, channel: part.channel, range, halves });
         if part.differs_from.is_some() {
-            self.plan.quotes.push(Quote { node: node.id, source: part.differs_from });
-            self.plan.waits_for_verdict = true;
+            self.pending.quotes.push(Quote { node: node.id, source: part.differs_from });
+            self.pending.waits_for_verdict = true;
         }
         true
     }
@@ -132,7 +130,7 @@ impl<'r> Event<'_, 'r> {
         let purpose = if field.is_tool_call() { field.purpose } else { Purpose::Prose };
         let channel = self.response.open(field.kind, purpose, false)?;
         self.response.append(channel, text)?;
-        self.response.close(channel)?;
+        self.response.close(channel, "")?;
         // Each value of whole JSON is inspected in all the context that it has.
         let stands_alone = purpose == Purpose::Arguments && Document::parse(text).is_ok();
         let part = Part {
@@ -142,10 +140,10 @@ impl<'r> Event<'_, 'r> {
             ..Part::new(channel, self.choice, field.name, 0)
         };
         let (halves, range) = (Halves::default(), part.range.clone());
-        self.plan.pieces.push(Piece { node: node.id, channel, range, halves });
+        self.pending.pieces.push(Piece { node: node.id, channel, range, halves });
         if part.differs_from.is_some() {
-            self.plan.quotes.push(Quote { node: node.id, source });
-            self.plan.waits_for_verdict = true;
+            self.pending.quotes.push(Quote { node: node.id, source });
+            self.pending.waits_for_verdict = true;
         }
         self.tracker.parts.add(part)
     }

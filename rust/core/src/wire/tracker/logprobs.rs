@@ -1,15 +1,15 @@
 //! Logprobs and token ids, which spell the text again and may run ahead of it.
 
-use super::event::Event;
+use super::reader::EventReader;
 use crate::json::Json;
 use crate::reason::Result;
 use crate::release::{Counting, Halves, Purpose};
 use crate::rule::ChannelKind;
-use crate::wire::plan::Tokens;
-use crate::wire::reading::Field;
+use crate::wire::claims::Field;
+use crate::wire::pending::Tokens;
 use crate::wire::tokens::Spelling;
 
-impl Event<'_, '_> {
+impl EventReader<'_, '_> {
     /// Chosen tokens are channels of their own, since they can come before their text or without it.
     pub(super) fn tokens(&mut self, node: Json, streamed: bool) -> Result<()> {
         let Spelling { chosen, chosen_bytes, mut others } = Spelling::of(node);
@@ -32,8 +32,9 @@ impl Event<'_, '_> {
         {
             if streamed {
                 let named = Field::OTHER.named(("tokens", source, kind));
-                let channel = self.channel(Field { kind, purpose: Purpose::Mirror, ..named })?;
-                tokens.spelled.push(self.append(node, channel, &text, Halves::default())?);
+                let channel = self.channel(Field { kind, purpose: Purpose::Tokens, ..named })?;
+                let halves = Halves::default();
+                tokens.spelled.push(self.append(node, channel, &text, halves, None)?);
             } else {
                 others.push(text);
             }
@@ -41,7 +42,7 @@ impl Event<'_, '_> {
         for text in &others {
             tokens.is_summary |= self.response.inspect(text, kind, Counting::Repeated)?.is_some();
         }
-        self.plan.tokens.push(tokens);
+        self.pending.tokens.push(tokens);
         Ok(())
     }
 }

@@ -7,7 +7,7 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 
 use crate::json::{Json, NodeId, ROOT};
 use crate::reason::{Reason, Result, require};
-use crate::release::{Finish, Outcome, Purpose};
+use crate::release::{Finish, FinishKind, Purpose};
 use crate::rule::ChannelKind;
 
 /// In an unknown list, the items after these are inspected whole and are not channels.
@@ -51,7 +51,7 @@ impl Field {
     }
 
     pub fn is_tool_call(self) -> bool {
-        matches!(self.purpose, Purpose::Arguments | Purpose::ToolText)
+        self.purpose.is_tool_call()
     }
 }
 
@@ -118,30 +118,23 @@ pub(super) enum Mark {
     FreeForm(ChannelKind),
 }
 
-pub(super) struct Reading<'a> {
+pub(super) struct Claims<'a> {
     /// The event's name in its framing.
     pub name: &'a str,
     /// Whether this is a whole response and not an event of a stream.
     pub is_body: bool,
     /// Whether an event of this format has been recognised before.
     pub has_started: bool,
-    pub claims: Vec<Claim<'a>>,
+    pub all: Vec<Claim<'a>>,
     pub marks: Vec<Mark>,
     /// Values that change from event to event and mean nothing to the gate.
     pub padding: Vec<Json<'a>>,
 }
 
-impl<'a> Reading<'a> {
+impl<'a> Claims<'a> {
     pub fn new(name: &'a str, is_body: bool, has_started: bool, nodes: usize) -> Self {
         let marks = vec![Mark::Unclaimed; nodes];
-        Self {
-            name,
-            is_body,
-            has_started,
-            claims: Vec::with_capacity(4),
-            marks,
-            padding: Vec::new(),
-        }
+        Self { name, is_body, has_started, all: Vec::with_capacity(4), marks, padding: Vec::new() }
     }
 
     fn mark(&mut self, node: Json, mark: Mark) {
@@ -152,12 +145,12 @@ impl<'a> Reading<'a> {
 
     fn claim(&mut self, node: Json, claim: Claim<'a>) {
         self.mark(node, Mark::Skipped);
-        self.claims.push(claim);
+        self.all.push(claim);
     }
 
     /// Until this is called, claims are about choice 0.
     pub fn choice(&mut self, number: u32) {
-        self.claims.push(Claim::Choice(number));
+        self.all.push(Claim::Choice(number));
     }
 
     /// The next piece of a channel that has one part.
@@ -203,40 +196,40 @@ impl<'a> Reading<'a> {
 
     /// `node` belongs to a tool call, which starts here if it is new.
     pub fn call(&mut self, name: impl Hash, node: Json) {
-        self.claims.push(Claim::Call { key: key(name), node: node.id, opens: true, id: None });
+        self.all.push(Claim::Call { key: key(name), node: node.id, opens: true, id: None });
     }
 
     /// As `call`, where another `id` may start another call under the same name.
     pub fn call_with_id(&mut self, name: impl Hash, node: Json, id: Json) {
         let id = id.is_truthy().then(|| key(id.raw()));
-        self.claims.push(Claim::Call { key: key(name), node: node.id, opens: true, id });
+        self.all.push(Claim::Call { key: key(name), node: node.id, opens: true, id });
     }
 
     /// The whole event belongs to a tool call, if there is one of this name.
     pub fn within_call(&mut self, name: impl Hash) {
-        self.claims.push(Claim::Call { key: key(name), node: ROOT, opens: false, id: None });
+        self.all.push(Claim::Call { key: key(name), node: ROOT, opens: false, id: None });
     }
 
     pub fn call_name(&mut self, node: Json<'a>) {
         self.free_form(node, ChannelKind::Tool);
         if node.is_truthy() {
-            self.claims.push(Claim::CallName(node));
+            self.all.push(Claim::CallName(node));
         }
     }
 
     pub fn end_call(&mut self) {
-        self.claims.push(Claim::EndCall(CallEnd::Numbered));
+        self.all.push(Claim::EndCall(CallEnd::Numbered));
     }
 
     /// The whole event stops a block, which may be a tool call.
     pub fn stop_block(&mut self, name: impl Hash) {
         self.within_call(name);
-        self.claims.push(Claim::EndCall(CallEnd::OfBlock));
+        self.all.push(Claim::EndCall(CallEnd::OfBlock));
     }
 
     /// Ends a call that has no index, so that its name serves the next one.
     pub fn end_unnumbered_call(&mut self) {
-        self.claims.push(Claim::EndCall(CallEnd::Unnumbered));
+        self.all.push(Claim::EndCall(CallEnd::Unnumbered));
     }
 
     /// Logprobs or token ids of this event's own piece.
@@ -256,7 +249,7 @@ impl<'a> Reading<'a> {
     /// An excerpt of the model's text, from anywhere in it. It is emptied if anything was edited.
     pub fn quote(&mut self, node: Json) {
         if node.is_string() && node.is_truthy() {
-            self.claims.push(Claim::Quote(node.id));
+            self.all.push(Claim::Quote(node.id));
         }
     }
 
@@ -272,7 +265,7 @@ impl<'a> Reading<'a> {
         if !node.is_truthy() {
             return;
         }
-        self.claims.push(Claim::NonText);
+        self.all.push(Claim::NonText);
         node.items().chain([node]).for_each(|data| self.opaque(data));
         for (name, value) in node.subtree().flat_map(Json::members) {
             if name.is("data") || name.is("bytes") || value.raw().starts_with("\"data:") {
@@ -302,24 +295,24 @@ impl<'a> Reading<'a> {
     }
 
     /// The current choice's finish reason, if `node` holds one.
-    pub fn finish(&mut self, node: Json, known: &[(Outcome, &'static str)]) {
+    pub fn finish(&mut self, node: Json, known: &[(FinishKind, &'static str)]) {
         if node.is_truthy() {
             self.finish_as(Finish::among(known, &node.text()).unwrap_or(Finish::UNKNOWN));
         }
     }
 
     pub fn finish_as(&mut self, finish: Finish) {
-        self.claims.push(Claim::Finish(finish));
+        self.all.push(Claim::Finish(finish));
     }
 
     /// The format's completion signal.
     pub fn terminal(&mut self) {
-        self.claims.push(Claim::Terminal);
+        self.all.push(Claim::Terminal);
     }
 
     /// The provider reports that the response has failed.
     pub fn error(&mut self) {
-        self.claims.push(Claim::Error);
+        self.all.push(Claim::Error);
     }
 }
 

@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 
 use rustc_hash::FxHashSet;
 
-use super::reading::Mark;
+use super::claims::Mark;
 use crate::json::{self, Changes, Document, Json};
 use crate::reason::Result;
 use crate::release::{Counting, Response};
@@ -32,7 +32,7 @@ const ENUMS: &[&str] = &[
     "phase",
     "severity",
     "modality",
-    "outcome",
+    "kind",
     "language",
     "toolType",
     "effort",
@@ -62,14 +62,14 @@ pub(super) enum Place {
     FreeForm(ChannelKind),
 }
 
-pub(super) struct Leftovers<'a> {
+pub(super) struct Unclaimed<'a> {
     pub response: &'a mut Response,
     pub marks: &'a [Mark],
     pub ids: &'a [&'a str],
     pub changes: &'a mut Changes,
 }
 
-impl Leftovers<'_> {
+impl Unclaimed<'_> {
     pub fn inspect(&mut self, node: Json, place: Place) -> Result<()> {
         let place = match self.marks[node.id as usize] {
             Mark::Skipped => return Ok(()),

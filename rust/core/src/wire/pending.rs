@@ -28,12 +28,12 @@ impl Piece {
 
     #[inline]
     pub fn is_ready(&self, response: &Response) -> bool {
-        response.channels[self.channel].allows(&self.reach())
+        response.channel(self.channel).allows(self.reach().end)
     }
 
     #[inline]
     pub fn is_edited(&self, response: &Response) -> bool {
-        response.channels[self.channel].edits.touch(self.reach())
+        response.channel(self.channel).edits().touch(self.reach())
     }
 
     /// The value's outgoing JSON. A half of a surrogate pair stays if its character does.
@@ -41,21 +41,21 @@ impl Piece {
         let node = document.node(self.node);
         let mut text = String::new();
         if !node.is_string() {
-            channel.edits.render(self.range.start, node.raw(), &mut text);
+            channel.edits().render(self.range.start, node.raw(), &mut text);
             return if text.is_empty() { "{}".into() } else { text };
         }
         let bytes = node.wtf8();
         let whole = crate::release::split_halves(&bytes).map_or("", |(whole, _)| whole);
         let whole_start = self.range.end - whole.len();
-        let is_kept = |at: usize| !channel.edits.touch(at..at + 1);
+        let is_kept = |at: usize| !channel.edits().touch(at..at + 1);
         let escape =
             |half: Option<u16>| half.map(|half| format!("\\u{half:04x}")).unwrap_or_default();
         let low = escape(self.halves.leading_low.filter(|_| is_kept(self.range.start)));
         let high = escape(self.halves.trailing_high.filter(|_| is_kept(self.range.end)));
         if self.halves.leading_low.is_some() && low.is_empty() {
-            channel.edits.render(self.range.start, "\u{10000}", &mut text);
+            channel.edits().render(self.range.start, "\u{10000}", &mut text);
         }
-        channel.edits.render(whole_start, whole, &mut text);
+        channel.edits().render(whole_start, whole, &mut text);
         let literal = json::quote(&text);
         format!("\"{low}{}{high}\"", &literal[1..literal.len() - 1])
     }
@@ -73,7 +73,7 @@ pub(super) struct Quote {
 
 impl Quote {
     fn may_reveal(&self, response: &Response) -> bool {
-        self.source.map_or(response.inspector.edited, |id| !response.channels[id].edits.is_empty())
+        self.source.map_or(response.inspector.edited, |id| !response.channel(id).edits().is_empty())
     }
 }
 
@@ -88,7 +88,7 @@ pub(super) struct Tokens {
 }
 
 #[derive(Default)]
-pub(super) struct Plan {
+pub(super) struct PendingEvent {
     pub pieces: Vec<Piece>,
     pub tokens: Vec<Tokens>,
     pub quotes: Vec<Quote>,
@@ -107,7 +107,7 @@ pub(super) enum Fate {
     Dropped,
 }
 
-impl Plan {
+impl PendingEvent {
     pub fn of_piece(piece: Piece) -> Self {
         Self { pieces: vec![piece], ..Self::default() }
     }
@@ -127,12 +127,16 @@ impl Plan {
         self.pieces.iter().chain(self.tokens.iter().flat_map(|tokens| &tokens.spelled))
     }
 
+    pub fn has_approved_text(&self, response: &Response) -> bool {
+        self.all_pieces().rev().all(|piece| piece.is_ready(response))
+    }
+
     pub fn is_ready(&self, response: &Response, calls: &Calls) -> bool {
         let mut next_pieces = self.tokens.iter().filter_map(|tokens| tokens.next_piece.as_ref());
         // This is asked again at each event, and what keeps an event waiting is at its end.
         !self.waits_for_verdict
             && self.calls.iter().rev().all(|(call, _)| calls.is_decided(*call, response))
-            && self.all_pieces().rev().all(|piece| piece.is_ready(response))
+            && self.has_approved_text(response)
             && next_pieces.all(|next| next.get().is_some_and(|piece| piece.is_ready(response)))
     }
 
@@ -161,7 +165,7 @@ impl Plan {
     pub fn rewrite(&self, document: &Document, response: &Response, calls: &Calls) -> String {
         let mut changes = self.changes.clone();
         for piece in self.pieces.iter().filter(|piece| piece.is_edited(response)) {
-            let rendered = Some(piece.render(&response.channels[piece.channel], document));
+            let rendered = Some(piece.render(response.channel(piece.channel), document));
             match changes.entry(piece.node) {
                 // A copy is in two channels. If their edits differ, neither is enough.
                 Entry::Occupied(mut other) if *other.get() != rendered => {

@@ -30,7 +30,7 @@ pub(super) struct Target {
 }
 
 #[derive(Default)]
-pub(super) struct Skeleton {
+pub(super) struct Template {
     /// The event without its holes.
     bytes: Vec<u8>,
     /// Each hole, and its place in `bytes`.
@@ -38,7 +38,7 @@ pub(super) struct Skeleton {
     pub target: Option<Target>,
 }
 
-impl Skeleton {
+impl Template {
     /// `payload` is the part of `frame` in which `text` and `padding` were found.
     pub fn learn(
         &mut self,

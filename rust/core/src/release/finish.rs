@@ -4,7 +4,7 @@ use crate::reason::Reason;
 
 /// From best to worst: when a response has several, the worst wins.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) enum Outcome {
+pub(crate) enum FinishKind {
     Normal,
     Truncated,
     Unknown,
@@ -12,7 +12,7 @@ pub(crate) enum Outcome {
     Failed,
 }
 
-impl Outcome {
+impl FinishKind {
     pub fn reason(self) -> Reason {
         match self {
             Self::Normal => Reason::Released,
@@ -28,16 +28,16 @@ impl Outcome {
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Finish {
     pub name: &'static str,
-    pub outcome: Outcome,
+    pub kind: FinishKind,
 }
 
 impl Finish {
     /// Looks `name` up in lists of names separated by spaces.
-    pub fn among(known: &[(Outcome, &'static str)], name: &str) -> Option<Self> {
-        known.iter().find_map(|&(outcome, names)| {
-            names.split(' ').find(|known| *known == name).map(|name| Self { name, outcome })
+    pub fn among(known: &[(FinishKind, &'static str)], name: &str) -> Option<Self> {
+        known.iter().find_map(|&(kind, names)| {
+            names.split(' ').find(|known| *known == name).map(|name| Self { name, kind })
         })
     }
 
-    pub const UNKNOWN: Self = Self { name: "unknown", outcome: Outcome::Unknown };
+    pub const UNKNOWN: Self = Self { name: "unknown", kind: FinishKind::Unknown };
 }

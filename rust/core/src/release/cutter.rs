@@ -1,0 +1,175 @@
+//! Inspects a channel's text as its unit demands, and cuts what has passed into units.
+
+use super::detect::Detectors;
+use super::edits::Edits;
+use super::inspector::Work;
+use super::options::Options;
+use super::records::{self, Records};
+use super::sentences::Sentences;
+use super::unit::{Cut, Purpose, Unit, UnitKind};
+use crate::matching::Text;
+use crate::reason::Result;
+use crate::rule::ChannelKind;
+
+enum Mode {
+    Immediate,
+    Prefix,
+    Sentence,
+    /// One unit of this kind, once the text has ended.
+    Whole(UnitKind),
+    Records(Box<Records>),
+    Arguments,
+}
+
+pub(super) struct Cutter {
+    mode: Mode,
+    detectors: Detectors,
+    /// To cut at, or to count for an approver.
+    sentences: Option<Box<Sentences>>,
+    /// What is settled before this offset is due, without waiting for its unit to fill.
+    due_to: usize,
+}
+
+/// The `due_to` of a text that has ended.
+const ALL: usize = usize::MAX;
+
+impl Cutter {
+    pub fn new(options: &Options, kind: ChannelKind, purpose: Purpose, is_gated: bool) -> Self {
+        let mode = match (purpose, options.unit) {
+            (Purpose::Arguments, _) => Mode::Arguments,
+            (Purpose::ToolText, _) => Mode::Whole(UnitKind::ToolCall),
+            (_, Unit::Answer) => Mode::Whole(UnitKind::Prose),
+            (_, Unit::Immediate) => Mode::Immediate,
+            (Purpose::Tokens, _) | (_, Unit::Prefix) => Mode::Prefix,
+            (Purpose::Answer, Unit::Record) => Mode::Records(Box::default()),
+            (_, Unit::Record | Unit::Sentence) => Mode::Sentence,
+        };
+        let is_json = matches!(mode, Mode::Records(_) | Mode::Arguments);
+        let counts = is_gated && !is_json && matches!(purpose, Purpose::Answer | Purpose::Prose);
+        Self {
+            detectors: if is_json {
+                Detectors::default()
+            } else {
+                Detectors::new(&options.policy, kind)
+            },
+            sentences: (counts || matches!(mode, Mode::Sentence)).then(Box::default),
+            mode,
+            due_to: 0,
+        }
+    }
+
+    /// Reads the new text.
+    #[inline]
+    pub fn advance(&mut self, work: &mut Work, options: &Options) -> Result<()> {
+        if let Some(sentences) = &mut self.sentences {
+            sentences.read(work.text, options.sentence_boundary.as_ref())?;
+        }
+        match &mut self.mode {
+            Mode::Arguments => Ok(()),
+            Mode::Records(records) => records.read(work),
+            _ => self.detectors.advance(work),
+        }
+    }
+
+    /// Has a unit end at `offset`, if none does.
+    pub fn hurry_to(&mut self, offset: usize) {
+        self.due_to = self.due_to.max(offset);
+    }
+
+    /// Settles what waits, as if the text ended. It may go on.
+    pub fn leave(&mut self, work: &mut Work) -> Result<()> {
+        if matches!(self.mode, Mode::Prefix | Mode::Sentence) {
+            self.hurry_to(work.text.end());
+            self.detectors.finish(work, false)?;
+        }
+        Ok(())
+    }
+
+    /// The text is complete.
+    pub fn finish(&mut self, work: &mut Work) -> Result<()> {
+        match &mut self.mode {
+            Mode::Arguments => records::inspect_arguments(work)?,
+            Mode::Records(records) => records.finish(work)?,
+            _ => self.detectors.finish(work, true)?,
+        }
+        self.due_to = ALL;
+        Ok(())
+    }
+
+    /// Whether text leaves before it is inspected.
+    #[inline]
+    pub fn is_immediate(&self) -> bool {
+        matches!(self.mode, Mode::Immediate)
+    }
+
+    /// The text stops short. With `keep_settled`, its unfinished unit is due as far as it is settled.
+    pub fn stop(&mut self, keep_settled: bool) {
+        self.due_to = if keep_settled { ALL } else { 0 };
+    }
+
+    /// The unit that starts at `start`, if it is complete and has passed the rules.
+    #[inline]
+    pub fn next(
+        &mut self,
+        start: usize,
+        text: Text,
+        edits: &Edits,
+        max_chars: usize,
+    ) -> Option<Cut> {
+        let settled = self.detectors.settled();
+        let end = match &mut self.mode {
+            Mode::Prefix => settled,
+            Mode::Immediate => text.end(),
+            Mode::Sentence => self.sentence_end(start, text, edits, max_chars)?,
+            Mode::Records(records) => return records.cuts.pop_front(),
+            Mode::Whole(_) | Mode::Arguments if std::mem::take(&mut self.due_to) != ALL => {
+                return None;
+            }
+            Mode::Whole(UnitKind::Prose) => settled,
+            // A call without arguments is a unit too.
+            Mode::Whole(_) | Mode::Arguments => {
+                return Some(Cut::new(text.end(), UnitKind::ToolCall));
+            }
+        };
+        let mut cut = Cut::new(end, UnitKind::Prose);
+        if let Some(Sentences { ends, .. }) = self.sentences.as_deref_mut() {
+            cut.sentences = ends.drain(..ends.partition_point(|at| *at <= end)).count();
+        }
+        (end > start).then_some(cut)
+    }
+
+    fn sentence_end(
+        &mut self,
+        start: usize,
+        text: Text,
+        edits: &Edits,
+        max_chars: usize,
+    ) -> Option<usize> {
+        let settled = self.detectors.settled();
+        let sentences = self.sentences.as_mut().filter(|_| start < settled)?;
+        let is_spent = |end: &mut usize| *end <= start || edits.cut_at(*end) != *end;
+        while sentences.ends.pop_front_if(is_spent).is_some() {}
+        let end = match (sentences.forced_end(text, start, max_chars), sentences.ends.front()) {
+            (Some(forced), _) => forced,
+            (None, Some(&end)) if end <= settled => end,
+            _ if self.due_to > start => self.due_to,
+            _ => return None,
+        };
+        Some(edits.cut_at(end.min(settled)))
+    }
+
+    /// The start of the oldest long match in progress, and the bytes of bookkeeping.
+    #[inline]
+    pub fn load(&self) -> (usize, usize) {
+        let (pinned, bytes) = (self.detectors.pinned_from(), self.detectors.waiting_bytes());
+        let Some(sentences) = &self.sentences else { return (pinned, bytes) };
+        (sentences.pinned_from().map_or(pinned, |own| own.min(pinned)), bytes + sentences.bytes())
+    }
+
+    /// The offset before which no detector needs the text again.
+    pub fn retain_from(&self, options: &Options) -> usize {
+        let boundary = options.sentence_boundary.as_ref();
+        let for_sentences = self.sentences.as_ref().map_or(ALL, |it| it.retain_from(boundary));
+        self.detectors.retain_from(&options.policy).min(for_sentences)
+    }
+}

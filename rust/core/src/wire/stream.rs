@@ -1,0 +1,157 @@
+//! One response's bytes: cut into events on the way in, and ended on the way out.
+
+use super::format::{Format, Trait};
+use super::framing::{Framer, Framing};
+use super::intake::Intake;
+use crate::json;
+use crate::reason::{Reason, Result, require};
+use crate::release::{Finish, FinishKind, Response};
+
+const FAILURE_MESSAGE: &str = "The response could not be released.";
+
+pub(crate) struct Wire {
+    /// Present once the first bytes have shown the framing.
+    framer: Option<Framer>,
+    /// Whitespace that came before those bytes.
+    preamble: Vec<u8>,
+    intake: Intake,
+}
+
+impl Wire {
+    pub fn new(format: &'static Format, expects_body: bool) -> Self {
+        Self { framer: None, preamble: Vec::new(), intake: Intake::new(format, expects_body) }
+    }
+
+    pub fn disable_short_cuts(&mut self) {
+        self.intake.learns_templates = false;
+    }
+
+    #[inline]
+    pub fn push(&mut self, mut input: &[u8], response: &mut Response) -> Result<()> {
+        let Self { framer: Some(framer), intake, .. } = self else {
+            return self.choose_framing(input, response);
+        };
+        while !input.is_empty() {
+            if framer.partial.is_empty()
+                && let Some(length) = intake.take_familiar(input, response)?
+            {
+                input = &input[length..];
+                continue;
+            }
+            let limits = response.options.limits;
+            let room = limits.max_held_bytes.saturating_sub(intake.queue.held_bytes(response));
+            let Some(frame) = framer.next(&mut input, limits.max_event_bytes, room)? else { break };
+            if intake.take_familiar(&frame, response)?.is_none() {
+                intake.take_event(&frame, response)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Picks the framing by the first byte that is not whitespace, if `input` has it, and reads on.
+    #[cold]
+    fn choose_framing(&mut self, input: &[u8], response: &mut Response) -> Result<()> {
+        let Intake { format, expects_body, queue, .. } = &mut self.intake;
+        let is_blank =
+            |byte: &&u8| byte.is_ascii_whitespace() || "\u{FEFF}".as_bytes().contains(byte);
+        queue.framing = match input.iter().find(|byte| !is_blank(byte)) {
+            Some(b'{') if *expects_body || format.framing != Framing::Lines => Framing::Document,
+            Some(b'[') if format.has(Trait::StreamsAsArray) => Framing::Array,
+            Some(_) => format.framing,
+            None => {
+                let blank_bytes = self.preamble.len() + input.len();
+                require(blank_bytes <= response.options.limits.max_event_bytes, Reason::TooLarge)?;
+                return queue
+                    .check_room(blank_bytes, response)
+                    .map(|()| self.preamble.extend(input));
+            }
+        };
+        self.framer = Some(Framer::new(queue.framing));
+        let preamble = std::mem::take(&mut self.preamble);
+        self.push(&preamble, response).and_then(|()| self.push(input, response))
+    }
+
+    /// The input has ended.
+    pub fn finish(&mut self, response: &mut Response) -> Result<()> {
+        match self.framer.as_mut().map_or(Ok(None), Framer::finish) {
+            Ok(Some(last)) => self.intake.take_event(&last, response)?,
+            Ok(None) => {}
+            Err(_) if self.verdict().is_some() => return Err(Reason::InvalidTail),
+            Err(reason) => return Err(reason),
+        }
+        self.intake.check_complete()?;
+        self.intake.tracker.conclude(self.intake.format, response)
+    }
+
+    /// Sends the events that are ready.
+    pub fn drain(&mut self, response: &Response) -> Result<()> {
+        self.intake.queue.drain(response, &self.intake.tracker)
+    }
+
+    /// Sends everything that waited for the verdict.
+    pub fn flush(&mut self, response: &Response) -> Result<()> {
+        debug_assert!(response.is_end_approved());
+        self.intake.queue.is_flushed = true;
+        self.drain(response)
+    }
+
+    /// Drops all that waits.
+    pub fn abandon(&mut self) {
+        (self.intake.template, self.framer, self.preamble) = Default::default();
+        self.intake.queue.clear();
+    }
+
+    /// Ends the output with the format's error event.
+    pub fn send_error(&mut self, reason: Reason, attempt_id: Option<&str>, retract: bool) {
+        let Intake { format, expects_body, has_started, queue, .. } = &mut self.intake;
+        let (code, attempt_id) = (reason.code(), attempt_id.map_or("null".into(), json::quote));
+        let details = format!(
+            r#""message":"{FAILURE_MESSAGE}","reason":"{code}","attempt_id":{attempt_id},"retract":{retract}"#
+        );
+        let error = format.error.replace("$message", FAILURE_MESSAGE).replace("$reason", code);
+        // Bytes that began like a document and were not one leave a client still expecting a stream.
+        if queue.framing == Framing::Document && !*expects_body && !*has_started {
+            queue.framing = format.framing;
+        }
+        let event =
+            queue.framing.error_event(format.error_name, &error.replace("$details", &details));
+        queue.outbox.send(queue.framing, &event);
+    }
+
+    #[inline]
+    pub fn held_bytes(&self, response: &Response) -> usize {
+        let partial = self.framer.as_ref().map_or(&self.preamble, |framer| &framer.partial);
+        self.intake.queue.held_bytes(response) + partial.len()
+    }
+
+    pub fn keep_alive(&self) -> &'static str {
+        let Intake { format, expects_body, has_event_ids, queue, .. } = &self.intake;
+        match queue.framing {
+            _ if self.framer.is_none() || queue.is_flushed => "",
+            // It may yet prove to be an error body, which leaves as an event.
+            Framing::Document if !expects_body => "",
+            Framing::Document | Framing::Array => " ",
+            // OpenAI's SDK takes a blank line after an event id for an empty event.
+            _ if *has_event_ids => format.keep_alive.strip_suffix('\n').unwrap_or(""),
+            _ => format.keep_alive,
+        }
+    }
+
+    #[inline]
+    pub fn verdict(&self) -> Option<FinishKind> {
+        self.intake.tracker.verdict
+    }
+
+    pub fn finish_reason(&self) -> Option<Finish> {
+        self.intake.tracker.choices.worst_finish()
+    }
+
+    pub fn text_sent(&self) -> bool {
+        self.intake.queue.outbox.text_sent
+    }
+
+    #[inline]
+    pub fn take_output<T>(&mut self, receive: impl FnOnce(&[u8]) -> T) -> T {
+        self.intake.queue.outbox.take(receive)
+    }
+}

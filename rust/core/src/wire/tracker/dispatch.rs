@@ -1,0 +1,112 @@
+//! Takes one event's claims in turn, each to the code that carries it out.
+
+use super::reader::EventReader;
+use super::structure::Tracker;
+use crate::json::NodeId;
+use crate::reason::{Reason, Result, require};
+use crate::release::{ChannelId, FinishKind, Response};
+use crate::rule::ChannelKind;
+use crate::wire::claims::{CallEnd, Claim, Claims, Key, Novelty};
+use crate::wire::format::{Format, Trait};
+use crate::wire::pending::{PendingEvent, Quote};
+
+impl<'a, 'r> EventReader<'a, 'r> {
+    pub fn read(
+        format: &'a Format,
+        tracker: &'a mut Tracker,
+        response: &'a mut Response,
+        claims: &mut Claims<'r>,
+    ) -> Result<Self> {
+        let finishes = claims.all.iter().any(|claim| matches!(claim, Claim::Finish(_)));
+        let may_resume = finishes && format.has(Trait::FinishesRepeatedly);
+        let finished =
+            tracker.choices.all.iter().filter(|choice| choice.finish.is_some() && !may_resume);
+        let mut event = Self {
+            finished: finished.map(|choice| choice.number).collect(),
+            first_new_channel: response.next_id(),
+            format,
+            tracker,
+            response,
+            is_body: claims.is_body,
+            finishes,
+            choice: 0,
+            call: None,
+            written: Vec::new(),
+            kinds: Vec::new(),
+            originals: Vec::new(),
+            pending: PendingEvent::default(),
+            last_part: None,
+            is_terminal: false,
+        };
+        claims.all.drain(..).try_for_each(|claim| event.carry_out(claim))?;
+        event.leave_channels()?;
+        Ok(event)
+    }
+
+    fn carry_out(&mut self, claim: Claim<'r>) -> Result<()> {
+        match claim {
+            Claim::Choice(number) => {
+                (self.choice, self.call) = (self.tracker.choices.get(number)?.number, None);
+                self.originals.clear();
+            }
+            Claim::Text { node, field, part, novelty } => match novelty {
+                Novelty::New => self.new_text(node, field, part, None)?,
+                Novelty::Opening => self.opening(node, field, part)?,
+                Novelty::Copy => self.copy(node, field, part)?,
+                Novelty::Echo | Novelty::Summary => self.echo(node, field, part, novelty)?,
+            },
+            Claim::Call { key, node, opens, id } => self.enter_call(key, node, opens, id)?,
+            Claim::CallName(node) => {
+                self.call.map_or(Ok(()), |(_, id)| self.tracker.calls.name(id, &node.text()))?
+            }
+            Claim::EndCall(end) => {
+                let Some((key, id)) = self.call else { return Ok(()) };
+                if end == CallEnd::Unnumbered {
+                    self.tracker.calls.free_key(self.choice, key);
+                }
+                self.tracker.calls.end(id, end == CallEnd::OfBlock, self.response)?;
+            }
+            Claim::Tokens { node, streamed } => self.tokens(node, streamed)?,
+            Claim::Quote(node) => self.pending.quotes.push(Quote { node, source: None }),
+            Claim::Remove(node) => drop(self.pending.changes.insert(node, None)),
+            Claim::NonText => require(self.response.options.allow_non_text, Reason::NonText)?,
+            Claim::Finish(finish) => {
+                self.tracker.choices.finish(self.choice, finish)?;
+                self.pending
+                    .succeeded
+                    .extend((finish.kind == FinishKind::Normal).then_some(self.choice));
+                self.pending.waits_for_verdict = true;
+            }
+            Claim::Terminal => self.is_terminal = true,
+            Claim::Error => (self.tracker.choices.has_failed, self.is_terminal) = (true, true),
+        }
+        Ok(())
+    }
+
+    fn enter_call(&mut self, key: Key, node: NodeId, opens: bool, id: Option<Key>) -> Result<()> {
+        self.call = self.tracker.calls.find(self.choice, key, id).map(|call| (key, call));
+        if self.call.is_none() && opens {
+            self.note_text(ChannelKind::Tool)?;
+            self.move_on()?;
+            self.call = Some((key, self.tracker.calls.open(self.choice, key, id)?));
+        }
+        self.pending.calls.extend(self.call.map(|(_, call)| (call, node)));
+        Ok(())
+    }
+
+    /// Settles the channels that the provider has moved on from, so that they do not stall the queue.
+    fn leave_channels(&mut self) -> Result<()> {
+        self.written.sort_unstable();
+        for &(choice, kind) in &self.kinds {
+            let is_left = |id: &mut ChannelId| {
+                let channel = self.response.channel(*id);
+                (channel.kind() != kind || channel.only_repeats())
+                    && self.written.binary_search(id).is_err()
+            };
+            let left: Vec<ChannelId> =
+                self.tracker.choices.get(choice)?.unsettled.extract_if(.., is_left).collect();
+            left.into_iter().try_for_each(|channel| self.response.leave(channel))?;
+        }
+        Ok(())
+    }
+}

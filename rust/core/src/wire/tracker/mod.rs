@@ -1,0 +1,10 @@
+//! Carrying out each event's claims, against the response's structure so far.
+
+mod dispatch;
+mod echoes;
+mod logprobs;
+mod reader;
+mod structure;
+
+pub(super) use reader::EventReader;
+pub(super) use structure::Tracker;
