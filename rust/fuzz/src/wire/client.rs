@@ -94,6 +94,27 @@ impl Received {
         }
         texts
     }
+
+    /// The same for the fields of the chat format that may copy others.
+    pub fn copies(&self, format: &str) -> BTreeMap<(&str, String), Vec<u16>> {
+        let mut copies = BTreeMap::<_, Vec<u16>>::new();
+        for (_, event) in self.events.iter().filter(|_| format == "openai-chat" && !self.is_body) {
+            for (position, choice) in event.at("choices").items().iter().enumerate() {
+                let details = choice.at("delta.reasoning_details").items().iter();
+                let pieces = (details
+                    .flat_map(|it| [("text", it.at("text")), ("summary", it.at("summary"))]))
+                .chain([
+                    ("reasoning", choice.at("delta.reasoning")),
+                    ("choice", choice.at("text")),
+                ]);
+                for (name, piece) in pieces.filter(|(_, piece)| !piece.units().is_empty()) {
+                    let place = index(choice.at("index"), position);
+                    copies.entry((name, place)).or_default().extend(piece.units());
+                }
+            }
+        }
+        copies
+    }
 }
 
 type Add<'a> = &'a mut dyn FnMut(Field, &str, &Json);

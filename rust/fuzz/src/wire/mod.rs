@@ -1,5 +1,6 @@
 //! Provider streams: a client that shares no code with the core, and the oracles built on it.
 
+mod approval;
 mod client;
 pub mod event_stream;
 mod json;

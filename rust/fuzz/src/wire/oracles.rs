@@ -4,6 +4,7 @@ use std::sync::{Arc, LazyLock};
 
 use holdback_core::{Action, ChannelKind, Policy, Reason, RuleSpec, Source, Unit};
 
+use super::approval;
 use super::client::{Field, Received};
 use super::json::Json;
 use super::run::{Run, Setup, has_error_event};
@@ -82,6 +83,7 @@ pub fn check(setup: Setup, stream: &[u8], dice: &mut Dice) {
         case.check_marker_is_absent(&received);
     }
     case.check_joined_texts(run.reason, &received);
+    approval::check(setup, case.policy, stream, &case.cuts);
     match dice.below(3) {
         0 => case.check_gated(&run),
         1 => case.check_text_delivery(),

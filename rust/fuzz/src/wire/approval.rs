@@ -1,0 +1,110 @@
+//! A gated session releases nothing until a commit, and then exactly the units that it offered.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use holdback_core::{Pending, Policy, Reason, Redaction, Unit, UnitKind};
+
+use super::client::{Field, Received};
+use super::run::Setup;
+use crate::dice::ranges;
+
+/// What the censor writes in place of every unit of prose.
+const BAR: &str = "█";
+
+#[derive(Clone, Copy, PartialEq)]
+enum Approver {
+    Absent,
+    Lenient,
+    Censor,
+}
+
+struct Approved {
+    /// The units of each channel, joined.
+    channels: BTreeMap<usize, String>,
+    output: Vec<u8>,
+    reason: Option<Reason>,
+}
+
+pub fn check(setup: Setup, policy: &Arc<Policy>, stream: &[u8], cuts: &[usize]) {
+    let format = setup.format.name;
+    let gated = Setup { is_gated: true, ..setup };
+    let text = run(Setup { gives_text: true, ..gated }, policy, stream, cuts, Approver::Absent);
+    assert!(text.output.is_empty(), "text was delivered without a commit");
+    for approver in [Approver::Absent, Approver::Lenient, Approver::Censor] {
+        let Approved { channels, mut output, reason } = run(gated, policy, stream, cuts, approver);
+        if reason.is_none() && format == "gemini" && output.trim_ascii_start().starts_with(b"[") {
+            output.push(b']');
+        }
+        let Some(received) = Received::parse(format, setup.expects_body, &output) else {
+            assert!(approver == Approver::Absent, "malformed output: {}", output.escape_ascii());
+            continue;
+        };
+        let (texts, copies) = (received.texts(format), received.copies(format));
+        let is_prose = |field| match field {
+            Field::Answer => setup.unit != Unit::Record,
+            other => other == Field::Reasoning,
+        };
+        let prose = texts.iter().filter(|((field, _), _)| is_prose(*field));
+        let mut prose = prose.map(|(_, text)| String::from_utf16_lossy(text));
+        match approver {
+            Approver::Absent => {
+                assert!(texts.is_empty() && copies.is_empty(), "text left without a commit");
+                assert!(reason != Some(Reason::Released), "the ending left without a commit");
+            }
+            // In the Responses format a client keeps a channel's parts apart.
+            Approver::Lenient if reason == Some(Reason::Released) && !has_summaries(&received) => {
+                assert!(
+                    prose.all(|text| channels.values().any(|offered| match format {
+                        "openai-responses" => offered.contains(text.trim_matches('\u{FFFD}')),
+                        _ => *offered == text,
+                    })),
+                    "a released text is not one that was offered"
+                )
+            }
+            Approver::Lenient => {}
+            Approver::Censor => {
+                let copies = copies.values().filter(|_| setup.unit != Unit::Record);
+                let mut all = prose.chain(copies.map(|text| String::from_utf16_lossy(text)));
+                assert!(
+                    all.all(|text| text.replace(BAR, "").is_empty()),
+                    "text escaped its redaction"
+                );
+            }
+        }
+    }
+}
+
+/// The text of a chat `message` that precedes the deltas is in their channel, but not among them.
+fn has_summaries(received: &Received) -> bool {
+    let mut choices = received.events.iter().flat_map(|(_, event)| event.at("choices").items());
+    choices.any(|choice| choice.at("message").is_truthy())
+}
+
+fn run(
+    setup: Setup,
+    policy: &Arc<Policy>,
+    stream: &[u8],
+    cuts: &[usize],
+    approver: Approver,
+) -> Approved {
+    let mut session = setup.session(policy);
+    let (mut channels, mut output) = (BTreeMap::<usize, String>::new(), Vec::new());
+    for chunk in ranges(cuts).map(Some).chain([None]) {
+        match chunk {
+            Some(chunk) => session.push_bytes(&stream[chunk]),
+            None => session.finish(None),
+        }
+        while let Some(Pending { number, kind, channel_id, text, repeated, .. }) =
+            session.next_pending().filter(|_| approver != Approver::Absent)
+        {
+            let bar = Redaction { range: 0..text.chars().count(), replacement: BAR.into() };
+            let is_barred = approver == Approver::Censor && kind == UnitKind::Prose;
+            session.commit(number, is_barred.then_some(bar).as_slice()).unwrap();
+            channels.entry(channel_id).or_default().extend([repeated, text]);
+        }
+        session.take_bytes(|bytes| output.extend(bytes));
+        session.take_text(|text| output.extend(text.bytes()));
+    }
+    Approved { channels, output, reason: session.reason() }
+}
