@@ -68,11 +68,19 @@ class CompiledPolicy:
         *,
         cache_bytes: int | None = None,
         external: Callable[[int, str], list[tuple[int, int, int, int]]] | None = None,
+        kernel: str | None = None,
     ) -> Self:
         """`external(rule, text)` lists (start, end, value start, value end) as str offsets.
 
         Its `TimeoutError` ends the response as `timeout`, any other error as `scanner_failed`.
         """
+
+    @staticmethod
+    def kernels() -> list[str]:
+        """For tests: the prefilter's kernels on this processor. The first is the default."""
+
+    def prefiltered_blocks(self) -> int:
+        """For tests: the blocks of text that the prefilter has spared a full walk."""
 
     def scan(self, text: str, channel: str, /) -> list[tuple[int, int, int]]:
         """(rule, start, end) by start, as str offsets. May raise `Withheld("too_large")`."""
@@ -88,7 +96,7 @@ class CompiledPolicy:
         """The most characters that the rule can hold back; None if there is no bound."""
 
     def cache_usage(self) -> tuple[int, int]:
-        """The bytes in the largest automaton cache, and how often a cache has rolled over."""
+        """The bytes in the largest idle cache, and how often the idle caches have rolled over."""
 
 @final
 class Options:

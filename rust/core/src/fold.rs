@@ -1,8 +1,8 @@
 //! Folding: the plain spelling in which rules see text.
 
 use std::borrow::Cow;
-use std::sync::LazyLock;
 
+use regex_automata::util::lazy::Lazy;
 use regex_syntax::hir::{Class, ClassUnicode, HirKind};
 use unicode_normalization::UnicodeNormalization;
 use unicode_normalization::char::decompose_compatible;
@@ -11,11 +11,12 @@ use unicode_normalization::char::decompose_compatible;
 pub(crate) const LAST_FOLDABLE: char = '\u{2FFFF}';
 const HYPHENS: [char; 6] = ['\u{2010}', '\u{2011}', '\u{2012}', '\u{2013}', '\u{2212}', '\u{FE63}'];
 
-pub(crate) static INVISIBLE: LazyLock<ClassUnicode> =
-    LazyLock::new(|| builtin_class(r"\p{Default_Ignorable_Code_Point}"));
+// Unlike `LazyLock`, `Lazy` waits for no other thread, which a forked child would do for ever.
+pub(crate) static INVISIBLE: Lazy<ClassUnicode> =
+    Lazy::new(|| builtin_class(r"\p{Default_Ignorable_Code_Point}"));
 
 /// Every visible character that folds, in order, with its plain spelling.
-pub(crate) static FOLDS: LazyLock<Vec<(char, Box<str>)>> = LazyLock::new(|| {
+pub(crate) static FOLDS: Lazy<Vec<(char, Box<str>)>> = Lazy::new(|| {
     let foldable = builtin_class(r"[\p{L}\p{Nd}\x{FF01}-\x{FF5E}]");
     let word = builtin_class(r"[\p{L}\p{Nd}\p{M}]");
     let mut folds: Vec<(char, Box<str>)> = Vec::new();

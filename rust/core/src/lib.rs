@@ -2,6 +2,9 @@
 //!
 //! Dependencies point one way: `session` → `wire` → `release` → `policy` → `matching` → `rule`.
 
+#![deny(unsafe_code)]
+#![warn(clippy::undocumented_unsafe_blocks)]
+
 mod fold;
 mod growth;
 mod json;
@@ -15,7 +18,9 @@ mod validate;
 mod wire;
 
 pub use fold::fold;
-pub use matching::Finding;
+#[doc(hidden)]
+pub use matching::Kernel;
+pub use matching::{Finding, Usage};
 pub use policy::{ExternalEngine, ExternalMatch, Policy};
 pub use reason::Reason;
 pub use release::{

@@ -2,8 +2,8 @@ use std::borrow::Cow;
 use std::sync::Arc;
 
 use holdback_core::{
-    Action, ChannelKind, ExternalEngine, ExternalMatch, FilterSpec, Finding, Policy, Reason,
-    RuleSpec, Source,
+    Action, ChannelKind, ExternalEngine, ExternalMatch, FilterSpec, Finding, Kernel, Policy,
+    Reason, RuleSpec, Source,
 };
 use pyo3::exceptions::{PyKeyboardInterrupt, PyTimeoutError, PyValueError};
 use pyo3::prelude::*;
@@ -59,7 +59,7 @@ fn channel_named(name: &str) -> PyResult<ChannelKind> {
         .ok_or_else(|| PyValueError::new_err("channel must be text, reasoning, tool or other"))
 }
 
-fn engine_of(find: Py<PyAny>) -> ExternalEngine {
+fn external_engine(find: Py<PyAny>) -> ExternalEngine {
     Box::new(move |rule, text| {
         Python::attach(|py| {
             let spans =
@@ -143,17 +143,28 @@ impl CompiledPolicy {
 #[pymethods]
 impl CompiledPolicy {
     #[new]
-    #[pyo3(signature = (rules, *, cache_bytes = None, external = None))]
+    #[pyo3(signature = (rules, *, cache_bytes = None, external = None, kernel = None))]
     fn new(
         py: Python,
         rules: Vec<Spec>,
         cache_bytes: Option<usize>,
         external: Option<Py<PyAny>>,
+        kernel: Option<&str>,
     ) -> PyResult<Self> {
         let rules = rules.into_iter().map(Spec::into_rule).collect::<PyResult<Vec<_>>>()?;
         let cache_bytes = cache_bytes.unwrap_or(Policy::DEFAULT_CACHE_BYTES);
-        let policy = py.detach(|| Policy::new(&rules, cache_bytes, external.map(engine_of)));
-        Ok(Self(Arc::new(policy.map_err(PolicyError::new_err)?)))
+        let policy = py.detach(|| Policy::new(&rules, cache_bytes, external.map(external_engine)));
+        let mut policy = policy.map_err(PolicyError::new_err)?;
+        if let Some(name) = kernel {
+            let kernel = Kernel::available().into_iter().find(|kernel| kernel.name == name);
+            policy.set_kernel(kernel.ok_or_else(|| PyValueError::new_err("no such kernel here"))?);
+        }
+        Ok(Self(Arc::new(policy)))
+    }
+
+    #[staticmethod]
+    fn kernels() -> Vec<&'static str> {
+        Kernel::available().iter().map(|kernel| kernel.name).collect()
     }
 
     #[pyo3(signature = (text, channel, /))]
@@ -203,6 +214,11 @@ impl CompiledPolicy {
     }
 
     fn cache_usage(&self) -> (usize, u64) {
-        self.0.cache_usage()
+        let usage = self.0.cache_usage();
+        (usage.largest_bytes, usage.rollovers)
+    }
+
+    fn prefiltered_blocks(&self) -> u64 {
+        self.0.cache_usage().prefiltered_blocks
     }
 }

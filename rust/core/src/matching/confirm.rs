@@ -1,11 +1,9 @@
 //! One rule's exact search, run only where a table wakes it.
 
-use super::Finding;
-use super::alphabet::EDGE;
-use super::anchored::{Attempt, Reached, Table};
-use super::program::{CompiledRule, Program};
-use super::step::{Context, Match, Scratch, Step, Symbol, Thread, UNSET};
-use super::successor::{Goal, NO_AGE};
+use super::automata::{
+    AnchoredDfa, Goal, Match, NO_AGE, Probe, Reached, Scratch, Step, Symbol, Thread, UNSET,
+};
+use super::compile::{CompiledRule, Context, EDGE, Program};
 use super::text::{Position, Text};
 use crate::fold::{fold, is_invisible};
 use crate::reason::{Reason, Result, require};
@@ -15,19 +13,29 @@ const RESCAN_MULTIPLE: usize = 64;
 const RESCAN_ALLOWANCE: usize = 1 << 20;
 
 /// Trying start after start is quadratic in this length, so longer matches go thread by thread.
-const MAX_ATTEMPT: usize = 128;
+const MAX_PROBE: usize = 128;
 const DENSE_BYTES: usize = 256;
 
+/// A rule's match, as byte offsets into the original text.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Finding {
+    pub start: usize,
+    pub end: usize,
+    /// The rule's position in its policy.
+    pub rule: usize,
+}
+
 /// What the exact searches of all streams share.
+#[derive(Default)]
 pub(super) struct Memory {
-    pub anchored: Table,
+    pub anchored: AnchoredDfa,
     scratch: Scratch,
     matches: Vec<Reached>,
 }
 
 impl Memory {
     pub fn new(cache_bytes: usize) -> Self {
-        Self { anchored: Table::new(cache_bytes), scratch: Scratch::default(), matches: Vec::new() }
+        Self { anchored: AnchoredDfa::new(cache_bytes), ..Self::default() }
     }
 }
 
@@ -36,11 +44,13 @@ pub(super) struct Search<'a> {
     pub program: &'a Program,
     pub memory: &'a mut Memory,
     pub text: Text<'a>,
-    pub findings: &'a mut Vec<Finding>,
+    pub found: &'a mut Vec<Finding>,
+    /// The text before this offset may have been released.
+    pub promised: usize,
 }
 
 /// Everything that starts before `position` is reported, discarded, or among `threads` and `best`.
-#[derive(Clone)]
+#[derive(Clone, Default)]
 pub(super) struct Confirmer {
     pub rule: u32,
     position: Position,
@@ -57,17 +67,7 @@ pub(super) struct Confirmer {
 
 impl Confirmer {
     pub fn new(rule: u32) -> Self {
-        let (position, context) = Default::default();
-        Self {
-            rule,
-            position,
-            context,
-            threads: Vec::new(),
-            best: None,
-            is_shortest: false,
-            dense_until: 0,
-            steps: 0,
-        }
+        Self { rule, ..Self::default() }
     }
 
     pub fn is_idle(&self) -> bool {
@@ -92,7 +92,7 @@ impl Confirmer {
     pub fn earliest_finding(&self, program: &Program) -> Option<usize> {
         let rule = &program.rules[self.rule as usize];
         let live = self.threads.iter().chain(self.best.as_ref().map(|best| &best.thread));
-        let earliest = live.map(|thread| rule.finding_start(thread)).min();
+        let earliest = live.map(|thread| thread.finding_start(rule)).min();
         earliest.filter(|start| *start != UNSET && rule.role.holds).map(Position::offset)
     }
 
@@ -141,6 +141,7 @@ impl Confirmer {
                 std::mem::swap(&mut self.threads, &mut scratch.threads);
                 self.best = scratch.matches.first().copied().or(self.best);
                 self.steps += 1;
+                debug_assert!(self.threads.is_sorted_by_key(|thread| thread.start));
             }
             self.context = self.context.after(&program.alphabet, class);
             self.position = end;
@@ -174,19 +175,12 @@ impl Confirmer {
         let Search { program, text, memory: Memory { anchored, matches, .. }, .. } = search;
         let Self { rule, context, position: start, .. } = *self;
         let goal = self.first_goal(program);
-        let mut attempt = Attempt {
-            text: *text,
-            rule,
-            goal,
-            context,
-            start,
-            max_symbols: MAX_ATTEMPT,
-            text_ends,
-        };
-        while attempt.run(program, anchored, matches) {
+        let mut probe =
+            Probe { text: *text, rule, goal, context, start, max_symbols: MAX_PROBE, text_ends };
+        while probe.run(program, anchored, matches) {
             let Some(best) = matches.last() else { return true };
-            if std::mem::replace(&mut attempt.goal, Goal::Best) == Goal::Best {
-                self.best = Some(attempt.locate(program, best));
+            if std::mem::replace(&mut probe.goal, Goal::Best) == Goal::Best {
+                self.best = Some(probe.locate(program, best));
                 self.is_shortest = matches!(&matches[..], [only] if only.ends_before_last_symbol());
                 self.dense_until = start.offset() + DENSE_BYTES;
                 return true;
@@ -216,12 +210,14 @@ fn settle(search: &mut Search, index: u32, best: Match, is_shortest: bool) -> Re
         return Ok(text.forward(&search.program.alphabet, best.thread.start, 1));
     };
     let value = value_of(text, &found);
+    debug_assert!(!value.is_empty() && found.value().1 > best.thread.start, "the search moves on");
     let whole = || {
         let start = lead_in_start(search, rule, found.thread.start.offset());
         fold(text.slice(start..text.round_up(found.end)))
     };
     if !filter.discards(text.slice(value.clone()), whole) {
-        search.findings.push(Finding { start: value.start, end: value.end, rule: rule.role.rule });
+        debug_assert!(!rule.role.holds || value.start >= search.promised, "a hold point was late");
+        search.found.push(Finding { start: value.start, end: value.end, rule: rule.role.rule });
     }
     Ok(found.value().1)
 }
@@ -239,10 +235,10 @@ fn longest_valid_shorter(search: &mut Search, rule: u32, longer: Match) -> Resul
     // Only a flood of invisible characters makes a bounded match longer than an age can count.
     let max_symbols = usize::from(NO_AGE) - 1;
     require(text.end() - start.offset() < max_symbols, Reason::TooLarge)?;
-    let attempt =
-        Attempt { text, rule, goal: Goal::All, context, start, max_symbols, text_ends: false };
-    attempt.run(program, &mut memory.anchored, &mut memory.matches);
-    let mut matches = memory.matches.iter().rev().map(|reached| attempt.locate(program, reached));
+    let probe =
+        Probe { text, rule, goal: Goal::All, context, start, max_symbols, text_ends: false };
+    probe.run(program, &mut memory.anchored, &mut memory.matches);
+    let mut matches = memory.matches.iter().rev().map(|reached| probe.locate(program, reached));
     Ok(matches.find(|found| {
         found.end < longer.end && is_valid(text, &program.rules[rule as usize], found)
     }))

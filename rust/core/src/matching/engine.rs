@@ -1,53 +1,72 @@
 //! A program, and the caches that its streams share.
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
-
+use super::automata::Dfa;
+use super::compile::Program;
 use super::confirm::Memory;
-use super::dfa::Dfa;
-use super::program::Program;
-use super::walk::Bulk;
+use super::pool::Pool;
+use super::prefilter::{Kernel, Prefilter};
+use super::walk::Skips;
 
-/// Streams share the first cache. The others exist only for threads that find it busy.
-const CACHES: usize = 8;
-
+/// All that a search changes. What is in it decides speed, never a result.
 pub(super) struct Cache {
     pub stream: Dfa,
-    pub scouts: Dfa,
     pub bulk: Bulk,
     pub exact: Memory,
 }
 
+pub(super) struct Bulk {
+    pub factors: Dfa,
+    pub skips: Skips,
+}
+
+/// Of the caches that are not in use.
+#[derive(Default)]
+pub struct Usage {
+    pub largest_bytes: usize,
+    pub rollovers: u64,
+    /// The blocks of text that the prefilter has spared a full walk.
+    pub prefiltered_blocks: u64,
+}
+
 pub(crate) struct Engine {
     pub program: Program,
-    caches: Vec<Mutex<Cache>>,
+    pub(super) prefilter: Prefilter,
+    pub(super) caches: Pool<Cache>,
+    cache_bytes: usize,
 }
 
 impl Engine {
     pub fn new(program: Program, cache_bytes: usize) -> Self {
-        let new_cache = || Cache {
-            stream: Dfa::new(cache_bytes / 8 * 5),
-            scouts: Dfa::new(cache_bytes / 8 * 2),
-            exact: Memory::new(cache_bytes / 8),
-            bulk: Bulk::default(),
-        };
-        Self { program, caches: (0..CACHES).map(|_| Mutex::new(new_cache())).collect() }
+        let prefilter = Prefilter::new(Kernel::available()[0]);
+        Self { program, prefilter, caches: Pool::new(), cache_bytes }
+    }
+
+    pub fn set_kernel(&mut self, kernel: Kernel) {
+        self.prefilter = Prefilter::new(kernel);
     }
 
     #[inline]
-    pub(super) fn cache(&self) -> MutexGuard<'_, Cache> {
-        let free = self.caches.iter().find_map(|cache| cache.try_lock().ok());
-        free.unwrap_or_else(|| self.caches[0].lock().unwrap_or_else(PoisonError::into_inner))
+    pub(super) fn with_cache<R>(&self, work: impl FnOnce(&mut Cache) -> R) -> R {
+        let new = || Cache {
+            stream: Dfa::new(self.cache_bytes / 8 * 5),
+            bulk: Bulk { factors: Dfa::new(self.cache_bytes / 8 * 2), skips: Skips::default() },
+            exact: Memory::new(self.cache_bytes / 8),
+        };
+        self.caches.lend(new, work)
     }
 
-    /// The bytes in the largest cache, and how often caches have rolled over.
-    pub fn cache_usage(&self) -> (usize, u64) {
-        self.caches.iter().fold((0, 0), |(largest, rollovers), cache| {
-            let Cache { stream, scouts, exact: Memory { anchored, .. }, .. } =
-                &*cache.lock().unwrap_or_else(PoisonError::into_inner);
-            (
-                largest.max(stream.bytes + scouts.bytes + anchored.bytes),
-                rollovers + stream.rollovers + scouts.rollovers + anchored.rollovers,
-            )
-        })
+    pub fn usage(&self) -> Usage {
+        let mut usage = Usage::default();
+        for slot in self.caches.idle() {
+            let Some(Cache { stream, bulk: Bulk { factors, skips }, exact }) = slot.as_deref()
+            else {
+                continue;
+            };
+            let bytes = stream.bytes + factors.bytes + exact.anchored.bytes;
+            usage.largest_bytes = usage.largest_bytes.max(bytes);
+            usage.rollovers += stream.rollovers + factors.rollovers + exact.anchored.rollovers;
+            usage.prefiltered_blocks += skips.prefiltered_blocks;
+        }
+        usage
     }
 }

@@ -2,13 +2,12 @@
 
 use std::ops::Range;
 
-use super::confirm::{Confirmer, Search};
-use super::dfa::{Ages, Dfa, Row, UNKNOWN};
-use super::engine::{Cache, Engine};
-use super::successor::Mode;
+use super::automata::{Ages, Dfa, Generation, Mode, Row, UNKNOWN};
+use super::compile::{EDGE, Role};
+use super::confirm::{Confirmer, Finding, Search};
+use super::engine::{Bulk, Cache, Engine};
 use super::text::Text;
-use super::walk::{Bulk, Wake, Walk, walk_ascii};
-use super::{Finding, Role};
+use super::walk::{Wake, Walk};
 use crate::reason::Result;
 use crate::rule::ChannelKind;
 
@@ -21,11 +20,13 @@ pub(crate) struct Matcher {
     kind: ChannelKind,
     /// The stream table's state after `scanned`; it means something in one `generation` only.
     row: Row,
-    generation: u64,
+    generation: Generation,
     ages: Ages,
     scanned: usize,
     /// The text from here to `scanned` is known to be ASCII, so its symbols are its bytes.
     ascii_from: usize,
+    /// The furthest hold point that was returned, in builds that check their invariants.
+    promised: usize,
     confirmers: Confirmers,
 }
 
@@ -39,8 +40,9 @@ struct Confirmers {
 
 impl Matcher {
     pub fn new(kind: ChannelKind) -> Self {
-        let (ages, confirmers) = Default::default();
-        Self { kind, row: UNKNOWN, generation: 0, ages, scanned: 0, ascii_from: 0, confirmers }
+        let (ages, scanned, ascii_from, promised, confirmers) = Default::default();
+        let (row, generation) = (UNKNOWN, Generation::NONE);
+        Self { kind, row, generation, ages, scanned, ascii_from, promised, confirmers }
     }
 
     /// Reads the new text and adds the findings that have settled, in no order. Returns the offset
@@ -50,128 +52,122 @@ impl Matcher {
         &mut self,
         engine: &Engine,
         text: Text,
-        findings: &mut Vec<Finding>,
+        found: &mut Vec<Finding>,
     ) -> Result<usize> {
-        let delta = text.from(self.scanned);
-        match self.advance_if_clean(engine, delta) {
-            Some(held) => Ok(self.hold_point(engine, text, held)),
-            None => self.advance_slowly(engine, text, findings),
+        let hold = match self.follow_known(engine, text) {
+            Some(hold) => hold,
+            None => self.walk(engine, text, found)?,
+        };
+        debug_assert!(self.scanned == text.end() && hold <= text.end());
+        if cfg!(debug_assertions) {
+            self.promised = self.promised.max(hold);
         }
+        Ok(hold)
     }
 
-    #[inline(never)]
-    fn advance_slowly(
-        &mut self,
-        engine: &Engine,
-        text: Text,
-        findings: &mut Vec<Finding>,
-    ) -> Result<usize> {
-        let program = &engine.program;
-        let Cache { stream, scouts, bulk, exact } = &mut *engine.cache();
-        let search = &mut Search { program, memory: exact, text, findings };
-        if self.generation != stream.generation || text.end() - self.scanned >= MIN_BULK_BYTES {
-            self.catch_up(stream, scouts, bulk, search)?;
-        }
-        let mut walk = Walk { program, dfa: stream, text, row: self.row, at: self.scanned };
-        walk.run(&mut |wake| {
-            self.confirmers.wake(
-                search,
-                wake.rule,
-                text.back(&program.alphabet, wake.at, wake.age),
-                wake.at,
-            )
-        })?;
-        (self.row, self.scanned, self.ascii_from) = (walk.row, walk.at, walk.at);
-        (self.generation, self.ages) = (stream.generation, stream.ages(self.row));
-        if self.confirmers.reach <= self.oldest_possible_start() {
-            return Ok(text.back(&program.alphabet, self.scanned, self.ages.hold.into()));
-        }
-        self.hold_with_confirmers(stream, search)
-    }
-
-    /// The short cut for a small delta that the table knows and that wakes nothing. Reads it, as
-    /// `advance` would, and returns how many symbols are held; or changes nothing.
+    /// `advance` for a small delta that the table knows and that wakes nothing. For any other it
+    /// changes nothing.
     #[inline(always)]
-    pub fn advance_if_clean(&mut self, engine: &Engine, delta: &str) -> Option<usize> {
+    fn follow_known(&mut self, engine: &Engine, text: Text) -> Option<usize> {
+        let (alphabet, delta) = (&engine.program.alphabet, text.bytes_from(self.scanned));
         if self.confirmers.reach > self.oldest_possible_start() || delta.len() >= MIN_BULK_BYTES {
             return None;
         }
-        let stream = &engine.cache().stream;
-        let mut row = (self.generation == stream.generation).then_some(self.row)?;
-        let taken;
-        (row, taken) = walk_ascii(stream.table(), row, delta.as_bytes());
+        debug_assert!(self.confirmers.all.iter().all(Confirmer::is_idle));
+        let cache = engine.caches.idle().next()?;
+        let stream = Some(&cache.as_ref()?.stream).filter(|it| it.generation == self.generation)?;
+        let (mut row, taken) = stream.walk_ascii(self.row, delta);
         if taken < delta.len() {
-            for c in delta[taken..].chars() {
-                row = Some(stream.next(row, engine.program.alphabet.column(c)))
-                    .filter(|next| *next != UNKNOWN)?;
+            for c in text.from(self.scanned + taken).chars() {
+                row = Some(stream.next(row, alphabet.column(c))).filter(|next| *next != UNKNOWN)?;
             }
-            self.ascii_from = self.scanned + delta.len();
+            self.ascii_from = text.end();
         }
-        (self.row, self.ages) = (row, stream.ages(row));
-        self.scanned += delta.len();
-        Some(self.ages.hold.into())
+        (self.row, self.ages, self.scanned) = (row, stream.ages(row), text.end());
+        let held = usize::from(self.ages.hold);
+        match self.ascii_from + held <= self.scanned {
+            true => Some(self.scanned - held),
+            false => Some(text.back(alphabet, self.scanned, held)),
+        }
     }
 
-    /// Starts the stream table afresh, at the earliest place where a thread of its may have begun:
-    /// in the tail of bulk text, which scouts read, or else at its oldest thread's start.
+    /// `advance` for any text: it fills the table, and searches the rules that wake.
     #[inline(never)]
-    fn catch_up(
-        &mut self,
-        stream: &mut Dfa,
-        scouts: &mut Dfa,
-        bulk: &mut Bulk,
-        search: &mut Search,
-    ) -> Result<()> {
-        let (program, text) = (search.program, search.text);
-        let mut start = text.back(&program.alphabet, self.scanned, self.ages.oldest.into());
-        if text.end() - self.scanned >= MIN_BULK_BYTES {
-            self.scout(scouts, bulk, search, start)?;
-            let scouted = start..text.end();
-            start =
-                text.back_visible(&program.alphabet, scouted.clone(), program.tail_chars, |_| true);
-            let applies =
-                |rule: &&u32| program.rules[**rule as usize].role.channels.contains(self.kind);
-            for &rule in program.far_reaching.iter().filter(applies) {
-                self.confirmers.wake_scouted(search, rule, scouted.clone(), start)?;
+    fn walk(&mut self, engine: &Engine, text: Text, found: &mut Vec<Finding>) -> Result<usize> {
+        let program = &engine.program;
+        engine.with_cache(|Cache { stream, bulk, exact }| {
+            let search =
+                &mut Search { program, memory: exact, text, found, promised: self.promised };
+            let mode = Mode::Stream(program.same_rules_as[self.kind as usize]);
+            if self.generation != stream.generation || text.end() - self.scanned >= MIN_BULK_BYTES {
+                self.scanned = self.catch_up(engine, bulk, search)?;
+                self.row = stream.blank(program, mode, text, self.scanned);
             }
-        }
-        let mode = Mode::Stream(program.same_rules_as[self.kind as usize]);
-        (self.row, self.scanned) = (Walk::new(program, stream, mode, text, start).row, start);
-        Ok(())
+            debug_assert!(stream.mode(self.row) == mode);
+            let on_wake = |Wake { rule, age, at }| {
+                self.confirmers.wake(search, rule, text.back(&program.alphabet, at, age), at)
+            };
+            let mut walk =
+                Walk { program, dfa: stream, text, row: self.row, at: self.scanned, on_wake };
+            walk.run()?;
+            (self.row, self.scanned, self.ascii_from) = (walk.row, walk.at, walk.at);
+            (self.generation, self.ages) = (stream.generation, stream.ages(self.row));
+            if self.confirmers.reach <= self.oldest_possible_start() {
+                return Ok(text.back(&program.alphabet, self.scanned, self.ages.hold.into()));
+            }
+            self.hold_with_confirmers(stream, search)
+        })
     }
 
-    /// Wakes each rule whose scout occurs from `start` on. Returns the scout table's last state.
-    fn scout(
+    /// Where to start the stream table afresh: the earliest place where a thread of its may have
+    /// begun. Of bulk text that is just the tail, once the factor table has read it all.
+    #[inline(never)]
+    fn catch_up(&mut self, engine: &Engine, bulk: &mut Bulk, search: &mut Search) -> Result<usize> {
+        let (program, text) = (search.program, search.text);
+        let start = text.back(&program.alphabet, self.scanned, self.ages.oldest.into());
+        if text.end() - self.scanned < MIN_BULK_BYTES {
+            return Ok(start);
+        }
+        self.find_factors(engine, bulk, search, start, false)?;
+        let tail =
+            text.back_visible(&program.alphabet, start..text.end(), program.tail_chars, |_| true);
+        let applies =
+            |rule: &&u32| program.rules[**rule as usize].role.channels.contains(self.kind);
+        for &rule in program.far_reaching.iter().filter(applies) {
+            self.confirmers.wake_by_factor(search, rule, start..text.end(), tail)?;
+        }
+        Ok(tail)
+    }
+
+    /// Wakes each rule whose factor occurs from `start` on.
+    fn find_factors(
         &mut self,
-        scouts: &mut Dfa,
+        engine: &Engine,
         bulk: &mut Bulk,
         search: &mut Search,
         start: usize,
-    ) -> Result<Row> {
-        let mode = Mode::Scout(search.program.same_rules_as[self.kind as usize]);
-        let mut walk = Walk::new(search.program, scouts, mode, search.text, start);
-        walk.run_in_bulk(bulk, &mut |Wake { rule, at, .. }| {
-            self.confirmers.wake_scouted(search, rule, start..at, at)
-        })?;
-        Ok(walk.row)
+        text_ends: bool,
+    ) -> Result<()> {
+        let (program, text, dfa) = (search.program, search.text, &mut bulk.factors);
+        let mode = Mode::Factor(program.same_rules_as[self.kind as usize]);
+        let row = dfa.blank(program, mode, text, start);
+        let on_wake =
+            |Wake { rule, at, .. }| self.confirmers.wake_by_factor(search, rule, start..at, at);
+        let mut walk = Walk { program, dfa, text, row, at: start, on_wake };
+        walk.run_in_bulk(&engine.prefilter, &mut bulk.skips)?;
+        if text_ends { walk.step_symbol(EDGE, 0) } else { Ok(()) }
     }
 
     /// Reads the new text and adds the findings as they stand if the text ends there.
-    pub fn finish(
-        &mut self,
-        engine: &Engine,
-        text: Text,
-        findings: &mut Vec<Finding>,
-    ) -> Result<()> {
+    pub fn finish(&mut self, engine: &Engine, text: Text, found: &mut Vec<Finding>) -> Result<()> {
         let program = &engine.program;
-        let Cache { scouts, bulk, exact, .. } = &mut *engine.cache();
-        let search = &mut Search { program, memory: exact, text, findings };
-        let start = text.back(&program.alphabet, self.scanned, self.ages.oldest.into());
-        let row = self.scout(scouts, bulk, search, start)?;
-        for rule in scouts.rules_matching_at_end(program, row) {
-            self.confirmers.wake_scouted(search, rule, start..text.end(), text.end())?;
-        }
-        self.confirmers.all.iter_mut().try_for_each(|confirmer| confirmer.run(search, 0, true))
+        engine.with_cache(|Cache { bulk, exact, .. }| {
+            let search =
+                &mut Search { program, memory: exact, text, found, promised: self.promised };
+            let start = text.back(&program.alphabet, self.scanned, self.ages.oldest.into());
+            self.find_factors(engine, bulk, search, start, true)?;
+            self.confirmers.all.iter_mut().try_for_each(|confirmer| confirmer.run(search, 0, true))
+        })
     }
 
     /// Adds what `finish` would, but leaves the stream open. The work counts as rescanning.
@@ -179,10 +175,10 @@ impl Matcher {
         &mut self,
         engine: &Engine,
         text: Text,
-        findings: &mut Vec<Finding>,
+        found: &mut Vec<Finding>,
     ) -> Result<()> {
         let mut preview = self.clone();
-        preview.finish(engine, text, findings)?;
+        preview.finish(engine, text, found)?;
         for previewed in &preview.confirmers.all {
             self.confirmers.of(previewed.rule).steps = previewed.steps;
         }
@@ -194,21 +190,15 @@ impl Matcher {
         engine: &Engine,
         text: Text,
         chosen: impl Fn(&Role) -> bool,
-        findings: &mut Vec<Finding>,
+        found: &mut Vec<Finding>,
     ) -> Result<()> {
         let program = &engine.program;
-        let search = &mut Search { program, memory: &mut engine.cache().exact, text, findings };
-        let mut rules = (0..).zip(&program.rules).filter(|(_, rule)| chosen(&rule.role));
-        rules.try_for_each(|(index, _)| Confirmer::new(index).run(search, text.end(), true))
-    }
-
-    /// Where the held `symbols` start, after `advance_if_clean`.
-    #[inline]
-    pub fn hold_point(&self, engine: &Engine, text: Text, symbols: usize) -> usize {
-        match self.ascii_from + symbols <= self.scanned {
-            true => self.scanned - symbols,
-            false => text.back(&engine.program.alphabet, self.scanned, symbols),
-        }
+        engine.with_cache(|cache| {
+            let search =
+                &mut Search { program, memory: &mut cache.exact, text, found, promised: 0 };
+            let mut rules = (0..).zip(&program.rules).filter(|(_, rule)| chosen(&rule.role));
+            rules.try_for_each(|(index, _)| Confirmer::new(index).run(search, text.end(), true))
+        })
     }
 
     /// The offset before which the text is not needed again.
@@ -222,10 +212,8 @@ impl Matcher {
     /// The start of the oldest long match in progress, which pins the text even if none is held.
     #[inline]
     pub fn pinned_from(&self) -> Option<usize> {
-        let any_busy = self.confirmers.reach == usize::MAX;
-        any_busy
-            .then(|| self.confirmers.all.iter().filter_map(Confirmer::earliest_match).min())
-            .flatten()
+        let maybe_busy = (self.confirmers.reach == usize::MAX).then_some(&self.confirmers.all)?;
+        maybe_busy.iter().filter_map(Confirmer::earliest_match).min()
     }
 
     #[inline]
@@ -242,27 +230,18 @@ impl Matcher {
         confirmers.iter_mut().try_for_each(|confirmer| confirmer.run(search, 0, false))?;
         let mut hold = end;
         for own in stream.threads(self.row).chunk_by(|a, b| a.rule == b.rule) {
-            let found = confirmers.binary_search_by_key(&own[0].rule, |confirmer| confirmer.rule);
-            match found
-                .ok()
-                .map(|at| &mut confirmers[at])
-                .filter(|confirmer| confirmer.covers(back(own[0].start)))
-            {
-                Some(confirmer) => confirmer.run(search, end, false)?,
-                None => {
-                    hold =
-                        own.iter().map(|thread| back(thread.hold(program))).fold(hold, usize::min)
-                }
+            let at = confirmers.binary_search_by_key(&own[0].rule, |confirmer| confirmer.rule);
+            match at.ok().filter(|at| confirmers[*at].covers(back(own[0].start))) {
+                Some(at) => confirmers[at].run(search, end, false)?,
+                None => hold = own.iter().map(|it| back(it.hold(program))).fold(hold, usize::min),
             }
         }
         let covered = |confirmer: &Confirmer| {
             if confirmer.is_idle() { confirmer.offset() + 1 } else { usize::MAX }
         };
         *reach = confirmers.iter().map(covered).max().unwrap_or(0);
-        Ok(confirmers
-            .iter()
-            .filter_map(|confirmer| confirmer.earliest_finding(program))
-            .fold(hold, usize::min))
+        let starts = confirmers.iter().filter_map(|confirmer| confirmer.earliest_finding(program));
+        Ok(starts.fold(hold, usize::min))
     }
 }
 
@@ -289,27 +268,22 @@ impl Confirmers {
         confirmer.run(search, until, false)
     }
 
-    /// Searches the starts before `until` whose scout could end with `scouted`.
-    fn wake_scouted(
+    /// Searches the starts before `until` whose factor could end where `read` does.
+    fn wake_by_factor(
         &mut self,
         search: &mut Search,
         index: u32,
-        scouted: Range<usize>,
+        read: Range<usize>,
         until: usize,
     ) -> Result<()> {
-        let rule = &search.program.rules[index as usize];
+        let (alphabet, rule) = (&search.program.alphabet, &search.program.rules[index as usize]);
         let searched_to = self.position(index).map_or(0, |at| self.all[at].offset());
         if searched_to >= until {
             return Ok(());
         }
-        let unsearched = scouted.start.max(searched_to)..scouted.end;
+        let unsearched = read.start.max(searched_to)..read.end;
         let is_contained = |class| rule.contains[usize::from(class)];
-        let from = search.text.back_visible(
-            &search.program.alphabet,
-            unsearched,
-            rule.scout_reach,
-            is_contained,
-        );
+        let from = search.text.back_visible(alphabet, unsearched, rule.factor_reach, is_contained);
         if from < until { self.wake(search, index, from, until) } else { Ok(()) }
     }
 }

@@ -1,50 +1,25 @@
-//! The streaming matcher.
+//! The streaming matcher. `docs/matcher.md` derives it from the naive algorithm.
 //!
-//! Patterns and terms compile to one [`nfa`] over an [`alphabet`] of character classes, and
-//! [`step`] moves its threads over one symbol. Everything else memoises that one step, in lazy
-//! tables that [`successor`] fills. The first two are [`dfa`]s:
-//!
-//! - The *stream* table runs all rules at once. Its states know how long ago each thread began,
-//!   which is how much text must be held. It wakes a rule whose thread matches or grows old.
-//! - The *scout* table looks only for a short piece that each match must contain ([`scout`]). It
-//!   has far fewer states, so it reads bulk text ([`walk`]), all but a chunk's tail: from the
-//!   places at which the [`sieve`] stops, or else in [`lanes`].
-//! - A woken rule is searched exactly ([`confirm`]): start by start in the [`anchored`] table, and
-//!   thread by thread where a match is long or still open.
-//!
-//! [`matcher`] drives them over a stream.
+//! From the bottom up: [`compile`] turns rules into an immutable program. [`automata`] step its
+//! threads, and memoise the steps in lazy tables. The [`prefilter`] finds the places in bulk text
+//! that are worth a step. [`walk`] takes [`text`] through the tables, which wake rules, and
+//! [`confirm`] searches those exactly. An [`engine`] is a program with a [`pool`] of such tables,
+//! and a [`matcher`] is one stream's progress through it.
 
-mod alphabet;
-mod anchored;
+mod automata;
+mod compile;
 mod confirm;
-mod dfa;
 mod engine;
-mod expr;
-mod lanes;
 mod matcher;
-mod nfa;
-mod nominator;
-mod program;
-mod scout;
-mod sets;
-mod sieve;
-mod step;
-mod successor;
-mod terms;
+mod pool;
+mod prefilter;
 mod text;
 mod walk;
 
+pub(crate) use compile::{ProgramBuilder, Role, nominator_pattern};
+pub use confirm::Finding;
 pub(crate) use engine::Engine;
+pub use engine::Usage;
 pub(crate) use matcher::Matcher;
-pub(crate) use nominator::nominator_pattern;
-pub(crate) use program::{ProgramBuilder, Role};
+pub use prefilter::Kernel;
 pub(crate) use text::{Text, Window};
-
-/// A rule's match, as byte offsets into the original text.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Finding {
-    pub start: usize,
-    pub end: usize,
-    /// The rule's position in its policy.
-    pub rule: usize,
-}

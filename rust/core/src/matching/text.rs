@@ -2,14 +2,13 @@
 
 use std::ops::Range;
 
-use super::alphabet::{Alphabet, Class, EDGE, SEVERAL};
-use super::step::{Context, LONG_GAP};
+use super::compile::{Alphabet, Class, Context, EDGE, LONG_GAP, SEVERAL};
 use crate::growth::reservation;
 
 /// A place between two symbols: a byte offset, and how many of the symbols that the character
 /// there folds to are behind.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) struct Position(pub u64);
+pub(crate) struct Position(pub u64);
 
 impl Position {
     const PART_BITS: u32 = 5;
@@ -63,30 +62,30 @@ impl<'a> Text<'a> {
     }
 
     #[inline]
-    pub(super) fn before(self, end: usize) -> &'a str {
+    pub fn before(self, end: usize) -> &'a str {
         &self.text[..end - self.base]
     }
 
     #[inline]
-    pub(super) fn bytes_from(self, start: usize) -> &'a [u8] {
+    pub fn bytes_from(self, start: usize) -> &'a [u8] {
         &self.text.as_bytes()[start - self.base..]
     }
 
     /// The byte before `position` and those from there to `end`, if there are such.
     #[inline]
-    pub(super) fn bytes_around(self, position: Position, end: usize) -> Option<&'a [u8]> {
+    pub fn bytes_around(self, position: Position, end: usize) -> Option<&'a [u8]> {
         self.text
             .as_bytes()
             .get(position.offset().checked_sub(self.base + 1)?..end.checked_sub(self.base)?)
     }
 
-    pub(super) fn up_to(self, end: usize) -> Self {
+    pub fn up_to(self, end: usize) -> Self {
         Self { text: self.before(end), ..self }
     }
 
     /// The position `symbols` further on, or the end of the text.
     #[inline]
-    pub(super) fn forward(self, alphabet: &Alphabet, start: Position, symbols: usize) -> Position {
+    pub fn forward(self, alphabet: &Alphabet, start: Position, symbols: usize) -> Position {
         if self.bytes_from(start.offset()).get(..symbols).is_some_and(<[u8]>::is_ascii) {
             return start.plus_bytes(symbols);
         }
@@ -95,7 +94,7 @@ impl<'a> Text<'a> {
 
     /// Goes back from the end of `range` over `count` visible characters, or, after the first, up
     /// to one that is not `passable`.
-    pub(super) fn back_visible(
+    pub fn back_visible(
         self,
         alphabet: &Alphabet,
         range: Range<usize>,
@@ -116,11 +115,7 @@ impl<'a> Text<'a> {
 
     /// The symbol at `position`, and the position after it.
     #[inline(always)]
-    pub(super) fn symbol(
-        self,
-        alphabet: &Alphabet,
-        position: Position,
-    ) -> Option<(Class, Position)> {
+    pub fn symbol(self, alphabet: &Alphabet, position: Position) -> Option<(Class, Position)> {
         match *self.bytes_from(position.offset()).first()? {
             byte @ ..0x80 => Some((alphabet.class(byte.into()), position.plus_bytes(1))),
             _ => self.wide_symbol(alphabet, position),
@@ -142,7 +137,7 @@ impl<'a> Text<'a> {
     }
 
     /// The offset of `position`, rounded up to a whole character.
-    pub(super) fn round_up(self, position: Position) -> usize {
+    pub fn round_up(self, position: Position) -> usize {
         match position.part() {
             0 => position.offset(),
             _ => self.base + self.text.ceil_char_boundary(position.offset() - self.base + 1),
@@ -151,7 +146,7 @@ impl<'a> Text<'a> {
 
     /// The start of the character that lies `symbols` before `end`.
     #[inline]
-    pub(super) fn back(self, alphabet: &Alphabet, end: usize, symbols: usize) -> usize {
+    pub fn back(self, alphabet: &Alphabet, end: usize, symbols: usize) -> usize {
         let before = &self.text.as_bytes()[..end - self.base];
         match before.len() >= symbols && before[before.len() - symbols..].is_ascii() {
             true => end - symbols,
@@ -171,7 +166,7 @@ impl<'a> Text<'a> {
     }
 
     /// What assertions at `position` see behind them.
-    pub(super) fn context(self, alphabet: &Alphabet, position: Position) -> Context {
+    pub fn context(self, alphabet: &Alphabet, position: Position) -> Context {
         let before = self.before(position.offset());
         if let Some(byte) =
             before.bytes().last().filter(|byte| byte.is_ascii() && position.part() == 0)
@@ -236,10 +231,7 @@ impl Window {
 
     /// Frees what lies before `offset`, if that is enough to keep the cost of moving linear.
     pub fn discard_before(&mut self, offset: usize) {
-        let mut length = offset.saturating_sub(self.base).min(self.text.len());
-        while !self.text.is_char_boundary(length) {
-            length -= 1;
-        }
+        let length = self.text.floor_char_boundary(offset.saturating_sub(self.base));
         if length >= self.text.len() / 2 {
             self.text.drain(..length);
             self.base += length;

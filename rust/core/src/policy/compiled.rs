@@ -2,9 +2,11 @@
 
 use std::sync::Arc;
 
-use super::external::{ExternalEngine, ExternalRule};
-use crate::matching::{Engine, Finding, Matcher, ProgramBuilder, Role, Text, nominator_pattern};
-use crate::reason::Result;
+use super::external::{self, ExternalEngine};
+use crate::matching::{
+    Engine, Finding, Kernel, Matcher, ProgramBuilder, Role, Text, Usage, nominator_pattern,
+};
+use crate::reason::Reason;
 use crate::rule::{Action, AllowLists, ChannelKind, ChannelKinds, Filter, RuleSpec, Source};
 
 pub(crate) struct Rule {
@@ -27,7 +29,7 @@ pub struct Policy {
     pub(crate) rules: Vec<Rule>,
     pub(crate) engine: Engine,
     pub(super) sets: Vec<RuleSet>,
-    external_rules: Vec<ExternalRule>,
+    external_rules: Vec<Role>,
     external: Option<ExternalEngine>,
 }
 
@@ -39,52 +41,37 @@ impl Policy {
         specs: &[RuleSpec],
         cache_bytes: usize,
         external: Option<ExternalEngine>,
-    ) -> std::result::Result<Self, String> {
+    ) -> Result<Self, String> {
         let mut holds: Vec<bool> = specs.iter().map(|spec| spec.action != Action::Flag).collect();
-        let mut sets = Vec::new();
-        for (rule, spec) in specs.iter().enumerate() {
+        for spec in specs {
             let Source::Together(members) = &spec.source else { continue };
             check_set(spec, members, specs).map_err(|cause| blame(spec, cause))?;
             members.iter().for_each(|member| holds[*member] |= spec.action == Action::Block);
-            sets.push(RuleSet {
-                rule,
-                members: members.clone(),
-                channels: ChannelKinds::of(&spec.channels),
-            });
         }
         let mut builder = ProgramBuilder::default();
-        let mut external_rules = Vec::new();
+        let (mut rules, mut sets, mut external_rules) = (Vec::new(), Vec::new(), Vec::new());
         let mut allow_lists = AllowLists::new();
         for (rule, spec) in specs.iter().enumerate() {
             let channels = ChannelKinds::of(&spec.channels);
-            let filter =
-                Filter::new(&spec.filter, &mut allow_lists).map_err(|cause| blame(spec, &cause))?;
+            let blamed = |cause: String| blame(spec, &cause);
+            let filter = Filter::new(&spec.filter, &mut allow_lists).map_err(blamed)?;
             let role = Role { rule, channels, holds: holds[rule], filter };
-            let added = match &spec.source {
-                Source::Pattern(pattern) => builder.add_pattern(pattern, role),
-                Source::Terms(terms) => builder.add_terms(terms, role),
-                Source::Together(_) => Ok(()),
-                Source::External if external.is_none() => Err("it has no engine; give one".into()),
-                Source::External => {
-                    external_rules.push(ExternalRule { rule, channels, filter: role.filter });
-                    Ok(())
+            let (id, replacement) = (spec.id.clone(), spec.replacement.as_str().into());
+            let mut pattern = None;
+            match &spec.source {
+                Source::Pattern(source) => {
+                    builder.add_pattern(source, role).map_err(blamed)?;
+                    pattern = Some(source.clone());
                 }
-            };
-            added.map_err(|cause| blame(spec, &cause))?;
+                Source::Terms(terms) => builder.add_terms(terms, role).map_err(blamed)?,
+                Source::Together(members) => {
+                    sets.push(RuleSet { rule, members: members.clone(), channels })
+                }
+                Source::External if external.is_some() => external_rules.push(role),
+                Source::External => return Err(blame(spec, "it has no engine; give one")),
+            }
+            rules.push(Rule { id, action: spec.action, replacement, holds: holds[rule], pattern });
         }
-        let rules = (specs.iter().zip(holds))
-            .map(|(spec, holds)| Rule {
-                id: spec.id.clone(),
-                action: spec.action,
-                replacement: spec.replacement.as_str().into(),
-                holds,
-                pattern: if let Source::Pattern(pattern) = &spec.source {
-                    Some(pattern.clone())
-                } else {
-                    None
-                },
-            })
-            .collect();
         let engine = Engine::new(builder.build()?, cache_bytes);
         let policy = Self { rules, engine, sets, external_rules, external };
         for spec in specs.iter().filter(|spec| spec.action == Action::Redact) {
@@ -93,7 +80,7 @@ impl Policy {
         Ok(policy)
     }
 
-    fn check_replacement(&self, spec: &RuleSpec) -> std::result::Result<(), String> {
+    fn check_replacement(&self, spec: &RuleSpec) -> Result<(), String> {
         if spec.replacement.is_empty() {
             return Err("the replacement is empty; give a label such as \"[removed]\"".into());
         }
@@ -105,11 +92,8 @@ impl Policy {
             self.find(&spec.replacement, *kind, &mut findings)
                 .map_err(|_| "the replacement cannot be checked; shorten it")?;
         }
-        match findings
-            .iter()
-            .map(|found| &self.rules[found.rule])
-            .find(|rule| rule.action == Action::Block)
-        {
+        let mut matching = findings.iter().map(|found| &self.rules[found.rule]);
+        match matching.find(|rule| rule.action == Action::Block) {
             Some(rule) => Err(format!(
                 "blocking rule '{}' matches its replacement; choose another (for a pack's rule, in an override)",
                 rule.id
@@ -119,7 +103,7 @@ impl Policy {
     }
 
     /// All findings in a whole text, by start. A `together` rule has the span that completes it.
-    pub fn scan(&self, text: &str, kind: ChannelKind) -> Result<Vec<Finding>> {
+    pub fn scan(&self, text: &str, kind: ChannelKind) -> Result<Vec<Finding>, Reason> {
         let mut findings = Vec::new();
         self.find(text, kind, &mut findings)?;
         Ok(self.in_order_with_sets(findings, kind))
@@ -131,7 +115,7 @@ impl Policy {
         text: &str,
         kind: ChannelKind,
         nominated: &[usize],
-    ) -> Result<Vec<Finding>> {
+    ) -> Result<Vec<Finding>, Reason> {
         let mut findings = Vec::new();
         let chosen = |role: &Role| role.channels.contains(kind) && nominated.contains(&role.rule);
         Matcher::confirm_only(&self.engine, Text::whole(text), chosen, &mut findings)?;
@@ -161,7 +145,7 @@ impl Policy {
         text: &str,
         kind: ChannelKind,
         findings: &mut Vec<Finding>,
-    ) -> Result<()> {
+    ) -> Result<(), Reason> {
         Matcher::new(kind).finish(&self.engine, Text::whole(text), findings)?;
         self.find_external(text, kind, findings)
     }
@@ -171,10 +155,12 @@ impl Policy {
         text: &str,
         kind: ChannelKind,
         findings: &mut Vec<Finding>,
-    ) -> Result<()> {
+    ) -> Result<(), Reason> {
         let Some(external) = &self.external else { return Ok(()) };
-        let mut rules = self.external_rules.iter().filter(|rule| rule.channels.contains(kind));
-        rules.try_for_each(|rule| rule.find(external, text, findings))
+        for role in self.external_rules.iter().filter(|role| role.channels.contains(kind)) {
+            findings.extend(external::find(external, role, text)?);
+        }
+        Ok(())
     }
 
     /// A rule that can only be matched on a whole text, if there is one.
@@ -194,9 +180,14 @@ impl Policy {
         nominator_pattern(self.rules.get(rule)?.pattern.as_deref()?)
     }
 
-    /// The bytes in the largest automaton cache, and how often caches have rolled over.
-    pub fn cache_usage(&self) -> (usize, u64) {
-        self.engine.cache_usage()
+    pub fn cache_usage(&self) -> Usage {
+        self.engine.usage()
+    }
+
+    /// For tests: replaces the prefilter's kernel, which is otherwise the best one.
+    #[doc(hidden)]
+    pub fn set_kernel(&mut self, kernel: Kernel) {
+        self.engine.set_kernel(kernel);
     }
 }
 
@@ -204,11 +195,7 @@ fn blame(spec: &RuleSpec, cause: &str) -> String {
     format!("rule '{}': {cause}", spec.id)
 }
 
-fn check_set(
-    set: &RuleSpec,
-    members: &[usize],
-    specs: &[RuleSpec],
-) -> std::result::Result<(), &'static str> {
+fn check_set(set: &RuleSpec, members: &[usize], specs: &[RuleSpec]) -> Result<(), &'static str> {
     let is_plain = |member: &usize| {
         specs.get(*member).is_some_and(|spec| !matches!(spec.source, Source::Together(_)))
     };

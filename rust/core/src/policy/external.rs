@@ -3,9 +3,8 @@
 use std::ops::Range;
 
 use crate::fold::{fold, push_folded};
-use crate::matching::Finding;
+use crate::matching::{Finding, Role};
 use crate::reason::{Reason, Result};
-use crate::rule::{ChannelKinds, Filter};
 
 /// Offsets count characters.
 pub struct ExternalMatch {
@@ -16,62 +15,42 @@ pub struct ExternalMatch {
 /// Lists the matches of one rule in a text.
 pub type ExternalEngine = Box<dyn Fn(usize, &str) -> Result<Vec<ExternalMatch>> + Send + Sync>;
 
-pub(super) struct ExternalRule {
-    pub rule: usize,
-    pub channels: ChannelKinds,
-    pub filter: Filter,
+/// Searches the folded text, and the original too, so that folding removes no detection.
+pub(super) fn find(engine: &ExternalEngine, role: &Role, text: &str) -> Result<Vec<Finding>> {
+    let mut findings = find_in(engine, role, text, push_folded)?;
+    if fold(text) != text {
+        findings.extend(find_in(engine, role, text, String::push)?);
+        findings.sort_unstable();
+        findings.dedup();
+    }
+    Ok(findings)
 }
 
-impl ExternalRule {
-    /// Searches the folded text, and the original too, so that folding removes no detection.
-    pub fn find(
-        &self,
-        engine: &ExternalEngine,
-        text: &str,
-        findings: &mut Vec<Finding>,
-    ) -> Result<()> {
-        let mut own = self.find_in(engine, text, push_folded)?;
-        if fold(text) != text {
-            own.extend(self.find_in(engine, text, String::push)?);
-            own.sort_unstable();
-            own.dedup();
-        }
-        findings.append(&mut own);
-        Ok(())
+fn find_in(
+    engine: &ExternalEngine,
+    &Role { rule, ref filter, .. }: &Role,
+    text: &str,
+    spell: fn(&mut String, char),
+) -> Result<Vec<Finding>> {
+    let mut spelled = String::with_capacity(text.len());
+    let mut origins = Vec::new();
+    for (offset, c) in text.char_indices() {
+        let before = spelled.len();
+        spell(&mut spelled, c);
+        origins.extend(spelled[before..].chars().map(|_| offset));
     }
-
-    fn find_in(
-        &self,
-        engine: &ExternalEngine,
-        text: &str,
-        spell: fn(&mut String, char),
-    ) -> Result<Vec<Finding>> {
-        let mut spelled = String::with_capacity(text.len());
-        let mut origins = Vec::new();
-        for (offset, c) in text.char_indices() {
-            let before = spelled.len();
-            spell(&mut spelled, c);
-            origins.extend(spelled[before..].chars().map(|_| offset));
+    let original = |range: Range<usize>| {
+        let origins = origins.get(range)?;
+        Some(*origins.first()?..text.ceil_char_boundary(origins.last()? + 1))
+    };
+    let mut findings = Vec::new();
+    for found in engine(rule, &spelled)?.into_iter().filter(|found| !found.value.is_empty()) {
+        let (whole, span) =
+            original(found.whole).zip(original(found.value)).ok_or(Reason::ScannerFailed)?;
+        let value = &text[span.clone()];
+        if filter.is_valid(&fold(value)) && !filter.discards(value, || fold(&text[whole])) {
+            findings.push(Finding { start: span.start, end: span.end, rule });
         }
-        let original = |range: Range<usize>| match origins.get(range) {
-            Some(origins @ [first, ..]) => {
-                let last = origins[origins.len() - 1];
-                Ok(*first..last + text[last..].chars().next().map_or(0, char::len_utf8))
-            }
-            _ => Err(Reason::ScannerFailed),
-        };
-        let mut findings = Vec::new();
-        for found in
-            engine(self.rule, &spelled)?.into_iter().filter(|found| !found.value.is_empty())
-        {
-            let (whole, span) = (original(found.whole)?, original(found.value)?);
-            let value = &text[span.clone()];
-            if self.filter.is_valid(&fold(value))
-                && !self.filter.discards(value, || fold(&text[whole]))
-            {
-                findings.push(Finding { start: span.start, end: span.end, rule: self.rule });
-            }
-        }
-        Ok(findings)
     }
+    Ok(findings)
 }

@@ -28,7 +28,7 @@ pub(crate) fn parse(pattern: &str) -> Result<Hir, String> {
         ));
     }
     let (pattern, ast) = parse_with_look_around(pattern)?;
-    let Ok(pattern) = ast::visit(&ast, PythonClasses::new(&pattern));
+    let Ok(pattern) = ast::visit(&ast, PythonClasses { pattern: &pattern, ..Default::default() });
     regex_syntax::parse(&pattern).map_err(|error| match error {
         regex_syntax::Error::Parse(error) => invalid(error.kind()),
         regex_syntax::Error::Translate(error) => invalid(error.kind()),
@@ -82,19 +82,16 @@ fn parse_with_look_around(original: &str) -> Result<(String, Ast), String> {
 }
 
 /// Respells `\w` and `\s` as Python defines them, wherever Unicode mode is on.
+#[derive(Default)]
 struct PythonClasses<'a> {
     pattern: &'a str,
     copied: usize,
     output: String,
-    /// Unicode mode in each open group.
+    /// Unicode mode in each open group. It starts on.
     unicode: Vec<bool>,
 }
 
-impl<'a> PythonClasses<'a> {
-    fn new(pattern: &'a str) -> Self {
-        Self { pattern, copied: 0, output: String::new(), unicode: vec![true] }
-    }
-
+impl PythonClasses<'_> {
     fn is_unicode(&self) -> bool {
         self.unicode.last() != Some(&false)
     }

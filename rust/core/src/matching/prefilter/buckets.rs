@@ -62,7 +62,7 @@ fn joined(first: Fingerprint, second: Fingerprint) -> Fingerprint {
 }
 
 /// At most `most` buckets. A new one is opened if that keeps `worth`, a share of all text, out.
-pub(super) fn share_out(fingerprints: &[Fingerprint], most: usize, worth: f32) -> Vec<Fingerprint> {
+pub fn share_out(fingerprints: &[Fingerprint], most: usize, worth: f32) -> Vec<Fingerprint> {
     let mut members = Vec::from_iter(fingerprints.iter().copied().map(Bucket::of));
     // Those that let most through pick first, so that the others can keep clear of them.
     members.sort_by_cached_key(|member| std::cmp::Reverse(member.passing().to_bits()));
@@ -84,7 +84,7 @@ pub(super) fn share_out(fingerprints: &[Fingerprint], most: usize, worth: f32) -
 }
 
 /// For so many that they would fill every bucket, however well they were shared out.
-pub(super) fn deal_out(fingerprints: &[Fingerprint], count: usize) -> Vec<Fingerprint> {
+pub fn deal_out(fingerprints: &[Fingerprint], count: usize) -> Vec<Fingerprint> {
     let neighbours = fingerprints.chunks(fingerprints.len().div_ceil(count).max(1));
     neighbours.filter_map(|chunk| chunk.iter().copied().reduce(joined)).collect()
 }

@@ -1,20 +1,13 @@
 //! One rule's matches at one start, by table.
 
-mod columns;
-mod table;
-
-pub(super) use columns::Columns;
-use table::Entry;
-pub(super) use table::Table;
-
-use super::alphabet::EDGE;
-use super::program::Program;
-use super::step::{Context, LONG_GAP, Match, Thread, UNSET};
-use super::successor::{Aged, Goal, NO_AGE};
-use super::text::{Position, Text};
+use super::anchored::{AnchoredDfa, Entry};
+use super::determinize::{Aged, Goal, NO_AGE};
+use super::step::{Match, Thread, UNSET};
+use crate::matching::compile::{Context, EDGE, LONG_GAP, Program};
+use crate::matching::text::{Position, Text};
 
 /// A match, by its ages after so many symbols.
-pub(super) struct Reached {
+pub struct Reached {
     ages: Aged,
     symbols: usize,
 }
@@ -28,7 +21,7 @@ impl Reached {
 
 /// Where a search starts, and when it gives up.
 #[derive(Clone, Copy)]
-pub(super) struct Attempt<'a> {
+pub struct Probe<'a> {
     pub text: Text<'a>,
     pub rule: u32,
     pub goal: Goal,
@@ -38,11 +31,16 @@ pub(super) struct Attempt<'a> {
     pub text_ends: bool,
 }
 
-impl Attempt<'_> {
+impl Probe<'_> {
     /// Lists the matches, each better or longer than the one before. Returns whether that is all,
     /// which it is not if the text or the allowance ran out first.
     #[inline(always)]
-    pub fn run(self, program: &Program, table: &mut Table, reached: &mut Vec<Reached>) -> bool {
+    pub fn run(
+        self,
+        program: &Program,
+        table: &mut AnchoredDfa,
+        reached: &mut Vec<Reached>,
+    ) -> bool {
         reached.clear();
         let columns = &program.rules[self.rule as usize].columns;
         let mut entry = table.start(program, self.rule, self.goal, self.context);
@@ -98,7 +96,7 @@ impl Attempt<'_> {
 }
 
 #[inline]
-fn note(table: &Table, entry: Entry, symbols: usize, reached: &mut Vec<Reached>) {
+fn note(table: &AnchoredDfa, entry: Entry, symbols: usize, reached: &mut Vec<Reached>) {
     if entry.has_matches() {
         reached.extend(table.matches(entry).iter().rev().map(|&ages| Reached { ages, symbols }));
     }

@@ -1,7 +1,7 @@
 //! The openings of a long list of terms, hashed. They would fill every bucket.
 
-use super::fingerprint::{Bytes, Fingerprint, SYMBOLS};
-use crate::matching::terms::OPENING_BYTES;
+use super::fingerprint::{Bytes, Fingerprint};
+use crate::matching::compile::{OPENING_BYTES, SYMBOLS};
 
 const BITS_A_KEY: usize = 128;
 /// Setting them makes letters caseless.
@@ -52,7 +52,7 @@ impl Prefixes {
     }
 }
 
-pub(super) struct Literals {
+pub struct Literals {
     fingerprints: Prefixes,
     /// Terms of ordinary words need these too, as their first eight bytes are all over a text.
     openings: Prefixes,
@@ -84,7 +84,7 @@ impl Literals {
 }
 
 /// A fingerprint's caseless bytes, if they say about as much as it does.
-pub(super) fn key_of(fingerprint: &Fingerprint) -> Option<u128> {
+pub fn key_of(fingerprint: &Fingerprint) -> Option<u128> {
     let caseless = |bytes: &Bytes| {
         let mut all = bytes.ascii_members().map(|byte| byte | 0x20);
         all.next().filter(|first| !bytes.beyond && all.all(|other| other == *first))

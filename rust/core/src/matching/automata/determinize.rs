@@ -1,19 +1,18 @@
-//! Computing a table's transitions: threads are stepped with ages in place of positions.
+//! Determinizing, one transition at a time: threads are stepped with ages in place of positions.
 
+use std::cmp::Reverse;
 use std::hash::{Hash, Hasher};
 
 use rustc_hash::FxHashMap;
 
-use super::alphabet::{Class, EDGE};
-use super::nfa::{State, StateId};
-use super::program::{CompiledRule, Program};
-use super::step::{Context, Scratch, Step, Symbol, Thread, UNSET};
-use super::text::Position;
+use super::step::{Scratch, Step, Symbol, Thread, UNSET};
+use crate::matching::compile::{Class, CompiledRule, Context, Program, State, StateId};
+use crate::matching::text::Position;
 use crate::rule::ChannelKind;
 
 /// Older threads would multiply the states of every other rule by their age.
 const MAX_AGE: u16 = 64;
-pub(super) const NO_AGE: u16 = u16::MAX;
+pub const NO_AGE: u16 = u16::MAX;
 /// The position that ages are measured back from.
 const NOW: u64 = 1 << 20;
 /// In place of a state: the rule wakes on its first symbol.
@@ -22,9 +21,9 @@ const MAX_OPENINGS_BYTES: usize = 1 << 20;
 
 /// What a state is a state of.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Mode {
+pub enum Mode {
     Stream(ChannelKind),
-    Scout(ChannelKind),
+    Factor(ChannelKind),
     /// One rule from one start.
     Anchored {
         rule: u32,
@@ -34,7 +33,7 @@ pub(super) enum Mode {
 
 /// Which matches an anchored search is after.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Goal {
+pub enum Goal {
     /// Whether there is one. Threads then have no places and no order, which leaves few states.
     Any,
     Best,
@@ -44,8 +43,8 @@ pub(super) enum Goal {
 impl Mode {
     fn entry(self, rule: &CompiledRule, class: Class) -> Option<StateId> {
         match self {
-            Self::Stream(kind) | Self::Scout(kind) if !rule.role.channels.contains(kind) => None,
-            Self::Scout(_) => Some(rule.scout),
+            Self::Stream(kind) | Self::Factor(kind) if !rule.role.channels.contains(kind) => None,
+            Self::Factor(_) => Some(rule.factor),
             _ => rule.entry_on(class),
         }
     }
@@ -56,7 +55,7 @@ impl Mode {
 /// An anchored search knows its start, and ages would give it a state for every length. So there
 /// `value_start` counts from the start, and `start` is kept only while a value may still open.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub(super) struct Aged {
+pub struct Aged {
     pub rule: u32,
     state: StateId,
     pub start: u16,
@@ -98,17 +97,17 @@ impl Aged {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) struct Place {
+pub struct Place {
     pub mode: Mode,
     pub context: Context,
 }
 
-/// In one word, as every skip of the sieve ends by looking its place up.
+/// In one word, as every skip of the prefilter ends by looking its place up.
 impl Hash for Place {
     #[inline]
     fn hash<H: Hasher>(&self, hasher: &mut H) {
         let mode = match self.mode {
-            Mode::Stream(kind) | Mode::Scout(kind) => kind as u64,
+            Mode::Stream(kind) | Mode::Factor(kind) => kind as u64,
             Mode::Anchored { rule, goal } => u64::from(rule) << 2 | goal as u64,
         };
         hasher.write_u64(
@@ -117,9 +116,17 @@ impl Hash for Place {
     }
 }
 
+/// A transition to compute, but for the threads that take it.
+#[derive(Clone, Copy)]
+pub struct Transition<'a> {
+    pub program: &'a Program,
+    pub place: Place,
+    pub class: Class,
+}
+
 /// The results of a transition, and the memory to compute them in.
 #[derive(Default)]
-pub(super) struct Successor {
+pub struct Determinizer {
     /// By rule, then by priority, which puts a rule's oldest thread first.
     pub threads: Vec<Aged>,
     /// The matches of an anchored rule; otherwise the rules to wake.
@@ -130,19 +137,14 @@ pub(super) struct Successor {
     stepper: Stepper,
 }
 
-impl Successor {
-    pub fn compute_anchored(
-        &mut self,
-        program: &Program,
-        place: Place,
-        threads: &[Aged],
-        class: Class,
-    ) {
+impl Determinizer {
+    pub fn compute_anchored(&mut self, on: Transition, threads: &[Aged]) {
+        let Transition { program, place, class } = on;
         self.threads.clear();
         self.signals.clear();
         let Mode::Anchored { rule, goal } = place.mode else { return };
         let entry = program.rules[rule as usize].entry_on(class).filter(|_| threads.is_empty());
-        let scratch = self.stepper.step(program, place, class, threads, entry);
+        let scratch = self.stepper.step(on, threads, entry);
         if goal == Goal::Any {
             let bare = |thread: &Thread| Aged { state: thread.state, ..Aged::wake(rule, 1) };
             match scratch.matches.first() {
@@ -157,7 +159,8 @@ impl Successor {
         self.signals.extend(scratch.matches.iter().map(|found| aged(&found.thread, found.end)));
     }
 
-    pub fn compute(&mut self, program: &Program, place: Place, threads: &[Aged], class: Class) {
+    pub fn compute(&mut self, on: Transition, threads: &[Aged]) {
+        let Transition { program, place, class } = on;
         self.threads.clear();
         self.signals.clear();
         if self.openings_bytes > MAX_OPENINGS_BYTES {
@@ -166,7 +169,7 @@ impl Successor {
         let mut openings = &**self.openings.entry((place, class)).or_insert_with(|| {
             let mut opened = Vec::new();
             for rule in 0..program.rules.len() as u32 {
-                self.stepper.advance(program, place, class, rule, &[], &mut opened);
+                self.stepper.advance(on, rule, &[], &mut opened);
             }
             self.openings_bytes += 64 + size_of_val(&*opened);
             opened.into()
@@ -179,22 +182,18 @@ impl Successor {
             self.threads.extend(&openings[..earlier]);
             openings = &openings[earlier
                 + openings[earlier..].iter().take_while(|thread| thread.rule == rule).count()..];
-            self.stepper.advance(program, place, class, rule, own, &mut self.threads);
+            self.stepper.advance(on, rule, own, &mut self.threads);
         }
         self.threads.extend(openings);
         self.signals.extend(self.threads.extract_if(.., |thread| thread.state == WAKES_AT_ONCE));
-    }
-
-    /// Whether one rule's threads would match if the text ended.
-    pub fn matches_at_end(&mut self, program: &Program, place: Place, own: &[Aged]) -> bool {
-        may_survive(program, own, EDGE)
-            && !self.stepper.step(program, place, EDGE, own, None).matches.is_empty()
+        debug_assert!(self.threads.is_sorted_by_key(|thread| (thread.rule, Reverse(thread.start))));
+        debug_assert!(self.threads.iter().all(|thread| (1..=MAX_AGE).contains(&thread.start)));
     }
 }
 
 /// ASCII bytes on which an anchored state has the same transition as on `class`. As it starts no
 /// new thread, they are all that its threads do not tell apart.
-pub(super) fn ascii_alike(program: &Program, threads: &[Aged], class: Class) -> u128 {
+pub fn ascii_alike(program: &Program, threads: &[Aged], class: Class) -> u128 {
     let (alphabet, info) = (&program.alphabet, program.alphabet.info(class));
     if threads.is_empty() || info.invisible {
         return info.ascii;
@@ -224,14 +223,8 @@ struct Stepper {
 }
 
 impl Stepper {
-    fn step(
-        &mut self,
-        program: &Program,
-        place: Place,
-        class: Class,
-        own: &[Aged],
-        entry: Option<StateId>,
-    ) -> &Scratch {
+    fn step(&mut self, on: Transition, own: &[Aged], entry: Option<StateId>) -> &Scratch {
+        let Transition { program, place, class } = on;
         let ago = |age: u16| if age == NO_AGE { UNSET } else { Position(NOW - u64::from(age)) };
         let is_anchored = matches!(place.mode, Mode::Anchored { .. });
         self.input.clear();
@@ -250,26 +243,18 @@ impl Stepper {
     }
 
     /// Adds a rule's threads after the symbol, or one that says that the rule wakes.
-    fn advance(
-        &mut self,
-        program: &Program,
-        place: Place,
-        class: Class,
-        index: u32,
-        own: &[Aged],
-        output: &mut Vec<Aged>,
-    ) {
-        let rule = &program.rules[index as usize];
-        let entry = place.mode.entry(rule, class);
+    fn advance(&mut self, on: Transition, index: u32, own: &[Aged], output: &mut Vec<Aged>) {
+        let rule = &on.program.rules[index as usize];
+        let entry = on.place.mode.entry(rule, on.class);
         if own.is_empty() && entry.is_none() {
             return;
         }
-        let scratch = self.step(program, place, class, own, entry);
-        let is_scout = matches!(place.mode, Mode::Scout(_));
-        let aged = scratch.threads.iter().map(|thread| match is_scout {
+        let scratch = self.step(on, own, entry);
+        let is_factor = matches!(on.place.mode, Mode::Factor(_));
+        let aged = scratch.threads.iter().map(|thread| match is_factor {
             true => Aged { state: thread.state, ..Aged::wake(index, 1) },
             false => {
-                let value_start = rule.finding_start(thread);
+                let value_start = thread.finding_start(rule);
                 Aged::new(index, &Thread { value_start, value_end: UNSET, ..*thread }, UNSET)
             }
         });
@@ -281,8 +266,8 @@ impl Stepper {
         }
         let first = output.len();
         output.extend(aged);
-        // A scout's threads have one age and no order, which leaves far fewer states.
-        if is_scout {
+        // A factor's threads have one age and no order, which leaves far fewer states.
+        if is_factor {
             output[first..].sort_unstable_by_key(|thread| thread.state);
         }
     }

@@ -1,4 +1,4 @@
-//! Marking by shifts, for processors that cannot look 64 bytes up at once.
+//! The kernel for AVX2, which marks by shifts.
 //!
 //! A byte is at another place of the fingerprint for each of the positions before it. Its row says
 //! which buckets refuse it at each, and is read at an offset that lines those positions up.
@@ -7,8 +7,9 @@ use std::arch::x86_64::*;
 use std::mem::transmute;
 
 use super::buckets::share_out;
-use super::fingerprint::{Fingerprint, PLACES, SYMBOLS};
-use super::marks::{Kernel, Positions, Table, WIDTH, Workspace};
+use super::fingerprint::{Fingerprint, PLACES};
+use super::marks::{Marker, NewMarker, OddTables, Positions, WIDTH, Workspace};
+use crate::matching::compile::SYMBOLS;
 
 const BUCKETS: usize = u16::BITS as usize;
 /// Bytes read in one step. Their rows reach this many positions further.
@@ -17,19 +18,20 @@ const STEP: usize = SYMBOLS;
 /// The refusals from the last place to the first, with zeros on both sides.
 #[derive(Clone, Copy)]
 #[repr(align(64))]
-struct Row([u16; 32]);
+struct ByteRow([u16; 32]);
 
-type Rows = [Row; 256];
+type Rows = [ByteRow; 256];
 
-pub(super) fn is_available() -> bool {
-    is_x86_feature_detected!("avx2")
+/// Nothing on a processor that lacks the instructions.
+pub fn kernel() -> Option<NewMarker> {
+    let is_available = is_x86_feature_detected!("avx2")
         && is_x86_feature_detected!("bmi1")
-        && is_x86_feature_detected!("popcnt")
+        && is_x86_feature_detected!("popcnt");
+    is_available.then_some(new_marker)
 }
 
-pub(super) fn kernel(fingerprints: &[Fingerprint], odd: [Table; 3]) -> Kernel {
-    assert!(is_available());
-    let mut refusing = Row([0; _]);
+fn new_marker(fingerprints: &[Fingerprint], odd: OddTables) -> Marker {
+    let mut refusing = ByteRow([0; _]);
     refusing.0[STEP..STEP + PLACES].fill(u16::MAX);
     let mut rows = Box::new([refusing; 256]);
     for (number, bucket) in share_out(fingerprints, BUCKETS, 0.0).iter().enumerate() {
@@ -37,14 +39,14 @@ pub(super) fn kernel(fingerprints: &[Fingerprint], odd: [Table; 3]) -> Kernel {
             bytes.iter().for_each(|byte| rows[usize::from(byte)].0[STEP + place] &= !(1 << number));
         }
     }
-    // SAFETY: the processor has the instructions.
+    // SAFETY: only `kernel` hands this function out, on a processor that has the instructions.
     Box::new(move |space, vectors, next| unsafe { mark(&rows, &odd, space, vectors, next) })
 }
 
 #[target_feature(enable = "avx2,bmi1,popcnt")]
 fn mark(
     rows: &Rows,
-    odd_tables: &[Table; 3],
+    odd_tables: &OddTables,
     space: &mut Workspace,
     vectors: usize,
     next: &[u8],
@@ -60,7 +62,7 @@ fn mark(
         for (number, pair) in
             bytes[STEP..STEP + WIDTH].as_chunks::<STEP>().0.chunks_exact(2).enumerate()
         {
-            // SAFETY: as above.
+            // SAFETY: this function has AVX2.
             let (first, second) = unsafe {
                 (refusals(rows, &pair[0], &mut carried), refusals(rows, &pair[1], &mut carried))
             };
@@ -100,8 +102,8 @@ unsafe fn refusals(rows: &Rows, bytes: &[u8; STEP], carried: &mut __m128i) -> __
 /// A bit for each of `bytes[1..=WIDTH]` that starts a character which the tables admit.
 #[inline]
 #[target_feature(enable = "avx2")]
-fn odd_marks(tables: &[Table; 3], bytes: &[u8; 2 * WIDTH]) -> u64 {
-    // SAFETY: any 32 bytes are a vector.
+fn odd_marks(tables: &OddTables, bytes: &[u8; 2 * WIDTH]) -> u64 {
+    // SAFETY: the slice has the 32 bytes that are read, and the load needs no alignment.
     let load = |at: usize| unsafe { _mm256_loadu_si256(bytes[at..at + 32].as_ptr().cast()) };
     if _mm256_movemask_epi8(_mm256_or_si256(load(1), load(33))) == 0 {
         return 0;
@@ -124,9 +126,9 @@ fn odd_marks(tables: &[Table; 3], bytes: &[u8; 2 * WIDTH]) -> u64 {
 /// By each byte's low six bits. A shuffle takes four, and the other two choose among its results.
 #[inline]
 #[target_feature(enable = "avx2")]
-fn look_up(table: &Table, bytes: __m256i) -> __m256i {
+fn look_up(table: &[u8; 64], bytes: __m256i) -> __m256i {
     // SAFETY: 64 bytes are four vectors.
-    let quarters = unsafe { transmute::<[u8; WIDTH], [__m128i; 4]>(table.0) };
+    let quarters = unsafe { transmute::<[u8; 64], [__m128i; 4]>(*table) };
     let low = _mm256_and_si256(bytes, _mm256_set1_epi8(0x0F));
     let quarter = |at: usize| _mm256_shuffle_epi8(_mm256_broadcastsi128_si256(quarters[at]), low);
     let (fifth, sixth) = (_mm256_slli_epi16::<3>(bytes), _mm256_slli_epi16::<2>(bytes));

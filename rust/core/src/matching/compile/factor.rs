@@ -1,31 +1,35 @@
-//! Choosing a short, rare piece that every match of a pattern has near its start.
+//! Choosing a pattern's required factor: a short, rare piece that every match has near its start.
 //!
-//! Counted repeats make a table's states multiply, and a scout has next to none. The guesses about
-//! rarity here decide speed only: a scout that is found too often costs searches that find nothing.
+//! Counted repeats make a table's states multiply, and a factor has next to none. The guesses about
+//! rarity here decide speed only: one that is found too often costs searches that find nothing.
 
 use regex_syntax::hir::ClassUnicode;
 
 use super::expr::Expr;
 use super::sets::Sets;
-use super::sieve::{MAX_ODD_CHARS, SYMBOLS};
+use crate::fold::members;
 
-/// How far into a match a scout may start.
+/// The most symbols of a factor that the prefilter looks at.
+pub const SYMBOLS: usize = 8;
+/// A set with more characters beyond ASCII ends its look, as whole scripts would stop it.
+pub const MAX_ODD_CHARS: usize = 512;
+/// How far into a match a factor may start.
 const MAX_LEAD: usize = 256;
-/// What a scout may spend: 1 on a letter, `WIDE_COST` on a class of characters.
+/// What a factor may spend: 1 on a letter, `WIDE_COST` on a class of characters.
 const BUDGET: usize = 16;
 const WIDE_COST: usize = 2;
 const WIDE_SHARE: f64 = 0.1;
 /// After so rare a start, a run of a wide class would add states and rule little out.
 const RARE_SHARE: f64 = 1e-5;
-/// A repeat whose count varies by more than this ends a scout, unless it is of a narrow class.
+/// A repeat whose count varies by more than this ends a factor, unless it is of a narrow class.
 const MAX_SLACK: u32 = 3;
 const MAX_LOOP: u32 = 8;
-/// What a stop of the sieve costs, as a part of what a search does.
+/// What a stop of the prefilter costs, as a part of what a search does.
 const HEAD_WEIGHT: f64 = 0.1;
 
-pub(super) struct Scout {
+pub struct Factor {
     pub expr: Expr,
-    /// The most symbols from the start of a match to the end of its scout.
+    /// The most symbols from the start of a match to the end of its factor.
     pub reach: usize,
     /// A guess at how often it occurs.
     share: f64,
@@ -88,22 +92,22 @@ impl Prefix {
 }
 
 /// `expr` cannot match the empty string.
-pub(super) fn choose(expr: &Expr, sets: &Sets) -> Scout {
+pub fn choose(expr: &Expr, sets: &Sets) -> Factor {
     let mut items = Vec::new();
     flatten(expr, &mut items);
-    let mut best: Option<Scout> = None;
+    let mut best: Option<Factor> = None;
     let mut lead = 0;
     for (position, item) in items.iter().enumerate() {
         let Prefix { expr, cut, whole, reach } =
             sequence(items[position..].iter().copied(), sets, &mut { BUDGET });
         let paths = cut.or(whole);
         let share = paths.share + HEAD_WEIGHT * head_share(&items[position..], sets);
-        let from_here = (!paths.may_be_empty).then_some(Scout { reach, expr, share });
-        for scout in [from_here, inside(item, sets)].into_iter().flatten() {
+        let from_here = (!paths.may_be_empty).then_some(Factor { reach, expr, share });
+        for factor in [from_here, inside(item, sets)].into_iter().flatten() {
             // A later start must be clearly rarer, as it means searching further back.
-            if best.as_ref().is_none_or(|best| scout.share < best.share / 1.5 && best.share > 1e-9)
+            if best.as_ref().is_none_or(|best| factor.share < best.share / 1.5 && best.share > 1e-9)
             {
-                best = Some(Scout { reach: lead + scout.reach, ..scout });
+                best = Some(Factor { reach: lead + factor.reach, ..factor });
             }
         }
         match item.max_len().and_then(|length| length.checked_add(lead)) {
@@ -111,17 +115,16 @@ pub(super) fn choose(expr: &Expr, sets: &Sets) -> Scout {
             _ => break,
         }
     }
-    best.unwrap_or_else(|| Scout { expr: first_symbol(expr), reach: 1, share: 1.0 })
+    // The last resort is any symbol that the expression names.
+    best.unwrap_or_else(|| Factor { expr: Expr::Either(symbols_of(expr)), reach: 1, share: 1.0 })
 }
 
-/// How often the sieve would stop for a scout, of which it sees the start, up to a loop or
+/// How often the prefilter would stop for a factor, of which it sees the start, up to a loop or
 /// a set with whole scripts.
 fn head_share(items: &[&Expr], sets: &Sets) -> f64 {
     let is_last = |item: &&Expr| match item {
         Expr::Repeat { min, max, .. } => max.is_none_or(|max| max - min > 1),
-        Expr::Set(set) => {
-            crate::fold::members(&sets.classes[*set as usize]).nth(MAX_ODD_CHARS).is_some()
-        }
+        Expr::Set(set) => members(&sets.classes[*set as usize]).nth(MAX_ODD_CHARS).is_some(),
         _ => false,
     };
     let length = items.iter().take(SYMBOLS).position(is_last).map_or(items.len(), |at| at + 1);
@@ -130,44 +133,33 @@ fn head_share(items: &[&Expr], sets: &Sets) -> f64 {
     cut.or(whole).share
 }
 
-/// A scout from within one item: one for each alternative, or one for a repeat's first round.
-fn inside(item: &Expr, sets: &Sets) -> Option<Scout> {
+/// A factor from within one item: one for each alternative, or one for a repeat's first round.
+fn inside(item: &Expr, sets: &Sets) -> Option<Factor> {
     match item {
         _ if item.min_len() == 0 => None,
         Expr::Repeat { body, .. } => Some(choose(body, sets)),
         Expr::Either(branches) => {
-            let scouts: Vec<Scout> = branches.iter().map(|branch| choose(branch, sets)).collect();
-            Some(Scout {
-                reach: scouts.iter().map(|scout| scout.reach).max()?,
-                share: scouts.iter().map(|scout| scout.share).sum(),
-                expr: Expr::Either(scouts.into_iter().map(|scout| scout.expr).collect()),
+            let factors: Vec<Factor> = branches.iter().map(|branch| choose(branch, sets)).collect();
+            Some(Factor {
+                reach: factors.iter().map(|factor| factor.reach).max()?,
+                share: factors.iter().map(|factor| factor.share).sum(),
+                expr: Expr::Either(factors.into_iter().map(|factor| factor.expr).collect()),
             })
         }
         _ => None,
     }
 }
 
-/// The last resort: any symbol that the expression names.
-fn first_symbol(expr: &Expr) -> Expr {
-    fn collect(expr: &Expr, symbols: &mut Vec<Expr>) {
-        match expr {
-            Expr::Set(set) => symbols.push(Expr::Set(*set)),
-            Expr::Look(_) | Expr::Accept => {}
-            Expr::Concat(parts) | Expr::Either(parts) => {
-                parts.iter().for_each(|part| collect(part, symbols))
-            }
-            Expr::Repeat { body, .. } | Expr::Value(body) => collect(body, symbols),
-        }
+fn symbols_of(expr: &Expr) -> Vec<Expr> {
+    match expr {
+        Expr::Set(set) => vec![Expr::Set(*set)],
+        _ => expr.parts().iter().flat_map(symbols_of).collect(),
     }
-    let mut symbols = Vec::new();
-    collect(expr, &mut symbols);
-    Expr::Either(symbols)
 }
 
 fn flatten<'a>(expr: &'a Expr, items: &mut Vec<&'a Expr>) {
     match expr {
-        Expr::Concat(parts) => parts.iter().for_each(|part| flatten(part, items)),
-        Expr::Value(body) => flatten(body, items),
+        Expr::Concat(_) | Expr::Value(_) => expr.parts().iter().for_each(|it| flatten(it, items)),
         item => items.push(item),
     }
 }
@@ -254,8 +246,8 @@ fn is_narrow(expr: &Expr, sets: &Sets) -> bool {
 
 /// A pessimistic share of a text's characters, whether it is prose, numbers or base64.
 fn share_of(class: &ClassUnicode) -> f64 {
-    let ascii = crate::fold::members(class).take_while(char::is_ascii).map(share_of_char);
-    let others = crate::fold::members(class).skip_while(char::is_ascii).take(100).count();
+    let ascii = members(class).take_while(char::is_ascii).map(share_of_char);
+    let others = members(class).skip_while(char::is_ascii).take(100).count();
     (ascii.sum::<f64>() + 0.003 * others as f64).clamp(0.001, 1.0)
 }
 

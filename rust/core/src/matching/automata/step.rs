@@ -3,49 +3,32 @@
 //! An invisible character is read both ways, so that folding never removes a detection: first as
 //! absent, then as an ordinary character that a class may take or an assertion may see.
 
-use super::alphabet::{Alphabet, Class, EDGE};
-use super::expr::{Look, Neighbour};
-use super::nfa::{Edges, State, StateId};
-use super::program::Program;
-use super::text::Position;
+use crate::matching::compile::{
+    Class, CompiledRule, Context, EDGE, Edges, Look, Program, SetId, State, StateId,
+};
+use crate::matching::text::Position;
 
-/// After this many invisible characters in a row every assertion holds, so that the context of a
-/// position is always within a few characters of it.
-pub(super) const LONG_GAP: u8 = 4;
-pub(super) const UNSET: Position = Position(u64::MAX);
-
-/// What lies behind a position.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(super) struct Context {
-    /// The last visible symbol.
-    pub last: Class,
-    /// The invisible characters since.
-    pub gap: u8,
-}
-
-impl Context {
-    #[inline]
-    pub fn after(self, alphabet: &Alphabet, class: Class) -> Self {
-        let info = alphabet.info(class);
-        match (info.invisible, self.gap + 1) {
-            (false, _) => Self { last: info.seen_from_ahead, gap: 0 },
-            (true, LONG_GAP..) => Self { last: EDGE, gap: LONG_GAP },
-            (true, gap) => Self { last: self.last, gap },
-        }
-    }
-}
+pub const UNSET: Position = Position(u64::MAX);
 
 /// A match in progress. Between steps it waits at a state that needs the next symbol.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Thread {
+pub struct Thread {
     pub state: StateId,
     pub start: Position,
     pub value_start: Position,
     pub value_end: Position,
 }
 
+impl Thread {
+    /// Where its finding would start. `UNSET` while it is still in its context.
+    #[inline]
+    pub fn finding_start(&self, rule: &CompiledRule) -> Position {
+        if rule.releases_context { self.value_start } else { self.start }
+    }
+}
+
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Match {
+pub struct Match {
     pub thread: Thread,
     pub end: Position,
 }
@@ -62,7 +45,7 @@ impl Match {
 
 /// One symbol in its place. `EDGE` is the end of the text.
 #[derive(Clone, Copy)]
-pub(super) struct Symbol {
+pub struct Symbol {
     pub context: Context,
     pub class: Class,
     pub start: Position,
@@ -93,7 +76,7 @@ impl Visited {
 
 /// Working memory for steps, kept so that they do not allocate.
 #[derive(Default)]
-pub(super) struct Scratch {
+pub struct Scratch {
     before: Visited,
     after: Visited,
     stack: Vec<Thread>,
@@ -103,7 +86,7 @@ pub(super) struct Scratch {
     pub matches: Vec<Match>,
 }
 
-pub(super) struct Step<'a> {
+pub struct Step<'a> {
     pub program: &'a Program,
     pub scratch: &'a mut Scratch,
     pub symbol: Symbol,
@@ -159,7 +142,7 @@ impl Step<'_> {
             State::Char { set, next } if alphabet.contains(set, self.symbol.class) => {
                 // Taking an invisible character first would leave a counted value one short.
                 let leads = info.invisible && thread.start == self.symbol.start;
-                Some(next).filter(|_| !leads || self.program.may_lead_with_invisible(&thread, set))
+                Some(next).filter(|_| !leads || self.may_lead_with_invisible(&thread, set))
             }
             State::Term { edges: Edges::Only(c), .. } => {
                 (info.term_char == Some(c)).then_some(thread.state + 1)
@@ -174,6 +157,15 @@ impl Step<'_> {
         }
     }
 
+    /// A match may begin with an invisible character as context, or if it asks for just those.
+    fn may_lead_with_invisible(&self, thread: &Thread, set: SetId) -> bool {
+        let Program { rules, only_invisible, .. } = self.program;
+        let rule = &rules[rules.partition_point(|rule| rule.last_state < thread.state)];
+        thread.state > rule.entry
+            || only_invisible[set as usize]
+            || thread.finding_start(rule) == UNSET
+    }
+
     /// Follows empty transitions, depth first, before the symbol or `AFTER` it.
     fn follow<const AFTER: bool>(&mut self, mut thread: Thread) {
         let floor = self.scratch.stack.len();
@@ -186,12 +178,8 @@ impl Step<'_> {
                     self.scratch.stack.push(Thread { state: other, ..thread });
                     Some(preferred)
                 }
-                State::OpenValue { next } => {
-                    thread.value_start = here;
-                    Some(next)
-                }
-                State::CloseValue { next } => {
-                    thread.value_end = here;
+                State::Value { opens, next } => {
+                    *(if opens { &mut thread.value_start } else { &mut thread.value_end }) = here;
                     Some(next)
                 }
                 State::Look { look, next } => self.test::<AFTER>(look, thread).then_some(next),
@@ -215,13 +203,8 @@ impl Step<'_> {
             }
             match next {
                 Some(state) => thread.state = state,
-                None => match self.scratch.stack[floor..].last() {
-                    Some(&other) => {
-                        self.scratch.stack.pop();
-                        thread = other;
-                    }
-                    None => return,
-                },
+                None if self.scratch.stack.len() == floor => return,
+                None => thread = self.scratch.stack.pop().unwrap_or(thread),
             }
         }
     }
@@ -237,33 +220,12 @@ impl Step<'_> {
         let look = self.program.nfa.looks[look as usize];
         let Symbol { context, class, .. } = self.symbol;
         if !AFTER {
-            return holds(alphabet, look, context, class);
+            return context.satisfies(alphabet, look, class);
         }
         if let Look::Behind(_) = look {
-            return holds(alphabet, look, context.after(alphabet, class), EDGE);
+            return context.after(alphabet, class).satisfies(alphabet, look, EDGE);
         }
         self.scratch.threads.push(thread);
         false
     }
-}
-
-#[inline]
-pub(super) fn holds(alphabet: &Alphabet, look: Look, context: Context, next: Class) -> bool {
-    let has = |set, class| alphabet.contains(set, class);
-    let accepts = |test: Neighbour, class| {
-        (if class == EDGE { test.edge } else { has(test.set, class) }) != test.negated
-    };
-    let after = |last| match look {
-        Look::Behind(test) => accepts(test, last),
-        Look::Ahead(test) => accepts(test, next),
-        Look::NotBoundary { word } => has(word, last) == has(word, next),
-        Look::Boundary { word, unspaced } => {
-            has(word, last) != has(word, next) || has(unspaced, last) || has(unspaced, next)
-        }
-        Look::OutsideWord { word, unspaced } => {
-            !has(word, last) || !has(word, next) || has(unspaced, last) || has(unspaced, next)
-        }
-    };
-    after(context.last)
-        || context.gap > 0 && (context.gap == LONG_GAP || after(alphabet.zero_width_space))
 }

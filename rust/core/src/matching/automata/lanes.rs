@@ -5,39 +5,48 @@
 //! walk skips ahead only from a place where its own state equals the record, so a wrong guess
 //! costs time and never changes a result.
 
-use super::alphabet::{Alphabet, COLUMNS, SKIP_COLUMN};
 use super::dfa::{Dfa, Row, UNKNOWN};
+use crate::matching::compile::{Alphabet, COLUMNS, NO_COLUMN, SKIP_COLUMN};
 
 const LANES: usize = 8;
 /// Shorter text is walked in one lane.
-pub(super) const MIN_BLOCK: usize = 96;
+pub const MIN_BLOCK: usize = 96;
 
-type Kernel = unsafe fn(&[Row], Row, &[u8], &mut [Row]);
+/// The bytes that `translate` takes at a time.
+const GROUP: usize = 64;
+const LONGEST_LANE: usize = 1056;
 
-const fn kernel<const LANE: usize>() -> (usize, Kernel) {
+// `run` reads the table unchecked, so whatever `translate` writes must be a column.
+const _: () =
+    assert!(SKIP_COLUMN == 0x80 && SKIP_COLUMN < NO_COLUMN && (NO_COLUMN as usize) < COLUMNS);
+
+type Run = unsafe fn(&[Row], Row, &[u8], &mut [Row]);
+
+const fn sized<const LANE: usize>() -> (usize, Run) {
+    // Bytes after the last whole group would reach `run` untranslated, and lead out of the table.
+    const { assert!((LANES * LANE).is_multiple_of(GROUP)) };
     (LANE, run::<LANE>)
 }
 
 /// By lane length, which is a constant so that a lane needs no register for its address. No length
 /// is a power of two, so that the lanes fall into different cache sets.
-const KERNELS: [(usize, Kernel); 12] = [
-    kernel::<24>(),
-    kernel::<40>(),
-    kernel::<56>(),
-    kernel::<80>(),
-    kernel::<112>(),
-    kernel::<160>(),
-    kernel::<224>(),
-    kernel::<312>(),
-    kernel::<432>(),
-    kernel::<600>(),
-    kernel::<816>(),
-    kernel::<LONGEST_LANE>(),
+const RUNS: [(usize, Run); 12] = [
+    sized::<24>(),
+    sized::<40>(),
+    sized::<56>(),
+    sized::<80>(),
+    sized::<112>(),
+    sized::<160>(),
+    sized::<224>(),
+    sized::<312>(),
+    sized::<432>(),
+    sized::<600>(),
+    sized::<816>(),
+    sized::<LONGEST_LANE>(),
 ];
-const LONGEST_LANE: usize = 1056;
 
 #[derive(Default)]
-pub(super) struct Lanes {
+pub struct Lanes {
     columns: Vec<u8>,
     /// The state after each byte of the block.
     record: Vec<Row>,
@@ -54,8 +63,7 @@ impl Lanes {
         text: &str,
     ) -> usize {
         let length = text.len().min(LANES * LONGEST_LANE);
-        let (lane_len, kernel) =
-            KERNELS[KERNELS.partition_point(|(lane, _)| LANES * lane < length)];
+        let (lane_len, run) = RUNS[RUNS.partition_point(|(lane, _)| LANES * lane < length)];
         self.lane_len = lane_len;
         self.record.resize(LANES * LONGEST_LANE, UNKNOWN);
         let mut columns = &text.as_bytes()[..length];
@@ -67,9 +75,9 @@ impl Lanes {
             columns = &self.columns;
         }
         dfa.recover_at(guess);
-        // SAFETY: ASCII bytes and translated columns are below `COLUMNS`, and `Dfa` keeps every
-        // entry of its table the number of one of its rows.
-        unsafe { kernel(dfa.table(), guess, columns, &mut self.record) };
+        // SAFETY: ASCII bytes and translated columns are below `COLUMNS`, as asserted above, and
+        // `Dfa` keeps every entry of its table the number of one of its rows.
+        unsafe { run(dfa.table(), guess, columns, &mut self.record) };
         length
     }
 
@@ -94,17 +102,14 @@ fn translate(alphabet: &Alphabet, text: &str, columns: &mut [u8]) {
         group.iter_mut().for_each(|byte| *byte = SKIP_COLUMN.min(*byte));
         while leads != 0 {
             let place = leads.trailing_zeros() as usize;
-            let at = 64 * number + place;
+            let at = GROUP * number + place;
             leads &= leads - 1;
             group[place] = match bytes[at..] {
                 [first @ ..0xF0, second, third, ..] => {
                     let two = usize::from(first & 0x1F) << 6 | usize::from(second & 0x3F);
                     let three = two << 6 | usize::from(third & 0x3F);
-                    alphabet.basic_plane_column(std::hint::select_unpredictable(
-                        first < 0xE0,
-                        two,
-                        three,
-                    ) as u16)
+                    let code = std::hint::select_unpredictable(first < 0xE0, two, three);
+                    alphabet.basic_plane_column(code as u16)
                 }
                 _ => text[at..].chars().next().map_or(SKIP_COLUMN, |c| alphabet.column(c)),
             };
@@ -114,7 +119,7 @@ fn translate(alphabet: &Alphabet, text: &str, columns: &mut [u8]) {
 
 /// A bit for each byte that starts a character beyond ASCII; nothing if all are ASCII.
 #[inline]
-fn lead_bytes(group: &[u8; 64]) -> Option<u64> {
+fn lead_bytes(group: &[u8; GROUP]) -> Option<u64> {
     const HIGH_BITS: u64 = u64::from_ne_bytes([0x80; 8]);
     /// Multiplying by this gathers the high bits of eight bytes in the top one.
     const GATHER: u64 = 0x0002_0408_1020_4081;
@@ -151,7 +156,7 @@ unsafe fn run<const LANE: usize>(table: &[Row], guess: Row, columns: &[u8], reco
         for (lane, row) in rows.iter_mut().enumerate() {
             let at = lane * LANE + step;
             let entry = *row * row_length + usize::from(columns[at]);
-            debug_assert!(entry < table.len());
+            debug_assert!(usize::from(columns[at]) < COLUMNS && entry < table.len());
             // SAFETY: by this function's contract, the row and the column exist.
             record[at] = unsafe { *table.get_unchecked(entry) };
             *row = record[at].into();

@@ -4,14 +4,14 @@ use rustc_hash::FxHashMap;
 
 use super::expr::{Expr, Look};
 use super::sets::SetId;
-use super::terms::OPENING_BYTES;
 
-pub(super) type StateId = u32;
+pub type StateId = u32;
 
+pub const OPENING_BYTES: usize = 16;
 const MAX_PATTERN_STATES: usize = 20_000;
 
 #[derive(Clone, Copy, Debug)]
-pub(super) enum State {
+pub enum State {
     Char {
         set: SetId,
         next: StateId,
@@ -29,17 +29,16 @@ pub(super) enum State {
         look: u32,
         next: StateId,
     },
-    OpenValue {
-        next: StateId,
-    },
-    CloseValue {
+    /// One end of a value group.
+    Value {
+        opens: bool,
         next: StateId,
     },
     Match,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Edges {
+pub enum Edges {
     None,
     /// Just one, to the next state. Most nodes are so, and a look in the map would miss the cache.
     Only(char),
@@ -47,7 +46,7 @@ pub(super) enum Edges {
 }
 
 #[derive(Default)]
-pub(super) struct Nfa {
+pub struct Nfa {
     pub states: Vec<State>,
     pub looks: Vec<Look>,
     /// For each state, once `finish` has run: whether a value group lies ahead of it.
@@ -88,13 +87,13 @@ impl Nfa {
         while !std::mem::replace(&mut is_stable, true) {
             for (id, state) in self.states.iter().enumerate() {
                 let ahead = match *state {
-                    State::OpenValue { .. } => true,
+                    State::Value { opens: true, .. } => true,
                     State::Split { preferred, other } => {
                         opens[preferred as usize] || opens[other as usize]
                     }
                     State::Char { next, .. }
                     | State::Look { next, .. }
-                    | State::CloseValue { next } => opens[next as usize],
+                    | State::Value { next, .. } => opens[next as usize],
                     State::Term { .. } | State::Match => false,
                 };
                 is_stable &= std::mem::replace(&mut opens[id], ahead) == ahead;
@@ -141,9 +140,9 @@ impl Compiler<'_> {
                 })
             }
             Expr::Value(body) => {
-                let close = self.nfa.add(State::CloseValue { next });
+                let close = self.nfa.add(State::Value { opens: false, next });
                 let next = self.compile(body, close)?;
-                Some(self.nfa.add(State::OpenValue { next }))
+                Some(self.nfa.add(State::Value { opens: true, next }))
             }
             Expr::Repeat { min, max, greedy, body } => self.repeat(body, *min, *max, *greedy, next),
         }

@@ -3,13 +3,13 @@
 
 use rustc_hash::FxHashSet;
 
-use crate::matching::alphabet::{Alphabet, ascii_bytes};
-use crate::matching::nfa::{Nfa, State};
+use super::alphabet::{Alphabet, ascii_bytes};
+use super::nfa::{Nfa, State};
 
-pub(in crate::matching) struct Columns {
+pub struct Columns {
     /// By byte. Column 0, which is never filled, stands for all beyond ASCII.
     of_byte: [u8; 256],
-    pub(super) count: usize,
+    pub count: usize,
 }
 
 impl Columns {
@@ -39,7 +39,7 @@ impl Columns {
     }
 
     #[inline]
-    pub(super) fn of(&self, byte: u8) -> usize {
+    pub fn of(&self, byte: u8) -> usize {
         self.of_byte[usize::from(byte)].into()
     }
 }

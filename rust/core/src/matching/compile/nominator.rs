@@ -10,7 +10,7 @@ const MAX_COUNT: u32 = 16;
 const MAX_WIDE_RANGES: usize = 8;
 
 /// The result has no assertions and no flags, and is for folded text without invisible characters.
-pub(crate) fn nominator_pattern(source: &str) -> Option<String> {
+pub fn nominator_pattern(source: &str) -> Option<String> {
     let (mut sets, mut nominator) = (Sets::default(), String::new());
     let mut expr = Expr::new(&crate::rule::syntax::parse(source).ok()?, &mut sets).ok()?;
     expr.strip_lead_in(&mut Vec::new());
@@ -20,9 +20,6 @@ pub(crate) fn nominator_pattern(source: &str) -> Option<String> {
 
 fn pattern(expr: &Expr, sets: &Sets, output: &mut String) {
     match expr {
-        Expr::Look(_) | Expr::Accept => {}
-        Expr::Value(body) => pattern(body, sets, output),
-        Expr::Concat(parts) => parts.iter().for_each(|part| pattern(part, sets, output)),
         Expr::Either(parts) => {
             for (position, part) in parts.iter().enumerate() {
                 output.push_str(if position == 0 { "(?:" } else { "|" });
@@ -51,5 +48,6 @@ fn pattern(expr: &Expr, sets: &Sets, output: &mut String) {
             }
             output.push(']');
         }
+        _ => expr.parts().iter().for_each(|part| pattern(part, sets, output)),
     }
 }

@@ -1,29 +1,23 @@
-//! The first bytes of every scout, for the sieve.
+//! The first bytes of every required factor, for the prefilter.
 //!
-//! A fingerprint spells a scout in ASCII. A scout that is spelled otherwise has an *odd* character
+//! A fingerprint spells a factor in ASCII. One that is spelled otherwise has an *odd* character
 //! among its first symbols: one beyond ASCII that is invisible, or that one of them accepts.
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::matching::alphabet::{Alphabet, Class, SEVERAL, ascii_bytes};
-use crate::matching::expr::Look;
-use crate::matching::nfa::{State, StateId};
-use crate::matching::program::Program;
-use crate::matching::sets::SetId;
-use crate::matching::step::{Context, holds};
+use crate::matching::compile::{
+    Alphabet, Class, Context, MAX_ODD_CHARS, Program, SEVERAL, SYMBOLS, SetId, State, StateId,
+    ascii_bytes,
+};
 
-/// The most symbols in a fingerprint.
-pub(in crate::matching) const SYMBOLS: usize = 8;
 /// Read past the end of the text. No UTF-8 has it.
-pub(super) const PADDING: u8 = 0xFF;
+pub const PADDING: u8 = 0xFF;
 /// A pattern with more ways to begin gets shorter fingerprints.
 const MAX_STEPS: usize = 4096;
-/// A set with more characters beyond ASCII would make whole scripts odd, so it ends a fingerprint.
-pub(in crate::matching) const MAX_ODD_CHARS: usize = 512;
 
 /// A set of bytes, which has all those beyond ASCII or none of them.
 #[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
-pub(super) struct Bytes {
+pub struct Bytes {
     pub ascii: u128,
     pub beyond: bool,
 }
@@ -61,18 +55,14 @@ impl Bytes {
     }
 }
 
-fn ascii_where(test: impl Fn(u8) -> bool) -> u128 {
-    (0..0x80).filter(|byte| test(*byte)).fold(0, |bits, byte| bits | 1 << byte)
-}
+/// The byte before a factor, and then its own.
+pub type Fingerprint = [Bytes; PLACES];
+pub const PLACES: usize = 1 + SYMBOLS;
 
-/// The byte before a scout, and then its own.
-pub(super) type Fingerprint = [Bytes; PLACES];
-pub(super) const PLACES: usize = 1 + SYMBOLS;
-
-pub(super) struct Fingerprints {
+pub struct Fingerprints {
     pub of_patterns: Vec<Fingerprint>,
     pub of_terms: Vec<Fingerprint>,
-    /// For each class, the bytes after which it can be a scout's first odd character.
+    /// For each class, the bytes after which it can be a factor's first odd character.
     pub odd_after: Vec<Bytes>,
 }
 
@@ -82,30 +72,23 @@ impl Fingerprints {
         let (mut of_patterns, mut of_terms, mut seen) =
             (Vec::new(), Vec::new(), FxHashSet::default());
         for rule in &program.rules {
-            if !(1..=SYMBOLS).rev().any(|symbols| tracer.trace(rule.scout, symbols)) {
+            if !(1..=SYMBOLS).rev().any(|symbols| tracer.trace(rule.factor, symbols)) {
                 let odd_after = vec![Bytes::ANY; alphabet.classes.len()];
                 return Self { of_patterns: vec![[Bytes::ANY; _]], of_terms, odd_after };
             }
-            // Terms are their own scout, and a trie has no path twice.
-            match rule.scout == rule.entry {
+            // Terms are their own factor, and a trie has no path twice.
+            match rule.factor == rule.entry {
                 true => of_terms.append(&mut tracer.found),
                 false => of_patterns.extend(tracer.found.drain(..).filter(|it| seen.insert(*it))),
             }
         }
-        let odd_after = (0..).zip(&alphabet.classes).map(|(class, info)| {
-            let of_term = info.term_char.and_then(|c| tracer.before_chars.get(&c));
-            let of_sets = (tracer.before_sets.iter())
-                .filter_map(|(set, before)| alphabet.contains(*set, class).then_some(before));
-            let mut before = if class == SEVERAL { Bytes::ANY } else { Bytes::default() };
-            let inside = info.invisible.then_some(&tracer.inside);
-            of_sets.chain(of_term).chain(inside).for_each(|bytes| before.add(*bytes));
-            before
-        });
+        let odd_after =
+            (0..alphabet.classes.len()).map(|it| tracer.before.class(alphabet, it as Class));
         Self { of_patterns, of_terms, odd_after: odd_after.collect() }
     }
 }
 
-/// A way into a scout. Of its assertions only a first and a last count, which admits no less.
+/// A way into a factor. Of its assertions only a first and a last count, which admits no less.
 #[derive(Clone, Copy)]
 struct Path {
     state: StateId,
@@ -134,12 +117,29 @@ struct Tracer<'a> {
     sets: FxHashMap<SetId, (u128, bool)>,
     neighbours: FxHashMap<(u32, u128, Side), Bytes>,
     class_sizes: Vec<usize>,
-    /// The bytes that come before each set and each character of a term.
-    before_sets: FxHashMap<SetId, Bytes>,
-    before_chars: FxHashMap<char, Bytes>,
-    /// The bytes of a fingerprint that another symbol follows.
-    inside: Bytes,
+    before: Before,
     found: Vec<Fingerprint>,
+}
+
+/// The bytes that come before the symbols of fingerprints.
+#[derive(Default)]
+struct Before {
+    sets: FxHashMap<SetId, Bytes>,
+    term_chars: FxHashMap<char, Bytes>,
+    /// Before any symbol but a first, which is where an invisible character can hide.
+    later_symbols: Bytes,
+}
+
+impl Before {
+    fn class(&self, alphabet: &Alphabet, class: Class) -> Bytes {
+        let info = alphabet.info(class);
+        let sets = self.sets.iter().filter(|(set, _)| alphabet.contains(**set, class));
+        (sets.map(|(_, bytes)| bytes))
+            .chain(info.term_char.and_then(|c| self.term_chars.get(&c)))
+            .chain(info.invisible.then_some(&self.later_symbols))
+            .chain((class == SEVERAL).then_some(&Bytes::ANY))
+            .fold(Bytes::default(), |all, bytes| all.or(*bytes))
+    }
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -157,21 +157,11 @@ impl<'a> Tracer<'a> {
         for (codes, class) in program.alphabet.runs() {
             class_sizes[usize::from(class)] += (codes.start..codes.end.min(0x1_0000)).len();
         }
-        let (sets, neighbours, before_sets, before_chars, inside, found) = Default::default();
-        Self {
-            program,
-            term_edges,
-            sets,
-            neighbours,
-            class_sizes,
-            before_sets,
-            before_chars,
-            inside,
-            found,
-        }
+        let (sets, neighbours, before, found) = Default::default();
+        Self { program, term_edges, sets, neighbours, class_sizes, before, found }
     }
 
-    /// Adds a scout's fingerprints of up to `most` symbols. False if they are too many.
+    /// Adds a factor's fingerprints of up to `most` symbols. False if they are too many.
     fn trace(&mut self, entry: StateId, most: usize) -> bool {
         let mut steps = 0;
         let mut paths = vec![Path { state: entry, bytes: [Bytes::ANY; _], symbols: 0, look: None }];
@@ -187,12 +177,12 @@ impl<'a> Tracer<'a> {
                     steps += 1;
                     paths.extend([to(other), to(preferred)]);
                 }
-                State::OpenValue { next } | State::CloseValue { next } => paths.push(to(next)),
+                State::Value { next, .. } => paths.push(to(next)),
                 State::Look { look, next } => paths.push(Path { look: Some(look), ..to(next) }),
                 State::Char { set, next } => match self.members(set) {
                     (_, true) if path.symbols > 0 => self.found.push(path.bytes),
                     (ascii, _) => {
-                        self.before_sets.entry(set).or_default().add(path.last());
+                        self.before.sets.entry(set).or_default().add(path.last());
                         paths.extend(self.extend(to(next), ascii));
                     }
                 },
@@ -203,11 +193,9 @@ impl<'a> Tracer<'a> {
                     for edge in (first..first + count).rev() {
                         let (_, c, next) = self.term_edges[edge];
                         let cases = [c, c.to_ascii_uppercase()].into_iter().filter(char::is_ascii);
-                        self.before_chars.entry(c).or_default().add(path.last());
-                        paths.extend(self.extend(
-                            to(next),
-                            cases.map(|c| 1 << c as u8).fold(0, |a, b: u128| a | b),
-                        ));
+                        self.before.term_chars.entry(c).or_default().add(path.last());
+                        let ascii = cases.fold(0, |bits, c| bits | 1 << c as u8);
+                        paths.extend(self.extend(to(next), ascii));
                     }
                 }
                 State::Match => {
@@ -227,7 +215,7 @@ impl<'a> Tracer<'a> {
         match (path.look.take(), path.symbols) {
             (Some(look), 0) => path.bytes[0] = self.neighbours(look, ascii, Side::Before),
             (None, 0) => {}
-            _ => self.inside.add(path.last()),
+            _ => self.before.later_symbols.add(path.last()),
         }
         path.symbols += 1;
         path.bytes[path.symbols] = Bytes { ascii, beyond: false };
@@ -248,22 +236,18 @@ impl<'a> Tracer<'a> {
     fn neighbours(&mut self, look: u32, ascii: u128, side: Side) -> Bytes {
         let Program { alphabet, nfa, .. } = self.program;
         *self.neighbours.entry((look, ascii, side)).or_insert_with(|| {
-            let look: Look = nfa.looks[look as usize];
-            let between = |first, second| {
-                let context = Context::default().after(alphabet, class_of(alphabet, first));
-                holds(alphabet, look, context, class_of(alphabet, second))
+            let look = nfa.looks[look as usize];
+            let between = |first: u8, second: u8| {
+                let context = Context::default().after(alphabet, alphabet.class(first.into()));
+                context.satisfies(alphabet, look, alphabet.class(second.into()))
             };
-            let accepts = |other| {
+            let accepted = (0..0x80).filter(|&other| {
                 ascii_bytes(ascii).any(|own| match side {
                     Side::Before => between(other, own),
                     Side::After => between(own, other),
                 })
-            };
-            Bytes { ascii: ascii_where(accepts), beyond: true }
+            });
+            Bytes { ascii: accepted.fold(0, |bits, byte| bits | 1 << byte), beyond: true }
         })
     }
-}
-
-fn class_of(alphabet: &Alphabet, byte: u8) -> Class {
-    alphabet.class(byte.into())
 }

@@ -11,7 +11,7 @@ const SMALL_CLASS: usize = 64;
 
 /// A test of the one character on one side of a position.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Neighbour {
+pub struct Neighbour {
     pub set: SetId,
     /// Whether the start or end of the text counts as a member.
     pub edge: bool,
@@ -19,7 +19,7 @@ pub(super) struct Neighbour {
 }
 
 #[derive(Clone, Copy, Debug)]
-pub(super) enum Look {
+pub enum Look {
     Behind(Neighbour),
     Ahead(Neighbour),
     Boundary { word: SetId, unspaced: SetId },
@@ -39,7 +39,7 @@ impl Look {
     }
 }
 
-pub(super) enum Expr {
+pub enum Expr {
     Set(SetId),
     Look(Look),
     Concat(Vec<Expr>),
@@ -51,7 +51,7 @@ pub(super) enum Expr {
         body: Box<Expr>,
     },
     Value(Box<Expr>),
-    /// In a scout: the match ends here, whatever follows.
+    /// In a factor: the match ends here, whatever follows.
     Accept,
 }
 
@@ -146,13 +146,17 @@ impl Expr {
         }
     }
 
-    pub fn has_value(&self) -> bool {
+    /// The expressions directly inside.
+    pub fn parts(&self) -> &[Self] {
         match self {
-            Self::Set(_) | Self::Look(_) | Self::Accept => false,
-            Self::Concat(parts) | Self::Either(parts) => parts.iter().any(Self::has_value),
-            Self::Repeat { body, .. } => body.has_value(),
-            Self::Value(_) => true,
+            Self::Set(_) | Self::Look(_) | Self::Accept => &[],
+            Self::Concat(parts) | Self::Either(parts) => parts,
+            Self::Repeat { body, .. } | Self::Value(body) => std::slice::from_ref(body),
         }
+    }
+
+    pub fn has_value(&self) -> bool {
+        matches!(self, Self::Value(_)) || self.parts().iter().any(Self::has_value)
     }
 
     /// Whether a value group takes part in every match.

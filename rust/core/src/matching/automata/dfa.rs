@@ -9,30 +9,44 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
-use super::alphabet::{COLUMNS, Class, NO_COLUMN, SKIP_COLUMN, ascii_bytes};
-use super::program::Program;
-use super::successor::{Aged, Mode, Place, Successor};
+use super::determinize::{Aged, Determinizer, Mode, Place, Transition};
+use crate::matching::compile::{COLUMNS, Class, NO_COLUMN, Program, SKIP_COLUMN, ascii_bytes};
+use crate::matching::text::{Position, Text};
 
-pub(super) type Row = u16;
+pub type Row = u16;
 
 /// As a transition: ask `Dfa::step`. As a row: it sends a lane that met one back to work.
-pub(super) const UNKNOWN: Row = 0;
+pub const UNKNOWN: Row = 0;
 
 /// A row, its description and its entries in the maps.
 const STATE_BYTES: usize = 2 * COLUMNS + 96;
 const SLOW_TRANSITION_BYTES: usize = 48;
 
-/// Numbers every filling of every table, so that a row is never read in another table.
-static GENERATIONS: AtomicU64 = AtomicU64::new(1);
+/// One filling of one table. No two are equal, so a row that is kept with its generation is never
+/// read in another cache, nor after a roll-over.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct Generation(u64);
+
+impl Generation {
+    pub const NONE: Self = Self(0);
+}
+
+impl Default for Generation {
+    fn default() -> Self {
+        static NEXT: AtomicU64 = AtomicU64::new(1);
+        Self(NEXT.fetch_add(1, Ordering::Relaxed))
+    }
+}
 
 /// The ages of a state's oldest match and of its oldest finding that holds text back.
 #[derive(Clone, Copy, Default)]
-pub(super) struct Ages {
+pub struct Ages {
     pub oldest: u8,
     pub hold: u8,
 }
 
-pub(super) struct Dfa {
+#[derive(Default)]
+pub struct Dfa {
     /// `COLUMNS` entries for each row. Every entry is the number of a row that exists.
     table: Vec<Row>,
     ages: Vec<Ages>,
@@ -43,32 +57,16 @@ pub(super) struct Dfa {
     blanks: FxHashMap<Place, Row>,
     /// Transitions with signals, and those on classes without a column.
     slow: FxHashMap<(Row, Class), (Row, Range<u32>)>,
-    successor: Successor,
+    determinizer: Determinizer,
     limit: usize,
-    pub generation: u64,
+    pub generation: Generation,
     pub bytes: usize,
     pub rollovers: u64,
 }
 
 impl Dfa {
     pub fn new(limit: usize) -> Self {
-        let (table, ages, states, arena, rows_by_hash, blanks, slow, successor) =
-            Default::default();
-        let generation = GENERATIONS.fetch_add(1, Ordering::Relaxed);
-        Self {
-            table,
-            ages,
-            states,
-            arena,
-            rows_by_hash,
-            blanks,
-            slow,
-            successor,
-            limit,
-            generation,
-            bytes: 0,
-            rollovers: 0,
-        }
+        Self { limit, ..Self::default() }
     }
 
     #[inline]
@@ -79,6 +77,18 @@ impl Dfa {
     #[inline]
     pub fn next(&self, row: Row, column: u8) -> Row {
         self.table[row as usize * COLUMNS + column as usize]
+    }
+
+    /// Follows known transitions over ASCII. Returns the state reached and the bytes taken.
+    #[inline]
+    pub fn walk_ascii(&self, mut row: Row, bytes: &[u8]) -> (Row, usize) {
+        for (taken, byte) in bytes.iter().enumerate() {
+            match self.table.get(row as usize * COLUMNS + *byte as usize) {
+                Some(&next) if next != UNKNOWN && byte.is_ascii() => row = next,
+                _ => return (row, taken),
+            }
+        }
+        (row, bytes.len())
     }
 
     #[inline]
@@ -94,25 +104,16 @@ impl Dfa {
         slice(&self.arena, &self.states[row as usize].1)
     }
 
-    /// The rules that would match if the text ended in this state.
-    pub fn rules_matching_at_end(&mut self, program: &Program, row: Row) -> Vec<u32> {
-        let (place, threads) = &self.states[row as usize];
-        let by_rule = slice(&self.arena, threads).chunk_by(|a, b| a.rule == b.rule);
-        by_rule
-            .filter(|own| self.successor.matches_at_end(program, *place, own))
-            .map(|own| own[0].rule)
-            .collect()
-    }
-
-    /// The state without threads. Building it may roll the table over.
+    /// The state without threads at offset `at`. Building it may roll the table over.
     #[inline]
-    pub fn blank(&mut self, program: &Program, place: Place) -> Row {
+    pub fn blank(&mut self, program: &Program, mode: Mode, text: Text, at: usize) -> Row {
+        let place = Place { mode, context: text.context(&program.alphabet, Position::at(at)) };
         self.blanks.get(&place).copied().unwrap_or_else(|| self.add_blank(program, place))
     }
 
     #[cold]
     fn add_blank(&mut self, program: &Program, place: Place) -> Row {
-        self.successor.threads.clear();
+        self.determinizer.threads.clear();
         let row = self.intern(program, place);
         self.blanks.insert(place, row);
         row
@@ -131,7 +132,7 @@ impl Dfa {
         match self.next(row, program.alphabet.info(class).column) {
             UNKNOWN => match self.slow.get(&(row, class)).cloned() {
                 Some((next, signals)) => (next, slice(&self.arena, &signals)),
-                None => (self.build(program, row, class), &self.successor.signals),
+                None => (self.build(program, row, class), &self.determinizer.signals),
             },
             next => (next, &[]),
         }
@@ -140,11 +141,12 @@ impl Dfa {
     #[inline(never)]
     fn build(&mut self, program: &Program, row: Row, class: Class) -> Row {
         let (place, threads) = self.states[row as usize].clone();
-        self.successor.compute(program, place, slice(&self.arena, &threads), class);
+        self.determinizer
+            .compute(Transition { program, place, class }, slice(&self.arena, &threads));
         let generation = self.generation;
         let context = place.context.after(&program.alphabet, class);
         let next = self.intern(program, Place { context, ..place });
-        let (signals, info) = (&self.successor.signals, program.alphabet.info(class));
+        let (signals, info) = (&self.determinizer.signals, program.alphabet.info(class));
         let cost = SLOW_TRANSITION_BYTES + size_of_val(&**signals);
         if generation != self.generation {
             // `row` is gone.
@@ -160,33 +162,36 @@ impl Dfa {
         next
     }
 
-    /// The row for the successor's threads.
+    /// The row for the determinizer's threads.
     fn intern(&mut self, program: &Program, place: Place) -> Row {
-        let hash = FxBuildHasher.hash_one((place, &self.successor.threads));
+        let hash = FxBuildHasher.hash_one((place, &self.determinizer.threads));
         let is_same = |row: &&Row| {
-            self.states[**row as usize].0 == place && self.threads(**row) == self.successor.threads
+            self.states[**row as usize].0 == place
+                && self.threads(**row) == self.determinizer.threads
         };
         if let Some(row) = self.rows_by_hash.get(&hash).filter(is_same) {
             return *row;
         }
-        let cost = STATE_BYTES + size_of_val(&*self.successor.threads);
+        let cost = STATE_BYTES + size_of_val(&*self.determinizer.threads);
         if self.bytes + cost > self.limit || self.states.len() > Row::MAX as usize {
             self.roll_over();
         }
         if self.states.is_empty() {
             self.add_row(place, 0..0, Ages::default());
         }
-        let threads = &self.successor.threads;
+        let threads = &self.determinizer.threads;
         let oldest = threads.iter().map(|thread| thread.start).max().unwrap_or(0) as u8;
         let hold = threads.iter().map(|thread| thread.hold(program)).max().unwrap_or(0) as u8;
         let threads = store(&mut self.arena, threads);
         let row = self.add_row(place, threads, Ages { oldest, hold });
         self.rows_by_hash.insert(hash, row);
         self.bytes += cost;
+        debug_assert!(self.bytes <= self.limit || row == 1, "only a first state may be too large");
         row
     }
 
     fn add_row(&mut self, place: Place, threads: Range<u32>, ages: Ages) -> Row {
+        debug_assert!(self.states.len() <= Row::MAX.into());
         let row = self.states.len() as Row;
         self.states.push((place, threads));
         self.ages.push(ages);
@@ -203,17 +208,17 @@ impl Dfa {
         self.rows_by_hash.clear();
         self.blanks.clear();
         self.slow.clear();
-        self.generation = GENERATIONS.fetch_add(1, Ordering::Relaxed);
+        self.generation = Generation::default();
         (self.bytes, self.rollovers) = (0, self.rollovers + 1);
     }
 }
 
 #[inline]
-pub(super) fn slice<'a>(arena: &'a [Aged], range: &Range<u32>) -> &'a [Aged] {
+pub fn slice<'a>(arena: &'a [Aged], range: &Range<u32>) -> &'a [Aged] {
     &arena[range.start as usize..range.end as usize]
 }
 
-pub(super) fn store(arena: &mut Vec<Aged>, items: &[Aged]) -> Range<u32> {
+pub fn store(arena: &mut Vec<Aged>, items: &[Aged]) -> Range<u32> {
     arena.extend_from_slice(items);
     (arena.len() - items.len()) as u32..arena.len() as u32
 }

@@ -4,17 +4,16 @@ use unicode_normalization::UnicodeNormalization;
 use unicode_normalization::char::compose;
 
 use super::expr::Look;
-use super::nfa::{Edges, Nfa, State, StateId};
+use super::nfa::{Edges, Nfa, OPENING_BYTES, State, StateId};
 use super::sets::{Sets, TERM_WORD, UNSPACED};
 use crate::fold::{caseless, fold};
 
-pub(super) const OPENING_BYTES: usize = 16;
 const MAX_TERM_CHARS: usize = 1024;
 const MAX_STATES: usize = 7_000_000;
 const EMPTY_NODE: State = State::Term { edges: Edges::None, exit: None };
 
 /// Returns the first state and the length of the longest spelling.
-pub(super) fn add_terms(
+pub fn add_terms(
     nfa: &mut Nfa,
     sets: &mut Sets,
     terms: &[String],

@@ -1,26 +1,23 @@
-//! A policy's rules, compiled, and the automaton caches that its streams share.
-
-use std::sync::OnceLock;
+//! A policy's rules, compiled. Nothing here changes once it is built.
 
 use regex_syntax::hir::ClassUnicode;
 use rustc_hash::FxHashSet;
 
 use super::alphabet::{Alphabet, Class, SEVERAL};
-use super::anchored::Columns;
+use super::columns::Columns;
+use super::context::LONG_GAP;
 use super::expr::Expr;
 use super::nfa::{Nfa, State, StateId};
 use super::sets::{SetId, Sets};
-use super::sieve::Sieve;
-use super::step::{LONG_GAP, Thread, UNSET};
-use super::text::Position;
-use super::{scout, terms};
+use super::{factor, terms};
 use crate::fold::{self, is_invisible};
 use crate::rule::{ChannelKind, ChannelKinds, Filter, syntax};
 
 const MAX_TAIL_CHARS: usize = 24;
 
 /// The part that a rule plays in its policy.
-pub(crate) struct Role {
+#[derive(Default)]
+pub struct Role {
     /// The position that findings name.
     pub rule: usize,
     pub channels: ChannelKinds,
@@ -29,17 +26,20 @@ pub(crate) struct Role {
     pub filter: Filter,
 }
 
-pub(super) struct CompiledRule {
+#[derive(Default)]
+pub struct CompiledRule {
     pub role: Role,
     pub entry: StateId,
-    pub scout: StateId,
-    /// The rule's own states end with its entry, and those of its scout follow up to here.
-    last_state: StateId,
-    /// The most visible characters from the start of a match to where its scout wakes the rule.
-    pub scout_reach: usize,
+    /// The first state of its required factor.
+    pub factor: StateId,
+    /// The rule's own states end with its entry, and those of its factor follow up to here.
+    pub last_state: StateId,
+    /// The most visible characters from the start of a match to where its factor wakes the rule.
+    pub factor_reach: usize,
     pub max_len: Option<usize>,
     hold_back: Option<usize>,
-    releases_context: bool,
+    /// Whether a finding is only ever its value, so that the context before it need not wait.
+    pub releases_context: bool,
     /// Optional context that was left out of the automaton.
     pub lead_in: Vec<(SetId, u32)>,
     /// Whether a match can begin with each class.
@@ -54,33 +54,27 @@ impl CompiledRule {
     pub fn entry_on(&self, class: Class) -> Option<StateId> {
         self.starts_with[class as usize].then_some(self.entry)
     }
-
-    /// Where the thread's finding would start. `UNSET` while it is still in its context.
-    #[inline]
-    pub fn finding_start(&self, thread: &Thread) -> Position {
-        if self.releases_context { thread.value_start } else { thread.start }
-    }
 }
 
-pub(crate) struct Program {
-    pub(super) nfa: Nfa,
-    pub(super) alphabet: Alphabet,
+pub struct Program {
+    pub nfa: Nfa,
+    pub alphabet: Alphabet,
     /// In the order of their states.
-    pub(super) rules: Vec<CompiledRule>,
+    pub rules: Vec<CompiledRule>,
     /// The bytes before a match that its rule may look at.
-    pub(super) context_bytes: usize,
+    pub context_bytes: usize,
     /// How much of the end of bulk text the stream table reads.
-    pub(super) tail_chars: usize,
-    /// The rules whose matches may begin before that tail without their scout having been seen.
-    pub(super) far_reaching: Vec<u32>,
+    pub tail_chars: usize,
+    /// The rules whose matches may begin before that tail without their factor having been seen.
+    pub far_reaching: Vec<u32>,
     /// For each kind of channel, the first kind that has the same rules.
-    pub(super) same_rules_as: [ChannelKind; 4],
-    only_invisible: Vec<bool>,
-    sieve: OnceLock<Option<Sieve>>,
+    pub same_rules_as: [ChannelKind; 4],
+    /// For each set, whether it has nothing but invisible characters.
+    pub only_invisible: Vec<bool>,
 }
 
 #[derive(Default)]
-pub(crate) struct ProgramBuilder {
+pub struct ProgramBuilder {
     nfa: Nfa,
     sets: Sets,
     rules: Vec<CompiledRule>,
@@ -125,22 +119,20 @@ impl ProgramBuilder {
         // A match that fails validation is searched again, and its context may then be a value.
         let releases_context = always_has_value && !role.filter.validates();
         let entry = self.nfa.add_pattern(&expr)?;
-        let scout = scout::choose(&expr, &self.sets);
-        let scout_entry = self.nfa.add_pattern(&scout.expr)?;
+        let factor = factor::choose(&expr, &self.sets);
+        let factor_entry = self.nfa.add_pattern(&factor.expr)?;
         self.rules.push(CompiledRule {
             role,
             entry,
-            scout: scout_entry,
+            factor: factor_entry,
             last_state: (self.nfa.states.len() - 1) as StateId,
             // An assertion at its end sees one character more.
-            scout_reach: scout.reach + 1,
+            factor_reach: factor.reach + 1,
             max_len,
             hold_back: if releases_context { expr.max_len_from_value() } else { max_len },
             releases_context,
             lead_in,
-            starts_with: Vec::new(),
-            contains: Vec::new(),
-            columns: Columns::default(),
+            ..CompiledRule::default()
         });
         Ok(())
     }
@@ -150,16 +142,12 @@ impl ProgramBuilder {
         self.rules.push(CompiledRule {
             role,
             entry,
-            scout: entry,
+            factor: entry,
             last_state: entry,
-            scout_reach: longest + 1,
+            factor_reach: longest + 1,
             max_len: Some(longest),
             hold_back: Some(longest),
-            releases_context: false,
-            lead_in: Vec::new(),
-            starts_with: Vec::new(),
-            contains: Vec::new(),
-            columns: Columns::default(),
+            ..CompiledRule::default()
         });
         Ok(())
     }
@@ -178,33 +166,23 @@ impl ProgramBuilder {
         }
         let lead_in = |rule: &CompiledRule| rule.lead_in.iter().map(|(_, len)| *len as usize).sum();
         let context_chars = rules.iter().map(lead_in).max().unwrap_or(0) + usize::from(LONG_GAP);
+        let rules_of = |kind| rules.iter().map(move |rule| rule.role.channels.contains(kind));
         let same_rules_as = ChannelKind::ALL.map(|kind| {
-            let alike = |other: &ChannelKind| {
-                rules
-                    .iter()
-                    .all(|r| r.role.channels.contains(kind) == r.role.channels.contains(*other))
-            };
+            let alike = |other: &ChannelKind| rules_of(*other).eq(rules_of(kind));
             ChannelKind::ALL.into_iter().find(alike).unwrap_or(kind)
         });
-        let reaches = rules.iter().map(|rule| rule.scout_reach);
+        let reaches = rules.iter().map(|rule| rule.factor_reach);
+        let reaches_far = |rule: &u32| rules[*rule as usize].factor_reach > MAX_TAIL_CHARS;
+        let only_invisible = sets.classes.iter().map(|set| fold::members(set).all(is_invisible));
         Ok(Program {
             nfa,
             alphabet,
-            tail_chars: reaches.clone().filter(|reach| *reach <= MAX_TAIL_CHARS).max().unwrap_or(1),
-            far_reaching: (0..)
-                .zip(reaches)
-                .filter(|(_, reach)| *reach > MAX_TAIL_CHARS)
-                .map(|(rule, _)| rule)
-                .collect(),
+            tail_chars: reaches.filter(|reach| *reach <= MAX_TAIL_CHARS).max().unwrap_or(1),
+            far_reaching: (0..rules.len() as u32).filter(reaches_far).collect(),
             rules,
             context_bytes: 4 * context_chars,
             same_rules_as,
-            only_invisible: sets
-                .classes
-                .iter()
-                .map(|set| fold::members(set).all(is_invisible))
-                .collect(),
-            sieve: OnceLock::new(),
+            only_invisible: only_invisible.collect(),
         })
     }
 }
@@ -228,9 +206,7 @@ fn first_classes(nfa: &Nfa, alphabet: &Alphabet, entry: StateId) -> Vec<bool> {
                     .is_some_and(|c| nfa.term_edges.contains_key(&(state, c)))
             }),
             State::Split { preferred, other } => stack.extend([preferred, other]),
-            State::Look { next, .. } | State::OpenValue { next } | State::CloseValue { next } => {
-                stack.push(next);
-            }
+            State::Look { next, .. } | State::Value { next, .. } => stack.push(next),
             State::Match => {}
         }
     }
@@ -251,24 +227,11 @@ fn contained_classes(states: &[State], alphabet: &Alphabet) -> Vec<bool> {
 }
 
 impl Program {
-    /// It is built on first use, as a policy that only sees small deltas needs none.
-    pub(super) fn sieve(&self) -> Option<&Sieve> {
-        self.sieve.get_or_init(|| Sieve::new(self)).as_ref()
-    }
-
     /// The most characters that a rule can hold back; `None` if there is no bound.
     pub fn hold_back(&self, rule: usize) -> Option<usize> {
         let compiled = self.rules.iter().find(|compiled| compiled.role.rule == rule);
         compiled
             .filter(|compiled| compiled.role.holds)
             .map_or(Some(0), |compiled| compiled.hold_back)
-    }
-
-    /// A match may begin with an invisible character as context, or if it asks for just those.
-    pub(super) fn may_lead_with_invisible(&self, thread: &Thread, set: SetId) -> bool {
-        let rule = &self.rules[self.rules.partition_point(|rule| rule.last_state < thread.state)];
-        thread.state > rule.entry
-            || self.only_invisible[set as usize]
-            || rule.finding_start(thread) == UNSET
     }
 }

@@ -2,8 +2,8 @@
 //! reads the original text and never copies it.
 
 use std::ops::Range;
-use std::sync::LazyLock;
 
+use regex_automata::util::lazy::Lazy;
 use regex_syntax::hir::ClassUnicode;
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -12,27 +12,27 @@ use super::nfa::Nfa;
 use super::sets::{SetId, is_negated};
 use crate::fold::{self, FOLDS, INVISIBLE, LAST_FOLDABLE, caseless};
 
-pub(super) type Class = u16;
+pub type Class = u16;
 
 /// The start or end of the text. It belongs to no set.
-pub(super) const EDGE: Class = 0;
+pub const EDGE: Class = 0;
 /// A character that folds to several; each of those is a symbol with its own class.
-pub(super) const SEVERAL: Class = 1;
+pub const SEVERAL: Class = 1;
 
 /// Columns of the transition table: the ASCII bytes, two special ones, and the commonest other
 /// classes. A row is five cache lines, an odd number, so that rows spread over the cache's sets.
-pub(super) const COLUMNS: usize = 160;
+pub const COLUMNS: usize = 160;
 /// Leaves the state as it is: a character's second and later bytes.
-pub(super) const SKIP_COLUMN: u8 = 128;
+pub const SKIP_COLUMN: u8 = 128;
 /// Never filled: the classes that have no column.
-pub(super) const NO_COLUMN: u8 = 129;
+pub const NO_COLUMN: u8 = 129;
 
 const BASIC_PLANE: usize = 0x1_0000;
 const PAGE: usize = 64;
 const CODE_POINTS: u32 = 0x11_0000;
 
-static CASED: LazyLock<Vec<char>> =
-    LazyLock::new(|| ('\0'..=LAST_FOLDABLE).filter(|c| caseless(*c) != *c).collect());
+static CASED: Lazy<Vec<char>> =
+    Lazy::new(|| ('\0'..=LAST_FOLDABLE).filter(|c| caseless(*c) != *c).collect());
 
 #[derive(Clone, PartialEq, Eq, Hash)]
 struct Traits {
@@ -42,7 +42,7 @@ struct Traits {
     invisible: bool,
 }
 
-pub(super) struct ClassInfo {
+pub struct ClassInfo {
     /// The caseless character, if some term has it.
     pub term_char: Option<char>,
     pub invisible: bool,
@@ -75,7 +75,7 @@ impl PagedColumns {
     }
 }
 
-pub(super) struct Alphabet {
+pub struct Alphabet {
     basic_plane: Box<[Class]>,
     basic_plane_columns: PagedColumns,
     /// Each run of code points that share a class, by its first one.
@@ -224,7 +224,7 @@ impl Alphabet {
 }
 
 /// The bytes whose bits are set.
-pub(super) fn ascii_bytes(bits: u128) -> impl Iterator<Item = u8> {
+pub fn ascii_bytes(bits: u128) -> impl Iterator<Item = u8> {
     let rests = std::iter::successors(Some(bits), |rest| Some(rest & rest.wrapping_sub(1)));
     rests.take_while(|rest| *rest != 0).map(|rest| rest.trailing_zeros() as u8)
 }

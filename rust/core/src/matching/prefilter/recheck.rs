@@ -1,11 +1,10 @@
 //! A closer look at each marked position.
 
 use super::buckets::{deal_out, share_out};
-use super::fingerprint::{Bytes, Fingerprint, Fingerprints, PADDING, PLACES, SYMBOLS};
+use super::fingerprint::{Bytes, Fingerprint, Fingerprints, PADDING, PLACES};
 use super::literals::{Literals, key_of};
 use super::marks::{BLOCK, Block};
-use crate::matching::alphabet::Alphabet;
-use crate::matching::nfa::Nfa;
+use crate::matching::compile::{Alphabet, Nfa, SYMBOLS};
 
 /// The share of positions whose walks are worth one more bucket.
 const BUCKET_WORTH: f32 = 1e-6;
@@ -13,7 +12,7 @@ const BUCKET_WORTH: f32 = 1e-6;
 const FEW_TERMS: usize = 256;
 const MAX_WEIGHED: usize = 8192;
 
-pub(super) struct Recheck {
+pub struct Recheck {
     /// For each place and byte, the buckets that admit it.
     buckets: Option<Box<[[u128; 256]; PLACES]>>,
     literals: Option<Literals>,
@@ -41,7 +40,7 @@ impl Recheck {
     }
 
     #[inline]
-    fn is_in_bucket(&self, bytes: [u8; PLACES]) -> bool {
+    pub fn is_in_bucket(&self, bytes: [u8; PLACES]) -> bool {
         self.buckets.as_deref().is_some_and(|places| {
             let admitting = places.iter().zip(bytes).map(|(place, byte)| place[usize::from(byte)]);
             admitting.fold(u128::MAX, |all, buckets| all & buckets) != 0
@@ -66,7 +65,7 @@ impl Recheck {
         keep(&mut marks[..kept], |at| is_in_bucket(at) | literals.may_have_opening(read(block, at)))
     }
 
-    /// The same for those that may be a scout's first odd character.
+    /// The same for those that may be a factor's first odd character.
     #[inline(never)]
     pub fn keep_odd(&self, alphabet: &Alphabet, text: &str, marks: &mut [u16]) -> usize {
         let may_follow = |at: usize| {
@@ -84,7 +83,7 @@ impl Recheck {
     }
 
     /// The bytes around an odd character, if it and those after it all have twins in ASCII, as a
-    /// dash or a wide digit has. A scout that includes it then has a fingerprint here.
+    /// dash or a wide digit has. A factor that includes it then has a fingerprint here.
     fn respelled(&self, alphabet: &Alphabet, text: &str, at: usize) -> Option<[u8; 2 * SYMBOLS]> {
         let mut bytes = [PADDING; _];
         let (before, after) = bytes.split_at_mut(SYMBOLS);
@@ -102,7 +101,7 @@ impl Recheck {
 }
 
 #[inline]
-fn read<const N: usize>(block: &Block, at: usize) -> [u8; N] {
+pub fn read<const N: usize>(block: &Block, at: usize) -> [u8; N] {
     std::array::from_fn(|place| block[at % BLOCK + place])
 }
 

@@ -1,22 +1,19 @@
 //! The sets of characters that a policy's patterns name, each folded and stored once.
 
-use std::sync::LazyLock;
-
+use regex_automata::util::lazy::Lazy;
 use regex_syntax::hir::{ClassUnicode, ClassUnicodeRange};
 use rustc_hash::FxHashMap;
 
 use crate::fold::{self, FOLDS, builtin_class};
 
-pub(super) type SetId = u32;
+pub type SetId = u32;
 
-pub(super) static WORD: LazyLock<ClassUnicode> = LazyLock::new(|| builtin_class(r"[\p{L}\p{N}_]"));
-pub(super) static ASCII_WORD: LazyLock<ClassUnicode> =
-    LazyLock::new(|| builtin_class("[0-9A-Za-z_]"));
+pub static WORD: Lazy<ClassUnicode> = Lazy::new(|| builtin_class(r"[\p{L}\p{N}_]"));
+pub static ASCII_WORD: Lazy<ClassUnicode> = Lazy::new(|| builtin_class("[0-9A-Za-z_]"));
 /// Unlike `WORD`, an accent continues a word and a footnote mark ends it.
-pub(super) static TERM_WORD: LazyLock<ClassUnicode> =
-    LazyLock::new(|| builtin_class(r"[\p{L}\p{Nd}\p{M}_]"));
+pub static TERM_WORD: Lazy<ClassUnicode> = Lazy::new(|| builtin_class(r"[\p{L}\p{Nd}\p{M}_]"));
 /// Scripts that are written without spaces, or that attach particles to a word.
-pub(super) static UNSPACED: LazyLock<ClassUnicode> = LazyLock::new(|| {
+pub static UNSPACED: Lazy<ClassUnicode> = Lazy::new(|| {
     builtin_class(concat!(
         r"[[\p{Han}\p{Hiragana}\p{Katakana}\p{Bopomofo}\p{Hangul}\p{Thai}\p{Lao}\p{Khmer}",
         r"\p{Myanmar}\p{Tibetan}\p{Yi}\x{30FC}\x{3099}\x{309A}\x{3006}]&&[\p{L}\p{M}\p{N}]]",
@@ -24,7 +21,7 @@ pub(super) static UNSPACED: LazyLock<ClassUnicode> = LazyLock::new(|| {
 });
 
 #[derive(Default)]
-pub(super) struct Sets {
+pub struct Sets {
     pub classes: Vec<ClassUnicode>,
     ids: FxHashMap<Vec<(char, char)>, SetId>,
 }
@@ -43,12 +40,12 @@ impl Sets {
     }
 }
 
-pub(super) fn class_of(chars: impl IntoIterator<Item = char>) -> ClassUnicode {
+pub fn class_of(chars: impl IntoIterator<Item = char>) -> ClassUnicode {
     ClassUnicode::new(chars.into_iter().map(|c| ClassUnicodeRange::new(c, c)))
 }
 
 /// Whether the class was written as everything but some characters.
-pub(super) fn is_negated(class: &ClassUnicode) -> bool {
+pub fn is_negated(class: &ClassUnicode) -> bool {
     fold::contains(class, char::MAX)
 }
 

@@ -5,11 +5,9 @@ use std::ops::Range;
 
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
-use crate::matching::alphabet::{Class, ascii_bytes};
-use crate::matching::dfa::{slice, store};
-use crate::matching::program::Program;
-use crate::matching::step::Context;
-use crate::matching::successor::{Aged, Goal, Mode, Place, Successor, ascii_alike};
+use super::determinize::{Aged, Determinizer, Goal, Mode, Place, Transition, ascii_alike};
+use super::dfa::{slice, store};
+use crate::matching::compile::{Class, Context, Program, ascii_bytes};
 
 /// A state's description and its entry in the map.
 const STATE_BYTES: usize = 80;
@@ -18,7 +16,7 @@ const GOALS: usize = Goal::All as usize + 1;
 
 /// A state: where its row starts in the table, and what a search must know on reaching it.
 #[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
-pub(super) struct Entry(u32);
+pub struct Entry(u32);
 
 impl Entry {
     const KNOWN: u32 = 1 << 31;
@@ -63,7 +61,7 @@ struct State {
 }
 
 #[derive(Default)]
-pub(in crate::matching) struct Table {
+pub struct AnchoredDfa {
     /// A row has its rule's columns. Column 0 holds the number of its state, and so is not known.
     rows: Vec<Entry>,
     states: Vec<State>,
@@ -73,24 +71,24 @@ pub(in crate::matching) struct Table {
     others: FxHashMap<(Entry, Class), Entry>,
     /// For each rule and goal, a row that leads from the byte before to the first state.
     origins: Vec<Entry>,
-    successor: Successor,
+    determinizer: Determinizer,
     limit: usize,
     pub bytes: usize,
     pub rollovers: u64,
 }
 
-impl Table {
+impl AnchoredDfa {
     pub fn new(limit: usize) -> Self {
         Self { limit: limit.min(Entry::MAX_ROW as usize), ..Self::default() }
     }
 
     #[inline]
-    pub(super) fn next(&self, entry: Entry, column: usize) -> Entry {
+    pub fn next(&self, entry: Entry, column: usize) -> Entry {
         self.rows[entry.row() + column]
     }
 
     #[inline]
-    pub(super) fn matches(&self, entry: Entry) -> &[Aged] {
+    pub fn matches(&self, entry: Entry) -> &[Aged] {
         slice(&self.arena, &self.state(entry).matches)
     }
 
@@ -119,53 +117,33 @@ impl Table {
 
     /// The first state of a search. Building it may roll the table over.
     #[inline(always)]
-    pub(super) fn start(
-        &mut self,
-        program: &Program,
-        rule: u32,
-        goal: Goal,
-        context: Context,
-    ) -> Entry {
-        let alike = program.alphabet.info(context.last).ascii_alike_from_ahead;
-        let bytes_before = if context.gap == 0 { alike } else { 0 };
-        let column = program.rules[rule as usize].columns.of(bytes_before.trailing_zeros() as u8);
+    pub fn start(&mut self, program: &Program, rule: u32, goal: Goal, context: Context) -> Entry {
+        let byte_before = context.ascii_alike(&program.alphabet).trailing_zeros() as u8;
+        let column = program.rules[rule as usize].columns.of(byte_before);
         match self.origin(rule, goal).map(|origin| self.next(origin, column)) {
             Some(start) if start.is_known() => start,
-            _ => self.add_start(program, rule, goal, context, bytes_before),
+            _ => self.add_start(program, rule, goal, context),
         }
     }
 
     #[inline(never)]
-    fn add_start(
-        &mut self,
-        program: &Program,
-        rule: u32,
-        goal: Goal,
-        context: Context,
-        bytes_before: u128,
-    ) -> Entry {
-        self.successor.threads.clear();
-        self.successor.signals.clear();
+    fn add_start(&mut self, program: &Program, rule: u32, goal: Goal, context: Context) -> Entry {
+        self.determinizer.threads.clear();
+        self.determinizer.signals.clear();
         let columns = &program.rules[rule as usize].columns;
         let start =
             self.intern(Place { mode: Mode::Anchored { rule, goal }, context }, columns.count);
         let origin = self.origin(rule, goal).unwrap_or_else(|| self.add_row(columns.count));
         self.origins.resize(GOALS * program.rules.len(), Entry::default());
         self.origins[slot(rule, goal)] = origin;
-        ascii_bytes(bytes_before)
+        ascii_bytes(context.ascii_alike(&program.alphabet))
             .for_each(|byte| self.rows[origin.row() + columns.of(byte)] = start);
         start
     }
 
     /// Follows any transition. Building it may roll the table over.
     #[inline(never)]
-    pub(super) fn step(
-        &mut self,
-        program: &Program,
-        rule: u32,
-        from: Entry,
-        class: Class,
-    ) -> Entry {
+    pub fn step(&mut self, program: &Program, rule: u32, from: Entry, class: Class) -> Entry {
         let columns = &program.rules[rule as usize].columns;
         let column = columns.of(program.alphabet.info(class).column);
         let known = match column {
@@ -178,16 +156,17 @@ impl Table {
         let (place, rollovers) = (self.state(from).place, self.rollovers);
         let threads = slice(&self.arena, &self.state(from).threads);
         let alike = ascii_alike(program, threads, class);
-        self.successor.compute_anchored(program, place, threads, class);
+        self.determinizer.compute_anchored(Transition { program, place, class }, threads);
         let context = place.context.after(&program.alphabet, class);
-        let next = match (self.successor.threads.is_empty(), self.successor.signals.is_empty()) {
-            (true, true) => Entry::DEAD,
-            (is_final, has_no_match) => Entry(
-                self.intern(Place { context, ..place }, columns.count).0
-                    | if is_final { Entry::IS_FINAL } else { 0 }
-                    | if has_no_match { 0 } else { Entry::HAS_MATCHES },
-            ),
-        };
+        let next =
+            match (self.determinizer.threads.is_empty(), self.determinizer.signals.is_empty()) {
+                (true, true) => Entry::DEAD,
+                (is_final, has_no_match) => Entry(
+                    self.intern(Place { context, ..place }, columns.count).0
+                        | if is_final { Entry::IS_FINAL } else { 0 }
+                        | if has_no_match { 0 } else { Entry::HAS_MATCHES },
+                ),
+            };
         if rollovers == self.rollovers {
             ascii_bytes(alike).for_each(|byte| self.rows[from.row() + columns.of(byte)] = next);
             if column == 0 && self.bytes + OTHER_TRANSITION_BYTES <= self.limit {
@@ -198,9 +177,9 @@ impl Table {
         next
     }
 
-    /// The state with the successor's threads and matches.
+    /// The state with the determinizer's threads and matches.
     fn intern(&mut self, place: Place, width: usize) -> Entry {
-        let Successor { threads, signals, .. } = &self.successor;
+        let Determinizer { threads, signals, .. } = &self.determinizer;
         let hash = FxBuildHasher.hash_one((place, threads, signals));
         let is_same = |entry: &&Entry| {
             let state = self.state(**entry);
@@ -215,15 +194,15 @@ impl Table {
         // Its row, and perhaps an origin's.
         if self.bytes + cost + 2 * width * size_of::<Entry>() > self.limit {
             *self = Self {
-                successor: std::mem::take(&mut self.successor),
+                determinizer: std::mem::take(&mut self.determinizer),
                 rollovers: self.rollovers + 1,
                 ..Self::new(self.limit)
             };
         }
         let entry = self.add_row(width);
         self.rows[entry.row()] = Entry(self.states.len() as u32);
-        let threads = store(&mut self.arena, &self.successor.threads);
-        let matches = store(&mut self.arena, &self.successor.signals);
+        let threads = store(&mut self.arena, &self.determinizer.threads);
+        let matches = store(&mut self.arena, &self.determinizer.signals);
         self.states.push(State { place, threads, matches });
         self.by_hash.insert(hash, entry);
         self.bytes += cost;

@@ -1,0 +1,95 @@
+//! Skipping the text in which no required factor can begin, with tables that need no warming.
+//!
+//! Each factor has [`fingerprint`]s. A vector kernel finds the [`marks`], every position that may
+//! have one, and [`recheck`] takes a closer look at those. Both err only by keeping too much.
+
+// Only x86-64 has a kernel.
+#![cfg_attr(not(target_arch = "x86_64"), allow(dead_code))]
+
+#[cfg(target_arch = "x86_64")]
+#[allow(unsafe_code)]
+mod avx2;
+mod buckets;
+mod fingerprint;
+mod literals;
+mod marks;
+mod recheck;
+
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use fingerprint::Fingerprints;
+pub use marks::{BLOCK, Workspace};
+use marks::{Marker, NewMarker};
+use recheck::{Recheck, read};
+
+use super::compile::Program;
+
+/// With fewer bytes than these to a stop, walking them all is faster.
+const BYTES_A_STOP: usize = 24;
+
+/// A way to mark positions that this processor has. With `none`, there is no prefilter.
+#[derive(Clone, Copy)]
+pub struct Kernel {
+    pub name: &'static str,
+    new_marker: Option<NewMarker>,
+}
+
+impl Kernel {
+    /// The best first.
+    pub fn available() -> Vec<Self> {
+        let mut kernels = Vec::new();
+        #[cfg(target_arch = "x86_64")]
+        kernels.extend(avx2::kernel().map(|new| Self { name: "avx2", new_marker: Some(new) }));
+        kernels.extend([Self { name: "none", new_marker: None }]);
+        kernels
+    }
+}
+
+pub struct Prefilter {
+    kernel: Kernel,
+    /// Built on first use, as a policy that only sees small deltas needs none.
+    tables: OnceLock<(Marker, Recheck)>,
+    is_claimed: AtomicBool,
+}
+
+impl Prefilter {
+    pub fn new(kernel: Kernel) -> Self {
+        Self { kernel, tables: OnceLock::new(), is_claimed: AtomicBool::new(false) }
+    }
+
+    /// The first caller builds them, which can take seconds. The others do without meanwhile.
+    #[cold]
+    fn build(&self, program: &Program) -> Option<&(Marker, Recheck)> {
+        let is_first = |_: &_| !self.is_claimed.swap(true, Ordering::Relaxed);
+        let new_marker = self.kernel.new_marker.filter(is_first)?;
+        Some(self.tables.get_or_init(|| {
+            let fingerprints = Fingerprints::of(program);
+            let odd = marks::odd_tables(&fingerprints.odd_after, &program.alphabet);
+            let (recheck, outlines) = Recheck::new(fingerprints, &program.nfa);
+            (new_marker(&outlines, odd), recheck)
+        }))
+    }
+
+    /// The positions in `1..length` at which a factor spelled in ASCII may begin, or which may have
+    /// another's first odd character. Nothing if the caller had better walk them all.
+    pub fn stops<'a>(
+        &self,
+        program: &Program,
+        text: &str,
+        length: usize,
+        space: &'a mut Option<Box<Workspace>>,
+    ) -> Option<&'a [u16]> {
+        let (marker, recheck) = self.tables.get().or_else(|| self.build(program))?;
+        let space = space.get_or_insert_with(Workspace::new);
+        let (spelled, odd) = space.mark(marker, text.as_bytes(), length)?;
+        let is_missed = |at: usize| {
+            recheck.is_in_bucket(read(&space.block, at - 1))
+                && space.spelled[..spelled].binary_search(&(at as u16)).is_err()
+        };
+        debug_assert!(!(1..length).any(is_missed), "the kernel marks all that a bucket admits");
+        let spelled = recheck.keep_spelled(&space.block, &mut space.spelled[..spelled]);
+        let odd = recheck.keep_odd(&program.alphabet, text, &mut space.odd[..odd]);
+        (spelled + odd <= 4 + length / BYTES_A_STOP).then(|| space.merge(spelled, odd))
+    }
+}
