@@ -5,7 +5,26 @@ mod common;
 use std::sync::Arc;
 
 use common::{PATTERNS, Random};
-use holdback_core::{ChannelKind, Delivery, Options, Policy, Session, Unit};
+use holdback_core::{
+    Action, ChannelKind, Delivery, FilterSpec, Kernel, Options, Policy, RuleSpec, Session, Source,
+    Unit,
+};
+
+/// Runs `test` with each kernel. It returns the blocks that its policies have prefiltered.
+fn with_each_kernel(test: fn(Kernel) -> u64) {
+    for kernel in Kernel::available() {
+        println!("kernel {}", kernel.name);
+        match (kernel.name, test(kernel)) {
+            ("none", blocks) => assert_eq!(blocks, 0),
+            (_, blocks) => assert!(blocks > 100, "only {blocks} blocks were prefiltered"),
+        }
+    }
+}
+
+fn forced(kernel: Kernel, mut policy: Arc<Policy>) -> Arc<Policy> {
+    Arc::get_mut(&mut policy).unwrap().set_kernel(kernel);
+    policy
+}
 
 fn session(policy: &Arc<Policy>) -> Session {
     let options = Options::new(Arc::clone(policy), Unit::Prefix).unwrap();
@@ -17,13 +36,17 @@ fn push_text(session: &mut Session, delta: &str) -> String {
     session.take_text(str::to_owned)
 }
 
-/// Bulk text goes through scouts and lanes, and single characters through neither.
+/// Bulk text goes through the factor table, and single characters through neither.
 #[test]
 fn bulk_text_releases_what_single_characters_do() {
-    let mut redacted = 0;
+    with_each_kernel(bulk_text);
+}
+
+fn bulk_text(kernel: Kernel) -> u64 {
+    let (mut redacted, mut blocks) = (0, 0);
     for seed in 0..150 {
         let random = &mut Random(seed);
-        let policy = random.policy();
+        let policy = forced(kernel, random.policy());
         let [mut bulk, mut single] = [(); 2].map(|()| session(&policy));
         let (mut whole, mut sent) = (String::new(), String::new());
         for _ in 0..6 {
@@ -39,8 +62,10 @@ fn bulk_text_releases_what_single_characters_do() {
         let expected = policy.redact(&whole, ChannelKind::Text).unwrap();
         redacted += usize::from(expected.is_some());
         assert_eq!(sent + &bulk.take_text(str::to_owned), expected.unwrap_or(whole), "seed {seed}");
+        blocks += policy.cache_usage().prefiltered_blocks;
     }
     assert!(redacted > 100);
+    blocks
 }
 
 /// One of `values`, in a spelling that folds to the plain one or that breaks it.
@@ -60,9 +85,13 @@ fn disguised(random: &mut Random, values: &[impl AsRef<str>]) -> String {
     text + [" ", " ", ""][random.below(3)]
 }
 
-/// The sieve works where values are rare. Exact searches alone pass over nothing.
+/// The prefilter works where values are rare. Exact searches alone pass over nothing.
 #[test]
 fn sparse_text_has_the_findings_of_exact_searches() {
+    with_each_kernel(sparse_text);
+}
+
+fn sparse_text(kernel: Kernel) -> u64 {
     const FILLER: &[&str] = &["so ", "we ", "go on, ", "slowly. ", "Why? ", "—", "中", "é ", "\n"];
     const VALUES: &[&str] = &[
         "CASE-123456",
@@ -77,7 +106,7 @@ fn sparse_text_has_the_findings_of_exact_searches() {
         "the ab",
         "one two six 12",
     ];
-    let mut found = 0;
+    let (mut found, mut blocks) = (0, 0);
     for seed in 0..300 {
         let random = &mut Random(seed);
         let letter = |random: &mut Random| match random.below(60) {
@@ -87,7 +116,7 @@ fn sparse_text_has_the_findings_of_exact_searches() {
         let name =
             |random: &mut Random| (0..2 + random.below(20)).map(|_| letter(random)).collect();
         let names: Vec<String> = (0..[1, 40, 900][random.below(3)]).map(|_| name(random)).collect();
-        let policy = random.policy_with(names.clone());
+        let policy = forced(kernel, random.policy_with(names.clone()));
         let mut text = String::new();
         while text.len() < 20_000 {
             text += &match random.below(120) {
@@ -100,6 +129,64 @@ fn sparse_text_has_the_findings_of_exact_searches() {
         let expected = policy.scan_only(&text, ChannelKind::Text, &every_rule).unwrap();
         assert_eq!(policy.scan(&text, ChannelKind::Text).unwrap(), expected, "seed {seed}");
         found += expected.len();
+        blocks += policy.cache_usage().prefiltered_blocks;
     }
     assert!(found > 3000, "{found}");
+    blocks
+}
+
+/// A kernel works on vectors and blocks, so it could lose a value at just one place in either.
+#[test]
+fn a_value_is_found_at_every_offset() {
+    with_each_kernel(every_offset);
+}
+
+fn every_offset(kernel: Kernel) -> u64 {
+    // More than two of the prefilter's blocks.
+    const LENGTH: usize = 8400;
+    // So many terms are hashed.
+    let terms = (0..300).map(|number| format!("night{number}jar")).collect();
+    let sources = [Source::Pattern("CASE-[0-9]{6}".into()), Source::Terms(terms)];
+    let rules = sources.map(|source| RuleSpec {
+        id: String::new(),
+        source,
+        action: Action::Flag,
+        replacement: String::new(),
+        channels: vec![ChannelKind::Text],
+        filter: FilterSpec::default(),
+    });
+    let policy = forced(kernel, Policy::new(&rules, 1 << 20, None).unwrap().into());
+    for value in ["CASE-123456", "ＣASE-123456", "CAS\u{AD}E-123456", "Night7Jar", "ni𝐠ht7jar"]
+    {
+        for before in 0..=LENGTH {
+            let text = " ".repeat(before) + value + &" ".repeat(LENGTH - before);
+            let found = policy.scan(&text, ChannelKind::Text).unwrap();
+            let spans = Vec::from_iter(found.iter().map(|it| (it.start, it.end)));
+            assert_eq!(spans, [(before, before + value.len())], "{value}");
+        }
+    }
+    policy.cache_usage().prefiltered_blocks
+}
+
+/// While another thread has its cache a stream gets a second, whose rows mean other states.
+#[test]
+fn a_stream_that_changes_caches_releases_the_same() {
+    for seed in 0..20 {
+        let random = &mut Random(seed);
+        let (policy, noise) = (random.policy(), random.text(300));
+        let deltas = Vec::from_iter((0..5000).map(|_| random.text(2)));
+        let mut stream = session(&policy);
+        let sent: String = std::thread::scope(|scope| {
+            let pushing =
+                scope.spawn(|| deltas.iter().map(|it| push_text(&mut stream, it)).collect());
+            while !pushing.is_finished() {
+                push_text(&mut session(&policy), &noise);
+            }
+            pushing.join().unwrap()
+        });
+        stream.finish(Some("stop"));
+        let whole = deltas.concat();
+        let expected = policy.redact(&whole, ChannelKind::Text).unwrap().unwrap_or(whole);
+        assert_eq!(sent + &stream.take_text(str::to_owned), expected, "seed {seed}");
+    }
 }
