@@ -61,5 +61,9 @@ pub(crate) fn contain_panic<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
 /// Fails with `reason` unless `condition` holds.
 #[inline]
 pub(crate) fn require(condition: bool, reason: Reason) -> Result<()> {
-    if condition { Ok(()) } else { Err(reason) }
+    #[cold]
+    fn fail(reason: Reason) -> Result<()> {
+        Err(reason)
+    }
+    if condition { Ok(()) } else { fail(reason) }
 }

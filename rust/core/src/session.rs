@@ -108,16 +108,16 @@ impl Session {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn push_text(&mut self, mut text: &str) {
         self.read_delta(text.len(), |response| {
-            while !text.is_empty() {
+            while text.len() > SLICE_BYTES {
                 let slice;
                 (slice, text) = text.split_at(text.floor_char_boundary(SLICE_BYTES));
-                response.append(0, slice)?;
+                response.append_piece(0, slice, Halves::default(), None)?;
                 response.check_held(0)?;
             }
-            Ok(())
+            response.append(0, text).and_then(|()| response.check_held(0))
         });
     }
 

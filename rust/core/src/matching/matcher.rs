@@ -54,7 +54,7 @@ impl Matcher {
         text: Text,
         found: &mut Vec<Finding>,
     ) -> Result<usize> {
-        let hold = match self.follow_known(engine, text) {
+        let hold = match self.follow_known(engine, &text) {
             Some(hold) => hold,
             None => self.walk(engine, text, found)?,
         };
@@ -68,7 +68,7 @@ impl Matcher {
     /// `advance` for a small delta that the table knows and that wakes nothing. For any other it
     /// changes nothing.
     #[inline(always)]
-    fn follow_known(&mut self, engine: &Engine, text: Text) -> Option<usize> {
+    fn follow_known(&mut self, engine: &Engine, text: &Text) -> Option<usize> {
         let (alphabet, delta) = (&engine.program.alphabet, text.bytes_from(self.scanned));
         if self.confirmers.reach > self.oldest_possible_start() || delta.len() >= MIN_BULK_BYTES {
             return None;
@@ -92,6 +92,7 @@ impl Matcher {
     }
 
     /// `advance` for any text: it fills the table, and searches the rules that wake.
+    #[cold]
     #[inline(never)]
     fn walk(&mut self, engine: &Engine, text: Text, found: &mut Vec<Finding>) -> Result<usize> {
         let program = &engine.program;

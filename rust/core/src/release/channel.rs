@@ -124,7 +124,7 @@ impl Channel {
     }
 
     /// The bytes that wait for release or that a match in progress still needs, and bookkeeping.
-    #[inline]
+    #[inline(always)]
     pub(super) fn held_bytes(&self) -> usize {
         let (pinned_from, waiting) = self.cutter.load();
         let needed_from = pinned_from.min(self.progress.approved());
@@ -139,20 +139,19 @@ impl Channel {
     fn step(
         &mut self,
         shared: &mut Shared,
-        read: impl FnOnce(&mut Cutter, &mut Work) -> Result<()>,
+        read: impl FnOnce(&mut Cutter, &Window, &mut Work) -> Result<()>,
     ) -> Result<()> {
         let Self { kind, repeated_to, .. } = *self;
         let (policy, inspector) = (&*shared.options.policy, &mut *shared.inspector);
-        let (text, edits) = (self.window.view(), &mut self.edits);
-        let read =
-            read(&mut self.cutter, &mut Work { policy, inspector, kind, text, repeated_to, edits });
+        let work = &mut Work { policy, inspector, kind, repeated_to, edits: &mut self.edits };
+        let read = read(&mut self.cutter, &self.window, work);
         // In `immediate` the piece that reveals a finding is the one piece that can be kept back.
         if read.is_err() && self.cutter.is_immediate() {
             return read;
         }
         let max_chars = shared.options.max_sentence_chars;
         while let Some(cut) =
-            self.cutter.next(self.progress.offered(), self.window.view(), &self.edits, max_chars)
+            self.cutter.next(self.progress.offered(), &self.window, &self.edits, max_chars)
         {
             debug_assert!(cut.end <= self.end() && self.edits.cut_at(cut.end) == cut.end);
             let is_repeat = (1..=repeated_to).contains(&cut.end);
@@ -165,7 +164,7 @@ impl Channel {
         read
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn append(&mut self, text: &str, shared: &mut Shared) -> Result<()> {
         let splits_pair = self.high_surrogate.is_some() && !text.is_empty();
         require(!self.is_closed && !splits_pair, Reason::InvalidEvent)?;
@@ -176,7 +175,11 @@ impl Channel {
             self.window.reserve(text.len());
         }
         self.window.push(text);
-        self.step(shared, |cutter, work| cutter.advance(work, options))
+        self.step(
+            shared,
+            #[inline(always)]
+            |cutter, text, work| cutter.advance(text, work, options),
+        )
     }
 
     /// Appends a piece that may complete a surrogate pair and may begin another. If it repeats
@@ -229,7 +232,7 @@ impl Channel {
             self.high_surrogate = high;
         } else if !std::mem::replace(&mut self.is_closed, true) {
             self.cutter.stop(keep_settled && !self.is_tool_call());
-            self.step(shared, |_, _| Ok(()))?;
+            self.step(shared, |_, _, _| Ok(()))?;
         }
         if self.uncut_bytes() > 0 || self.high_surrogate.is_some() {
             let rest = self.progress.cut_off();
@@ -250,7 +253,7 @@ impl Channel {
     }
 
     /// Approves a unit, and writes it to a text output. On the wire, its events may now leave.
-    #[inline]
+    #[inline(always)]
     pub(super) fn deliver(&mut self, unit: Cleared, is_unseen: bool, output: &mut Option<Output>) {
         let unit = self.progress.approve(unit);
         if is_unseen && self.purpose != Purpose::Tokens {
@@ -259,7 +262,9 @@ impl Channel {
         }
         // Events and their echoes need the edits later; a text output does not.
         let Some(output) = output else { return };
-        self.edits.discard_before(unit.start);
+        if !self.edits.is_empty() {
+            self.edits.discard_before(unit.start);
+        }
         match (&mut output.items, unit.cut.kind) {
             _ if !self.is_delivered => {}
             (None, UnitKind::ToolCall) | (Some(_), UnitKind::Punctuation) => {}
@@ -271,11 +276,17 @@ impl Channel {
     }
 
     /// Appends the outgoing form of `range`.
-    #[inline]
+    #[inline(always)]
     fn render(&self, range: Range<usize>, output: &mut String) {
-        self.edits.render(range.start, self.window.view().slice(range), output);
+        let (start, text) = (range.start, self.window.view().slice(range));
+        if self.edits.is_empty() {
+            output.push_str(text)
+        } else {
+            self.edits.render(start, text, output)
+        }
     }
 
+    #[cold]
     fn content(&self, unit: Offer) -> String {
         let mut text = String::new();
         self.render(unit.content(), &mut text);

@@ -7,10 +7,12 @@ use super::options::Options;
 use super::records::{self, Records};
 use super::sentences::Sentences;
 use super::unit::{Cut, Purpose, Unit, UnitKind};
-use crate::matching::Text;
+use crate::matching::Window;
 use crate::reason::Result;
 use crate::rule::ChannelKind;
 
+/// With a tag of its own, which is quicker to test than one packed into a field.
+#[repr(u8)]
 enum Mode {
     Immediate,
     Prefix,
@@ -59,15 +61,15 @@ impl Cutter {
     }
 
     /// Reads the new text.
-    #[inline]
-    pub fn advance(&mut self, work: &mut Work, options: &Options) -> Result<()> {
+    #[inline(always)]
+    pub fn advance(&mut self, text: &Window, work: &mut Work, options: &Options) -> Result<()> {
         if let Some(sentences) = &mut self.sentences {
-            sentences.read(work.text, options.sentence_boundary.as_ref())?;
+            sentences.read(text, options.sentence_boundary.as_ref())?;
         }
         match &mut self.mode {
             Mode::Arguments => Ok(()),
-            Mode::Records(records) => records.read(work),
-            _ => self.detectors.advance(work),
+            Mode::Records(records) => records.read(text, work),
+            _ => self.detectors.advance(text, work),
         }
     }
 
@@ -77,20 +79,20 @@ impl Cutter {
     }
 
     /// Settles what waits, as if the text ended. It may go on.
-    pub fn leave(&mut self, work: &mut Work) -> Result<()> {
+    pub fn leave(&mut self, text: &Window, work: &mut Work) -> Result<()> {
         if matches!(self.mode, Mode::Prefix | Mode::Sentence) {
-            self.hurry_to(work.text.end());
-            self.detectors.finish(work, false)?;
+            self.hurry_to(text.end());
+            self.detectors.finish(text, work, false)?;
         }
         Ok(())
     }
 
     /// The text is complete.
-    pub fn finish(&mut self, work: &mut Work) -> Result<()> {
+    pub fn finish(&mut self, text: &Window, work: &mut Work) -> Result<()> {
         match &mut self.mode {
-            Mode::Arguments => records::inspect_arguments(work)?,
-            Mode::Records(records) => records.finish(work)?,
-            _ => self.detectors.finish(work, true)?,
+            Mode::Arguments => records::inspect_arguments(text.view().from(0), work)?,
+            Mode::Records(records) => records.finish(text, work)?,
+            _ => self.detectors.finish(text, work, true)?,
         }
         self.due_to = ALL;
         Ok(())
@@ -108,40 +110,52 @@ impl Cutter {
     }
 
     /// The unit that starts at `start`, if it is complete and has passed the rules.
-    #[inline]
+    #[inline(always)]
     pub fn next(
         &mut self,
         start: usize,
-        text: Text,
+        text: &Window,
         edits: &Edits,
         max_chars: usize,
     ) -> Option<Cut> {
-        let settled = self.detectors.settled();
+        let mut cut = match self.mode {
+            Mode::Prefix => Cut::new(self.detectors.settled(), UnitKind::Prose),
+            _ => self.next_larger(start, text, edits, max_chars)?,
+        };
+        if let Some(sentences) = &mut self.sentences {
+            cut.sentences = sentences.take_to(cut.end);
+        }
+        (cut.end > start || cut.kind != UnitKind::Prose).then_some(cut)
+    }
+
+    #[cold]
+    fn next_larger(
+        &mut self,
+        start: usize,
+        text: &Window,
+        edits: &Edits,
+        max_chars: usize,
+    ) -> Option<Cut> {
         let end = match &mut self.mode {
-            Mode::Prefix => settled,
             Mode::Immediate => text.end(),
             Mode::Sentence => self.sentence_end(start, text, edits, max_chars)?,
             Mode::Records(records) => return records.cuts.pop_front(),
             Mode::Whole(_) | Mode::Arguments if std::mem::take(&mut self.due_to) != ALL => {
                 return None;
             }
-            Mode::Whole(UnitKind::Prose) => settled,
+            Mode::Prefix | Mode::Whole(UnitKind::Prose) => self.detectors.settled(),
             // A call without arguments is a unit too.
             Mode::Whole(_) | Mode::Arguments => {
                 return Some(Cut::new(text.end(), UnitKind::ToolCall));
             }
         };
-        let mut cut = Cut::new(end, UnitKind::Prose);
-        if let Some(Sentences { ends, .. }) = self.sentences.as_deref_mut() {
-            cut.sentences = ends.drain(..ends.partition_point(|at| *at <= end)).count();
-        }
-        (end > start).then_some(cut)
+        Some(Cut::new(end, UnitKind::Prose))
     }
 
     fn sentence_end(
         &mut self,
         start: usize,
-        text: Text,
+        text: &Window,
         edits: &Edits,
         max_chars: usize,
     ) -> Option<usize> {
@@ -159,14 +173,16 @@ impl Cutter {
     }
 
     /// The start of the oldest long match in progress, and the bytes of bookkeeping.
-    #[inline]
+    #[inline(always)]
     pub fn load(&self) -> (usize, usize) {
-        let (pinned, bytes) = (self.detectors.pinned_from(), self.detectors.waiting_bytes());
+        let (pinned, bytes) =
+            (self.detectors.pinned_from().unwrap_or(ALL), self.detectors.waiting_bytes());
         let Some(sentences) = &self.sentences else { return (pinned, bytes) };
         (sentences.pinned_from().map_or(pinned, |own| own.min(pinned)), bytes + sentences.bytes())
     }
 
     /// The offset before which no detector needs the text again.
+    #[cold]
     pub fn retain_from(&self, options: &Options) -> usize {
         let boundary = options.sentence_boundary.as_ref();
         let for_sentences = self.sentences.as_ref().map_or(ALL, |it| it.retain_from(boundary));

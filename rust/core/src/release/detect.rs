@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use super::edits::Merger;
 use super::inspector::Work;
-use crate::matching::{Finding, Matcher};
+use crate::matching::{Finding, Matcher, Window};
 use crate::policy::Policy;
 use crate::reason::{Reason, Result, require};
 use crate::rule::ChannelKind;
@@ -20,21 +20,23 @@ enum Detector {
 
 impl Detector {
     /// Reads the new text, and returns the hold point.
-    #[inline]
-    fn advance(&mut self, Work { policy, text, inspector, .. }: &mut Work) -> Result<usize> {
+    #[inline(always)]
+    fn advance(&mut self, text: &Window, work: &mut Work) -> Result<usize> {
         match self {
-            Self::Automaton(it) => it.advance(&policy.engine, *text, &mut inspector.found),
+            Self::Automaton(it) => {
+                it.advance(&work.policy.engine, text.view(), &mut work.inspector.found)
+            }
             Self::WholeText => Ok(0),
         }
     }
 
     /// Adds the findings as they stand if the text ends here. Unless it `ends`, it may still go on.
-    fn finish(&mut self, work: &mut Work, ends: bool) -> Result<()> {
-        let (policy, text, found) = (work.policy, work.text, &mut work.inspector.found);
+    fn finish(&mut self, text: &Window, work: &mut Work, ends: bool) -> Result<()> {
+        let (policy, found) = (work.policy, &mut work.inspector.found);
         match self {
-            Self::Automaton(it) if ends => it.finish(&policy.engine, text, found),
-            Self::Automaton(it) => it.preview_finish(&policy.engine, text, found),
-            Self::WholeText => policy.find_external(text.from(0), work.kind, found),
+            Self::Automaton(it) if ends => it.finish(&policy.engine, text.view(), found),
+            Self::Automaton(it) => it.preview_finish(&policy.engine, text.view(), found),
+            Self::WholeText => policy.find_external(text.view().from(0), work.kind, found),
         }
     }
 
@@ -57,6 +59,7 @@ pub(super) struct Detectors {
     merger: Merger,
     /// The text and its edits are final up to here.
     settled: usize,
+    pinned_from: Option<usize>,
     /// Where the channel was last left, and settled as if it ended.
     left_at: usize,
     /// The findings acted on then, which a detector may report again.
@@ -76,38 +79,41 @@ impl Detectors {
     }
 
     /// The earliest hold point wins.
-    #[inline]
-    pub fn advance(&mut self, work: &mut Work) -> Result<()> {
+    #[inline(always)]
+    pub fn advance(&mut self, text: &Window, work: &mut Work) -> Result<()> {
         debug_assert!(!self.all.is_empty() && work.inspector.found.is_empty());
-        let mut hold = work.text.end();
+        let (mut hold, mut pinned) = (text.end(), None);
         for detector in &mut self.all {
-            hold = hold.min(detector.advance(work)?);
+            hold = hold.min(detector.advance(text, work)?);
+            if let Some(own) = detector.pinned_from() {
+                pinned = Some(own.min(pinned.unwrap_or(own)));
+            }
         }
+        self.pinned_from = pinned;
         self.settle(work, hold)
     }
 
     /// Settles everything as if the text ended. Unless it `ends`, the context is kept.
-    pub fn finish(&mut self, work: &mut Work, ends: bool) -> Result<()> {
-        self.all.iter_mut().try_for_each(|detector| detector.finish(work, ends))?;
+    pub fn finish(&mut self, text: &Window, work: &mut Work, ends: bool) -> Result<()> {
+        self.all.iter_mut().try_for_each(|detector| detector.finish(text, work, ends))?;
         let previewed = if ends { Vec::new() } else { work.inspector.found.clone() };
-        self.settle(work, work.text.end())?;
+        self.settle(work, text.end())?;
         self.previewed.extend(previewed);
-        self.left_at = work.text.end();
+        self.left_at = text.end();
         Ok(())
     }
 
-    #[inline]
+    #[inline(always)]
     fn settle(&mut self, work: &mut Work, mut hold: usize) -> Result<()> {
         if !work.inspector.found.is_empty() || !self.merger.is_idle() {
-            self.judge(work)?;
-            hold = work.settle(&mut self.merger, hold);
+            hold = self.judge(work, hold)?;
         }
         self.settled = self.settled.max(hold);
         Ok(())
     }
 
-    #[inline(never)]
-    fn judge(&mut self, work: &mut Work) -> Result<()> {
+    #[cold]
+    fn judge(&mut self, work: &mut Work, hold: usize) -> Result<usize> {
         let found = &mut work.inspector.found;
         found.retain(|finding| !self.previewed.contains(finding));
         let holding = found.iter().filter(|finding| work.policy.rules[finding.rule].holds);
@@ -116,12 +122,12 @@ impl Detectors {
         debug_assert!(reaches_back || earliest >= self.settled, "a finding before a hold point");
         work.inspector.disclosed |= reaches_back;
         work.judge(&mut self.merger)?;
-        require(!reaches_back, Reason::Blocked)
+        require(!reaches_back, Reason::Blocked).map(|()| work.settle(&mut self.merger, hold))
     }
 
     #[inline]
-    pub fn pinned_from(&self) -> usize {
-        self.all.iter().filter_map(Detector::pinned_from).fold(usize::MAX, usize::min)
+    pub fn pinned_from(&self) -> Option<usize> {
+        self.pinned_from
     }
 
     pub fn retain_from(&self, policy: &Policy) -> usize {

@@ -50,17 +50,15 @@ impl Edits {
 
     /// Appends `original`, which starts at `start`, as edited. A replacement goes where its edit
     /// starts, so the pieces of a text render to the pieces of its result.
-    #[inline]
+    #[cold]
     pub fn render(&self, start: usize, original: &str, output: &mut String) {
         let (mut rest, end) = (original, start + original.len());
-        if !self.is_empty() {
-            for Redaction { range, replacement } in self.touching(start..end) {
-                if range.start >= start {
-                    output.push_str(rest.get(..range.start - (end - rest.len())).unwrap_or(""));
-                    output.push_str(replacement);
-                }
-                rest = original.get(range.end - start..).unwrap_or("");
+        for Redaction { range, replacement } in self.touching(start..end) {
+            if range.start >= start {
+                output.push_str(rest.get(..range.start - (end - rest.len())).unwrap_or(""));
+                output.push_str(replacement);
             }
+            rest = original.get(range.end - start..).unwrap_or("");
         }
         output.push_str(rest);
     }
@@ -72,7 +70,7 @@ impl Edits {
     }
 
     /// Forgets the edits that end by `offset`.
-    #[inline]
+    #[cold]
     pub(super) fn discard_before(&mut self, offset: usize) {
         while let Some(spent) = self.0.first_entry().filter(|first| *first.key() <= offset) {
             spent.remove();

@@ -1,7 +1,7 @@
 //! What findings do to one response.
 
 use super::edits::{Edits, Merger};
-use crate::matching::{Finding, Text};
+use crate::matching::Finding;
 use crate::policy::{Policy, Tally};
 use crate::reason::{Reason, Result, contain_panic, require};
 use crate::rule::{Action, ChannelKind};
@@ -28,12 +28,11 @@ pub(crate) struct Inspector {
     pub(super) found: Vec<Finding>,
 }
 
-/// One channel's text under inspection.
+/// Where the findings in one text go.
 pub(super) struct Work<'a> {
     pub policy: &'a Policy,
     pub inspector: &'a mut Inspector,
     pub kind: ChannelKind,
-    pub text: Text<'a>,
     /// Up to here the text only repeats another channel's, where its findings are counted.
     pub repeated_to: usize,
     pub edits: &'a mut Edits,
@@ -85,8 +84,7 @@ impl Inspector {
         }
         let (merger, edits) = &mut Default::default();
         let repeated_to = if counting == Counting::Repeated { whole.len() } else { 0 };
-        let text = Text::whole(whole);
-        let mut work = Work { policy, inspector: self, kind, text, repeated_to, edits };
+        let mut work = Work { policy, inspector: self, kind, repeated_to, edits };
         work.judge(merger)?;
         work.settle(merger, whole.len());
         Ok((!edits.is_empty()).then(|| {

@@ -7,6 +7,7 @@ use super::edits::Redaction;
 use super::inspector::{Counting, Work};
 use super::unit::{Cut, UnitKind};
 use crate::json::{self, Document, ValueEnd};
+use crate::matching::Window;
 use crate::reason::{Reason, Result, require};
 
 /// Splits a channel into lines, the elements of a top-level array, or one lone value.
@@ -24,15 +25,16 @@ pub(super) struct Records {
 }
 
 impl Records {
-    pub fn read(&mut self, work: &mut Work) -> Result<()> {
-        while let bytes @ [byte, ..] = work.text.from(self.read_to).as_bytes() {
+    #[cold]
+    pub fn read(&mut self, text: &Window, work: &mut Work) -> Result<()> {
+        while let bytes @ [byte, ..] = text.view().from(self.read_to).as_bytes() {
             if let Some((end, _)) = &mut self.current {
                 let Some(length) = end.find(bytes) else {
                     self.read_to += bytes.len();
                     break;
                 };
                 self.read_to += length;
-                self.complete(work)?;
+                self.complete(text, work)?;
             } else if self.read_punctuation(*byte)? {
                 self.read_to += 1;
                 if self.follows_record {
@@ -64,9 +66,9 @@ impl Records {
         Ok(true)
     }
 
-    fn complete(&mut self, work: &mut Work) -> Result<()> {
+    fn complete(&mut self, text: &Window, work: &mut Work) -> Result<()> {
         let Some((_, start)) = self.current.take() else { return Ok(()) };
-        inspect(&Document::parse(work.text.slice(start..self.read_to))?, start, work)?;
+        inspect(&Document::parse(text.view().slice(start..self.read_to))?, start, work)?;
         self.cuts.push_back(Cut {
             content_start: Some(start),
             ..Cut::new(self.read_to, UnitKind::Record)
@@ -75,9 +77,9 @@ impl Records {
         Ok(())
     }
 
-    pub fn finish(&mut self, work: &mut Work) -> Result<()> {
+    pub fn finish(&mut self, text: &Window, work: &mut Work) -> Result<()> {
         if self.current.as_ref().is_some_and(|(end, _)| end.in_scalar()) && !self.in_array {
-            self.complete(work)?;
+            self.complete(text, work)?;
         }
         require(self.current.is_none() && !self.in_array, Reason::Incomplete)?;
         self.cuts.push_back(Cut::new(self.read_to, UnitKind::Punctuation));
@@ -105,8 +107,7 @@ pub(super) fn may_be_unfinished(arguments: &str) -> bool {
     !arguments.trim().is_empty() && Document::parse(arguments).is_err()
 }
 
-pub(super) fn inspect_arguments(work: &mut Work) -> Result<()> {
-    let raw = work.text.from(0);
+pub(super) fn inspect_arguments(raw: &str, work: &mut Work) -> Result<()> {
     match Document::parse(raw) {
         Ok(arguments) => inspect(&arguments, 0, work),
         // Nothing is repaired, so a redaction blocks.

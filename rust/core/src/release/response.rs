@@ -113,14 +113,18 @@ impl Response {
         let (channel, share) = &mut channels[id];
         let changed = change(channel, &mut Shared { options, inspector, approvals, output });
         channel.tidy();
-        *held_bytes -= std::mem::replace(share, channel.held_bytes());
-        *held_bytes += *share;
+        let held = channel.held_bytes();
+        *held_bytes = *held_bytes + held - std::mem::replace(share, held);
         changed
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn append(&mut self, id: ChannelId, text: &str) -> Result<()> {
-        self.update(id, |channel, shared| channel.append(text, shared))
+        self.update(
+            id,
+            #[inline(always)]
+            |channel, shared| channel.append(text, shared),
+        )
     }
 
     /// Appends a piece that may have halves of surrogate pairs at its ends, and that may repeat

@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 use std::ops::Range;
 
-use crate::matching::{Engine, Matcher, Text};
+use crate::matching::{Engine, Matcher, Window};
 use crate::reason::Result;
 use crate::rule::ChannelKind;
 
@@ -23,15 +23,16 @@ pub(super) struct Sentences {
 }
 
 impl Sentences {
-    pub fn read(&mut self, text: Text, custom: Option<&Engine>) -> Result<()> {
+    #[cold]
+    pub fn read(&mut self, text: &Window, custom: Option<&Engine>) -> Result<()> {
         if let Some(engine) = custom {
             let mut found = Vec::new();
             let matcher = self.custom.get_or_insert_with(|| Matcher::new(ChannelKind::Text));
-            matcher.advance(engine, text, &mut found)?;
+            matcher.advance(engine, text.view(), &mut found)?;
             self.ends.extend(found.iter().map(|boundary| boundary.end));
             return Ok(());
         }
-        for c in text.from(self.read_to).chars() {
+        for c in text.view().from(self.read_to).chars() {
             self.read_to += c.len_utf8();
             if self.ends_sentence(c) {
                 self.ends.push_back(self.read_to);
@@ -54,14 +55,20 @@ impl Sentences {
         ends
     }
 
+    /// Uses up the ends up to `offset`, and counts them.
+    #[cold]
+    pub fn take_to(&mut self, offset: usize) -> usize {
+        self.ends.drain(..self.ends.partition_point(|end| *end <= offset)).count()
+    }
+
     /// Where the sentence at `start` has `max_chars`, if it has by its end.
-    pub fn forced_end(&mut self, text: Text, start: usize, max_chars: usize) -> Option<usize> {
+    pub fn forced_end(&mut self, text: &Window, start: usize, max_chars: usize) -> Option<usize> {
         let end = self.ends.front().map_or(text.end(), |end| *end);
         let (counted, chars) = &mut self.counted;
         if counted.start != start || counted.end > end {
             (*counted, *chars) = (start..start, 0);
         }
-        for c in text.slice(counted.end..end).chars().take(max_chars - *chars) {
+        for c in text.view().slice(counted.end..end).chars().take(max_chars - *chars) {
             (counted.end, *chars) = (counted.end + c.len_utf8(), *chars + 1);
         }
         (*chars == max_chars).then_some(counted.end)

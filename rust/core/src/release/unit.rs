@@ -45,6 +45,8 @@ impl Purpose {
     }
 }
 
+/// A whole word, since copying the padding in a `Cut` costs a small delta 3% of its time.
+#[repr(usize)]
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum UnitKind {
     Prose,
