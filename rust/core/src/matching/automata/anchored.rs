@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
-use super::determinize::{Aged, Determinizer, Goal, Mode, Place, Transition, ascii_alike};
+use super::determinize::{Aged, Determinizer, Goal, Mode, Setting, Transition, ascii_alike};
 use super::dfa::{slice, store};
 use crate::matching::compile::{Class, Context, Program, ascii_bytes};
 
@@ -53,8 +53,8 @@ impl Entry {
     }
 }
 
-struct State {
-    place: Place,
+struct AnchoredState {
+    setting: Setting,
     threads: Range<u32>,
     /// Those that the symbol before it completed, best first.
     matches: Range<u32>,
@@ -64,7 +64,7 @@ struct State {
 pub struct AnchoredDfa {
     /// A row has its rule's columns. Column 0 holds the number of its state, and so is not known.
     rows: Vec<Entry>,
-    states: Vec<State>,
+    states: Vec<AnchoredState>,
     arena: Vec<Aged>,
     by_hash: FxHashMap<u64, Entry>,
     /// Transitions on classes without a byte in ASCII.
@@ -93,7 +93,7 @@ impl AnchoredDfa {
     }
 
     #[inline]
-    fn state(&self, entry: Entry) -> &State {
+    fn state(&self, entry: Entry) -> &AnchoredState {
         &self.states[self.rows[entry.row()].0 as usize]
     }
 
@@ -132,7 +132,7 @@ impl AnchoredDfa {
         self.determinizer.signals.clear();
         let columns = &program.rules[rule as usize].columns;
         let start =
-            self.intern(Place { mode: Mode::Anchored { rule, goal }, context }, columns.count);
+            self.intern(Setting { mode: Mode::Anchored { rule, goal }, context }, columns.count);
         let origin = self.origin(rule, goal).unwrap_or_else(|| self.add_row(columns.count));
         self.origins.resize(GOALS * program.rules.len(), Entry::default());
         self.origins[slot(rule, goal)] = origin;
@@ -153,16 +153,16 @@ impl AnchoredDfa {
         if known.is_known() {
             return known;
         }
-        let (place, rollovers) = (self.state(from).place, self.rollovers);
+        let (setting, rollovers) = (self.state(from).setting, self.rollovers);
         let threads = slice(&self.arena, &self.state(from).threads);
         let alike = ascii_alike(program, threads, class);
-        self.determinizer.compute_anchored(Transition { program, place, class }, threads);
-        let context = place.context.after(&program.alphabet, class);
+        self.determinizer.compute_anchored(Transition { program, setting, class }, threads);
+        let context = setting.context.after(&program.alphabet, class);
         let next =
             match (self.determinizer.threads.is_empty(), self.determinizer.signals.is_empty()) {
                 (true, true) => Entry::DEAD,
                 (is_final, has_no_match) => Entry(
-                    self.intern(Place { context, ..place }, columns.count).0
+                    self.intern(Setting { context, ..setting }, columns.count).0
                         | if is_final { Entry::IS_FINAL } else { 0 }
                         | if has_no_match { 0 } else { Entry::HAS_MATCHES },
                 ),
@@ -178,12 +178,12 @@ impl AnchoredDfa {
     }
 
     /// The state with the determinizer's threads and matches.
-    fn intern(&mut self, place: Place, width: usize) -> Entry {
+    fn intern(&mut self, setting: Setting, width: usize) -> Entry {
         let Determinizer { threads, signals, .. } = &self.determinizer;
-        let hash = FxBuildHasher.hash_one((place, threads, signals));
+        let hash = FxBuildHasher.hash_one((setting, threads, signals));
         let is_same = |entry: &&Entry| {
             let state = self.state(**entry);
-            state.place == place
+            state.setting == setting
                 && slice(&self.arena, &state.threads) == threads
                 && slice(&self.arena, &state.matches) == signals
         };
@@ -203,7 +203,7 @@ impl AnchoredDfa {
         self.rows[entry.row()] = Entry(self.states.len() as u32);
         let threads = store(&mut self.arena, &self.determinizer.threads);
         let matches = store(&mut self.arena, &self.determinizer.signals);
-        self.states.push(State { place, threads, matches });
+        self.states.push(AnchoredState { setting, threads, matches });
         self.by_hash.insert(hash, entry);
         self.bytes += cost;
         entry

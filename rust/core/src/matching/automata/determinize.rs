@@ -96,14 +96,15 @@ impl Aged {
     }
 }
 
+/// All of a state but its threads.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub struct Place {
+pub struct Setting {
     pub mode: Mode,
     pub context: Context,
 }
 
-/// In one word, as every skip of the prefilter ends by looking its place up.
-impl Hash for Place {
+/// In one word, as every skip of the prefilter ends by looking its setting up.
+impl Hash for Setting {
     #[inline]
     fn hash<H: Hasher>(&self, hasher: &mut H) {
         let mode = match self.mode {
@@ -120,7 +121,7 @@ impl Hash for Place {
 #[derive(Clone, Copy)]
 pub struct Transition<'a> {
     pub program: &'a Program,
-    pub place: Place,
+    pub setting: Setting,
     pub class: Class,
 }
 
@@ -132,17 +133,17 @@ pub struct Determinizer {
     /// The matches of an anchored rule; otherwise the rules to wake.
     pub signals: Vec<Aged>,
     /// The threads that start on a class, which are the same in every state.
-    openings: FxHashMap<(Place, Class), Box<[Aged]>>,
+    openings: FxHashMap<(Setting, Class), Box<[Aged]>>,
     openings_bytes: usize,
     stepper: Stepper,
 }
 
 impl Determinizer {
     pub fn compute_anchored(&mut self, on: Transition, threads: &[Aged]) {
-        let Transition { program, place, class } = on;
+        let Transition { program, setting, class } = on;
         self.threads.clear();
         self.signals.clear();
-        let Mode::Anchored { rule, goal } = place.mode else { return };
+        let Mode::Anchored { rule, goal } = setting.mode else { return };
         let entry = program.rules[rule as usize].entry_on(class).filter(|_| threads.is_empty());
         let scratch = self.stepper.step(on, threads, entry);
         if goal == Goal::Any {
@@ -160,13 +161,13 @@ impl Determinizer {
     }
 
     pub fn compute(&mut self, on: Transition, threads: &[Aged]) {
-        let Transition { program, place, class } = on;
+        let Transition { program, setting, class } = on;
         self.threads.clear();
         self.signals.clear();
         if self.openings_bytes > MAX_OPENINGS_BYTES {
             (self.openings, self.openings_bytes) = Default::default();
         }
-        let mut openings = &**self.openings.entry((place, class)).or_insert_with(|| {
+        let mut openings = &**self.openings.entry((setting, class)).or_insert_with(|| {
             let mut opened = Vec::new();
             for rule in 0..program.rules.len() as u32 {
                 self.stepper.advance(on, rule, &[], &mut opened);
@@ -224,9 +225,9 @@ struct Stepper {
 
 impl Stepper {
     fn step(&mut self, on: Transition, own: &[Aged], entry: Option<StateId>) -> &Scratch {
-        let Transition { program, place, class } = on;
+        let Transition { program, setting, class } = on;
         let ago = |age: u16| if age == NO_AGE { UNSET } else { Position(NOW - u64::from(age)) };
-        let is_anchored = matches!(place.mode, Mode::Anchored { .. });
+        let is_anchored = matches!(setting.mode, Mode::Anchored { .. });
         self.input.clear();
         self.input.extend(own.iter().map(|thread| Thread {
             state: thread.state,
@@ -235,9 +236,13 @@ impl Stepper {
             value_start: ago(thread.value_start.saturating_add(is_anchored.into())),
             value_end: ago(thread.value_end),
         }));
-        let symbol =
-            Symbol { context: place.context, class, start: Position(NOW), end: Position(NOW + 1) };
-        let exhaustive = matches!(place.mode, Mode::Anchored { goal: Goal::All, .. });
+        let symbol = Symbol {
+            context: setting.context,
+            class,
+            start: Position(NOW),
+            end: Position(NOW + 1),
+        };
+        let exhaustive = matches!(setting.mode, Mode::Anchored { goal: Goal::All, .. });
         Step { program, scratch: &mut self.scratch, symbol, exhaustive }.run(&self.input, entry);
         &self.scratch
     }
@@ -245,12 +250,12 @@ impl Stepper {
     /// Adds a rule's threads after the symbol, or one that says that the rule wakes.
     fn advance(&mut self, on: Transition, index: u32, own: &[Aged], output: &mut Vec<Aged>) {
         let rule = &on.program.rules[index as usize];
-        let entry = on.place.mode.entry(rule, on.class);
+        let entry = on.setting.mode.entry(rule, on.class);
         if own.is_empty() && entry.is_none() {
             return;
         }
         let scratch = self.step(on, own, entry);
-        let is_factor = matches!(on.place.mode, Mode::Factor(_));
+        let is_factor = matches!(on.setting.mode, Mode::Factor(_));
         let aged = scratch.threads.iter().map(|thread| match is_factor {
             true => Aged { state: thread.state, ..Aged::wake(index, 1) },
             false => {

@@ -9,7 +9,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
-use super::determinize::{Aged, Determinizer, Mode, Place, Transition};
+use super::determinize::{Aged, Determinizer, Mode, Setting, Transition};
 use crate::matching::compile::{COLUMNS, Class, NO_COLUMN, Program, SKIP_COLUMN, ascii_bytes};
 use crate::matching::text::{Position, Text};
 
@@ -50,11 +50,11 @@ pub struct Dfa {
     /// `COLUMNS` entries for each row. Every entry is the number of a row that exists.
     table: Vec<Row>,
     ages: Vec<Ages>,
-    states: Vec<(Place, Range<u32>)>,
+    states: Vec<(Setting, Range<u32>)>,
     /// The threads of the states and the signals of the slow transitions.
     arena: Vec<Aged>,
     rows_by_hash: FxHashMap<u64, Row>,
-    blanks: FxHashMap<Place, Row>,
+    blanks: FxHashMap<Setting, Row>,
     /// Transitions with signals, and those on classes without a column.
     slow: FxHashMap<(Row, Class), (Row, Range<u32>)>,
     determinizer: Determinizer,
@@ -107,15 +107,15 @@ impl Dfa {
     /// The state without threads at offset `at`. Building it may roll the table over.
     #[inline]
     pub fn blank(&mut self, program: &Program, mode: Mode, text: Text, at: usize) -> Row {
-        let place = Place { mode, context: text.context(&program.alphabet, Position::at(at)) };
-        self.blanks.get(&place).copied().unwrap_or_else(|| self.add_blank(program, place))
+        let setting = Setting { mode, context: text.context(&program.alphabet, Position::at(at)) };
+        self.blanks.get(&setting).copied().unwrap_or_else(|| self.add_blank(program, setting))
     }
 
     #[cold]
-    fn add_blank(&mut self, program: &Program, place: Place) -> Row {
+    fn add_blank(&mut self, program: &Program, setting: Setting) -> Row {
         self.determinizer.threads.clear();
-        let row = self.intern(program, place);
-        self.blanks.insert(place, row);
+        let row = self.intern(program, setting);
+        self.blanks.insert(setting, row);
         row
     }
 
@@ -140,12 +140,12 @@ impl Dfa {
 
     #[inline(never)]
     fn build(&mut self, program: &Program, row: Row, class: Class) -> Row {
-        let (place, threads) = self.states[row as usize].clone();
+        let (setting, threads) = self.states[row as usize].clone();
         self.determinizer
-            .compute(Transition { program, place, class }, slice(&self.arena, &threads));
+            .compute(Transition { program, setting, class }, slice(&self.arena, &threads));
         let generation = self.generation;
-        let context = place.context.after(&program.alphabet, class);
-        let next = self.intern(program, Place { context, ..place });
+        let context = setting.context.after(&program.alphabet, class);
+        let next = self.intern(program, Setting { context, ..setting });
         let (signals, info) = (&self.determinizer.signals, program.alphabet.info(class));
         let cost = SLOW_TRANSITION_BYTES + size_of_val(&**signals);
         if generation != self.generation {
@@ -163,10 +163,10 @@ impl Dfa {
     }
 
     /// The row for the determinizer's threads.
-    fn intern(&mut self, program: &Program, place: Place) -> Row {
-        let hash = FxBuildHasher.hash_one((place, &self.determinizer.threads));
+    fn intern(&mut self, program: &Program, setting: Setting) -> Row {
+        let hash = FxBuildHasher.hash_one((setting, &self.determinizer.threads));
         let is_same = |row: &&Row| {
-            self.states[**row as usize].0 == place
+            self.states[**row as usize].0 == setting
                 && self.threads(**row) == self.determinizer.threads
         };
         if let Some(row) = self.rows_by_hash.get(&hash).filter(is_same) {
@@ -177,23 +177,23 @@ impl Dfa {
             self.roll_over();
         }
         if self.states.is_empty() {
-            self.add_row(place, 0..0, Ages::default());
+            self.add_row(setting, 0..0, Ages::default());
         }
         let threads = &self.determinizer.threads;
         let oldest = threads.iter().map(|thread| thread.start).max().unwrap_or(0) as u8;
         let hold = threads.iter().map(|thread| thread.hold(program)).max().unwrap_or(0) as u8;
         let threads = store(&mut self.arena, threads);
-        let row = self.add_row(place, threads, Ages { oldest, hold });
+        let row = self.add_row(setting, threads, Ages { oldest, hold });
         self.rows_by_hash.insert(hash, row);
         self.bytes += cost;
         debug_assert!(self.bytes <= self.limit || row == 1, "only a first state may be too large");
         row
     }
 
-    fn add_row(&mut self, place: Place, threads: Range<u32>, ages: Ages) -> Row {
+    fn add_row(&mut self, setting: Setting, threads: Range<u32>, ages: Ages) -> Row {
         debug_assert!(self.states.len() <= Row::MAX.into());
         let row = self.states.len() as Row;
-        self.states.push((place, threads));
+        self.states.push((setting, threads));
         self.ages.push(ages);
         self.table.extend([UNKNOWN; COLUMNS]);
         self.table[row as usize * COLUMNS + SKIP_COLUMN as usize] = row;
