@@ -5,17 +5,17 @@
 //! threads had them all, makes one. The pool of `regex-automata` would keep a value for each
 //! thread, without limit, and take back one that a panic has left half changed.
 
-use std::sync::{Mutex, MutexGuard};
+use try_lock::{Locked, TryLock};
 
 /// The most values that are kept while none is in use.
 const SLOTS: usize = 8;
 
 /// All threads try the first slot first, so that one value is the warm one wherever a stream runs.
-pub(super) struct Pool<T>([Mutex<Option<Box<T>>>; SLOTS]);
+pub(super) struct Pool<T>([TryLock<Option<Box<T>>>; SLOTS]);
 
 impl<T> Pool<T> {
     pub fn new() -> Self {
-        Self([const { Mutex::new(None) }; SLOTS])
+        Self([const { TryLock::new(None) }; SLOTS])
     }
 
     /// Lends a value, a `new` one if none is idle. If `work` panics, the value is dropped.
@@ -32,12 +32,12 @@ impl<T> Pool<T> {
 
     /// The idle values where they are, for a glance at half the cost of lending.
     #[inline(always)]
-    pub fn idle(&self) -> impl Iterator<Item = MutexGuard<'_, Option<Box<T>>>> {
+    pub fn idle(&self) -> impl Iterator<Item = Locked<'_, Option<Box<T>>>> {
         self.slots().filter(|slot| slot.is_some())
     }
 
     #[inline]
-    fn slots(&self) -> impl Iterator<Item = MutexGuard<'_, Option<Box<T>>>> {
-        self.0.iter().filter_map(|slot| slot.try_lock().ok())
+    fn slots(&self) -> impl Iterator<Item = Locked<'_, Option<Box<T>>>> {
+        self.0.iter().filter_map(TryLock::try_lock)
     }
 }

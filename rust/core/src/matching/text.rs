@@ -51,7 +51,7 @@ impl<'a> Text<'a> {
         self.base + self.text.len()
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn slice(self, range: Range<usize>) -> &'a str {
         &self.text[range.start - self.base..range.end - self.base]
     }

@@ -10,7 +10,7 @@ use super::options::Options;
 use super::output::{Item, Output};
 use super::records;
 use super::surrogates::{self, Halves};
-use super::unit::{Purpose, UnitKind};
+use super::unit::{Cut, Purpose, UnitKind};
 use crate::matching::Window;
 use crate::reason::{Reason, Result, require};
 use crate::rule::ChannelKind;
@@ -134,40 +134,50 @@ impl Channel {
         text + bookkeeping.saturating_sub(FREE_BOOKKEEPING_BYTES)
     }
 
-    /// Lets the cutter at the text, then offers the units that are due, even those before a failure.
+    /// Lets the cutter at the text.
     #[inline(always)]
+    fn inspect<T>(
+        &mut self,
+        shared: &mut Shared,
+        read: impl FnOnce(&mut Cutter, &Window, &mut Work) -> T,
+    ) -> T {
+        let Self { kind, repeated_to, .. } = *self;
+        let (policy, inspector) = (&*shared.options.policy, &mut *shared.inspector);
+        let work = &mut Work { policy, inspector, kind, repeated_to, edits: &mut self.edits };
+        read(&mut self.cutter, &self.window, work)
+    }
+
+    /// Inspects, and then offers the units that are due, even those before a failure.
+    #[inline(never)]
     fn step(
         &mut self,
         shared: &mut Shared,
         read: impl FnOnce(&mut Cutter, &Window, &mut Work) -> Result<()>,
     ) -> Result<()> {
-        let Self { kind, repeated_to, .. } = *self;
-        let (policy, inspector) = (&*shared.options.policy, &mut *shared.inspector);
-        let work = &mut Work { policy, inspector, kind, repeated_to, edits: &mut self.edits };
-        let read = read(&mut self.cutter, &self.window, work);
+        let (read, max_chars) = (self.inspect(shared, read), shared.options.max_sentence_chars);
         // In `immediate` the piece that reveals a finding is the one piece that can be kept back.
-        if read.is_err() && self.cutter.is_immediate() {
-            return read;
-        }
-        let max_chars = shared.options.max_sentence_chars;
-        while let Some(cut) =
-            self.cutter.next(self.progress.offered(), &self.window, &self.edits, max_chars)
+        while (read.is_ok() || !self.cutter.is_immediate())
+            && let Some(cut) =
+                self.cutter.next(self.progress.offered(), &self.window, &self.edits, max_chars)
         {
-            debug_assert!(cut.end <= self.end() && self.edits.cut_at(cut.end) == cut.end);
-            let is_repeat = (1..=repeated_to).contains(&cut.end);
-            if let Some(unit) = shared.approvals.offer(self.id, &mut self.progress, cut, is_repeat)
-            {
-                let is_unseen = is_repeat && shared.approvals.is_gated();
-                self.deliver(unit, is_unseen, shared.output);
-            }
+            self.offer(cut, shared);
         }
         read
     }
 
     #[inline(always)]
+    fn offer(&mut self, cut: Cut, shared: &mut Shared) {
+        debug_assert!(cut.end <= self.end() && self.edits.cut_at(cut.end) == cut.end);
+        let is_repeat = (1..=self.repeated_to).contains(&cut.end);
+        if let Some(unit) = shared.approvals.offer(self.id, &mut self.progress, cut, is_repeat) {
+            self.deliver(unit, shared.approvals.is_gated() && is_repeat, shared.output);
+        }
+    }
+
+    #[inline(always)]
     pub(super) fn append(&mut self, text: &str, shared: &mut Shared) -> Result<()> {
-        let splits_pair = self.high_surrogate.is_some() && !text.is_empty();
-        require(!self.is_closed && !splits_pair, Reason::InvalidEvent)?;
+        let is_open = !self.is_closed && (self.high_surrogate.is_none() || text.is_empty());
+        require(is_open, Reason::InvalidEvent)?;
         let options = shared.options;
         if self.window.is_crowded(text.len()) {
             self.window
@@ -175,11 +185,19 @@ impl Channel {
             self.window.reserve(text.len());
         }
         self.window.push(text);
-        self.step(
+        if !self.cutter.cuts_where_settled() {
+            return self.step(shared, |cutter, text, work| cutter.advance(text, work, options));
+        }
+        // The usual case has at most one unit, and a small delta cannot afford the loop.
+        let settled = self.inspect(
             shared,
             #[inline(always)]
-            |cutter, text, work| cutter.advance(text, work, options),
-        )
+            |cutter, text, work| cutter.settle(text, work),
+        )?;
+        if settled > self.progress.offered() {
+            self.offer(Cut::new(settled, UnitKind::Prose), shared);
+        }
+        Ok(())
     }
 
     /// Appends a piece that may complete a surrogate pair and may begin another. If it repeats
@@ -269,9 +287,7 @@ impl Channel {
             _ if !self.is_delivered => {}
             (None, UnitKind::ToolCall) | (Some(_), UnitKind::Punctuation) => {}
             (None, _) => self.render(unit.start..unit.cut.end, &mut output.text),
-            (Some(items), kind) => {
-                items.push(Item { kind, name: self.name.clone(), text: self.content(unit) })
-            }
+            (Some(items), _) => self.itemize(unit, items),
         }
     }
 
@@ -287,6 +303,10 @@ impl Channel {
     }
 
     #[cold]
+    fn itemize(&self, unit: Offer, items: &mut Vec<Item>) {
+        items.push(Item { kind: unit.cut.kind, name: self.name.clone(), text: self.content(unit) });
+    }
+
     fn content(&self, unit: Offer) -> String {
         let mut text = String::new();
         self.render(unit.content(), &mut text);

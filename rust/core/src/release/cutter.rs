@@ -11,8 +11,6 @@ use crate::matching::Window;
 use crate::reason::Result;
 use crate::rule::ChannelKind;
 
-/// With a tag of its own, which is quicker to test than one packed into a field.
-#[repr(u8)]
 enum Mode {
     Immediate,
     Prefix,
@@ -60,8 +58,19 @@ impl Cutter {
         }
     }
 
-    /// Reads the new text.
+    /// Whether a unit is just the text that has settled, and nothing in it has to be counted.
+    #[inline]
+    pub fn cuts_where_settled(&self) -> bool {
+        matches!(self.mode, Mode::Prefix) && self.sentences.is_none()
+    }
+
+    /// Reads new running text, and returns how far it is settled.
     #[inline(always)]
+    pub fn settle(&mut self, text: &Window, work: &mut Work) -> Result<usize> {
+        self.detectors.advance(text, work).map(|()| self.detectors.settled())
+    }
+
+    /// Reads the new text.
     pub fn advance(&mut self, text: &Window, work: &mut Work, options: &Options) -> Result<()> {
         if let Some(sentences) = &mut self.sentences {
             sentences.read(text, options.sentence_boundary.as_ref())?;
@@ -69,7 +78,7 @@ impl Cutter {
         match &mut self.mode {
             Mode::Arguments => Ok(()),
             Mode::Records(records) => records.read(text, work),
-            _ => self.detectors.advance(text, work),
+            _ => self.settle(text, work).map(drop),
         }
     }
 
@@ -99,7 +108,6 @@ impl Cutter {
     }
 
     /// Whether text leaves before it is inspected.
-    #[inline]
     pub fn is_immediate(&self) -> bool {
         matches!(self.mode, Mode::Immediate)
     }
@@ -110,26 +118,7 @@ impl Cutter {
     }
 
     /// The unit that starts at `start`, if it is complete and has passed the rules.
-    #[inline(always)]
     pub fn next(
-        &mut self,
-        start: usize,
-        text: &Window,
-        edits: &Edits,
-        max_chars: usize,
-    ) -> Option<Cut> {
-        let mut cut = match self.mode {
-            Mode::Prefix => Cut::new(self.detectors.settled(), UnitKind::Prose),
-            _ => self.next_larger(start, text, edits, max_chars)?,
-        };
-        if let Some(sentences) = &mut self.sentences {
-            cut.sentences = sentences.take_to(cut.end);
-        }
-        (cut.end > start || cut.kind != UnitKind::Prose).then_some(cut)
-    }
-
-    #[cold]
-    fn next_larger(
         &mut self,
         start: usize,
         text: &Window,
@@ -149,7 +138,8 @@ impl Cutter {
                 return Some(Cut::new(text.end(), UnitKind::ToolCall));
             }
         };
-        Some(Cut::new(end, UnitKind::Prose))
+        let sentences = self.sentences.as_mut().map_or(0, |sentences| sentences.take_to(end));
+        (end > start).then(|| Cut { sentences, ..Cut::new(end, UnitKind::Prose) })
     }
 
     fn sentence_end(

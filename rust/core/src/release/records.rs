@@ -25,7 +25,6 @@ pub(super) struct Records {
 }
 
 impl Records {
-    #[cold]
     pub fn read(&mut self, text: &Window, work: &mut Work) -> Result<()> {
         while let bytes @ [byte, ..] = text.view().from(self.read_to).as_bytes() {
             if let Some((end, _)) = &mut self.current {

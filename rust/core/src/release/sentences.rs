@@ -23,7 +23,6 @@ pub(super) struct Sentences {
 }
 
 impl Sentences {
-    #[cold]
     pub fn read(&mut self, text: &Window, custom: Option<&Engine>) -> Result<()> {
         if let Some(engine) = custom {
             let mut found = Vec::new();
@@ -56,7 +55,6 @@ impl Sentences {
     }
 
     /// Uses up the ends up to `offset`, and counts them.
-    #[cold]
     pub fn take_to(&mut self, offset: usize) -> usize {
         self.ends.drain(..self.ends.partition_point(|end| *end <= offset)).count()
     }

@@ -3,8 +3,8 @@
 
 use std::hash::{BuildHasher, RandomState};
 use std::ops::Range;
-use std::sync::LazyLock;
 
+use regex_automata::util::lazy::Lazy;
 use rustc_hash::FxHashMap;
 
 use super::claims::Key;
@@ -17,7 +17,7 @@ const MAX_PARTS: usize = 4096;
 const PRIME: u64 = (1 << 61) - 1;
 
 /// Secret, so that nobody can write two texts with one digest.
-static BASE: LazyLock<u64> = LazyLock::new(|| RandomState::new().hash_one(0u8) % PRIME);
+static BASE: Lazy<u64> = Lazy::new(|| RandomState::new().hash_one(0u8) % PRIME);
 
 /// Extends a polynomial hash; the result does not depend on how the text was cut.
 #[inline]

@@ -1,7 +1,6 @@
 //! Every string of an event that its format did not claim, inspected whole.
 
-use std::sync::LazyLock;
-
+use regex_automata::util::lazy::Lazy;
 use rustc_hash::FxHashSet;
 
 use super::claims::Mark;
@@ -11,8 +10,8 @@ use crate::release::{Counting, Response};
 use crate::rule::ChannelKind;
 
 /// The keys of the providers' schemas. Any other key may be text, and is inspected.
-static KNOWN_KEYS: LazyLock<FxHashSet<&str>> =
-    LazyLock::new(|| include_str!("known_keys.txt").split_ascii_whitespace().collect());
+static KNOWN_KEYS: Lazy<FxHashSet<&str>> =
+    Lazy::new(|| include_str!("known_keys.txt").split_ascii_whitespace().collect());
 
 /// Keys whose strings are exempt if they look like the name of a constant, in one letter case.
 const ENUMS: &[&str] = &[
