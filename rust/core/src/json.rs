@@ -27,7 +27,7 @@ struct Node {
 }
 
 pub(crate) struct Document<'a> {
-    text: &'a str,
+    pub text: &'a str,
     /// An object's children are its keys and values in turn.
     nodes: Vec<Node>,
 }

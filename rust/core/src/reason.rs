@@ -2,8 +2,11 @@
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
+use strum::{EnumString, IntoStaticStr};
+
 /// A reason code. It is also the core's error type, so an error cannot carry text.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, EnumString, IntoStaticStr)]
+#[strum(serialize_all = "snake_case")]
 pub enum Reason {
     Released,
     Blocked,
@@ -22,33 +25,15 @@ pub enum Reason {
     Cancelled,
 }
 
-pub type Result<T> = std::result::Result<T, Reason>;
-
-const CODES: [(Reason, &str); 15] = [
-    (Reason::Released, "released"),
-    (Reason::Blocked, "blocked"),
-    (Reason::Incomplete, "incomplete"),
-    (Reason::Truncated, "truncated"),
-    (Reason::Refused, "refused"),
-    (Reason::UpstreamError, "upstream_error"),
-    (Reason::InvalidEvent, "invalid_event"),
-    (Reason::InvalidTail, "invalid_tail"),
-    (Reason::NonText, "non_text"),
-    (Reason::TooLarge, "too_large"),
-    (Reason::Timeout, "timeout"),
-    (Reason::ScannerFailed, "scanner_failed"),
-    (Reason::Unauthorized, "unauthorized"),
-    (Reason::Overloaded, "overloaded"),
-    (Reason::Cancelled, "cancelled"),
-];
+pub type Result<T, E = Reason> = std::result::Result<T, E>;
 
 impl Reason {
     pub fn code(self) -> &'static str {
-        CODES[self as usize].1
+        self.into()
     }
 
     pub fn from_code(code: &str) -> Option<Self> {
-        CODES.iter().find(|(_, known)| *known == code).map(|(reason, _)| *reason)
+        code.parse().ok()
     }
 }
 

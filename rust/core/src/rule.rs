@@ -6,26 +6,18 @@ pub(crate) mod syntax;
 
 pub use filter::FilterSpec;
 pub(crate) use filter::{AllowLists, Filter};
+use strum::{EnumString, IntoStaticStr};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, EnumString)]
+#[strum(serialize_all = "snake_case")]
 pub enum Action {
     Block,
     Redact,
     Flag,
 }
 
-impl Action {
-    pub fn from_name(name: &str) -> Option<Self> {
-        match name {
-            "block" => Some(Self::Block),
-            "redact" => Some(Self::Redact),
-            "flag" => Some(Self::Flag),
-            _ => None,
-        }
-    }
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, EnumString, IntoStaticStr)]
+#[strum(serialize_all = "snake_case")]
 pub enum ChannelKind {
     Text,
     Reasoning,
@@ -37,11 +29,7 @@ impl ChannelKind {
     pub const ALL: [Self; 4] = [Self::Text, Self::Reasoning, Self::Tool, Self::Other];
 
     pub fn name(self) -> &'static str {
-        ["text", "reasoning", "tool", "other"][self as usize]
-    }
-
-    pub fn from_name(name: &str) -> Option<Self> {
-        Self::ALL.into_iter().find(|kind| kind.name() == name)
+        self.into()
     }
 }
 

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use crate::reason::{Reason, Result, contain_panic, require};
 use crate::release::{
     CommitError, Finish, FinishKind, Halves, Item, Options, Pending, Purpose, Redaction, Response,
-    Unit, split_utf16,
+    Unit, split_halves,
 };
 use crate::rule::ChannelKind;
 use crate::wire::{Format, Wire, any_finish};
@@ -121,14 +121,14 @@ impl Session {
         });
     }
 
-    /// Takes a delta that may be cut inside a surrogate pair, as `json.loads` can give.
-    pub fn push_utf16(&mut self, units: &[u16]) {
-        let split = split_utf16(units);
-        let length =
-            |(text, halves): &(String, Halves)| text.len() + halves.leading_low.map_or(0, |_| 4);
-        self.read_delta(split.as_ref().map_or(0, length), |response| {
+    /// Takes a delta that may have halves of surrogate pairs at its ends, as `json.loads` can give.
+    pub fn push_wtf8(&mut self, delta: &[u8]) {
+        // The character that two halves make counts once, with the second.
+        let split = split_halves(delta);
+        let length = split.map_or(0, |(text, ends)| text.len() + ends.leading_low.map_or(0, |_| 4));
+        self.read_delta(length, |response| {
             let (text, halves) = split?;
-            response.append_piece(0, &text, halves, None).and_then(|()| response.check_held(0))
+            response.append_piece(0, text, halves, None).and_then(|()| response.check_held(0))
         });
     }
 
@@ -153,11 +153,8 @@ impl Session {
         if !self.is_deaf {
             self.step(|session| {
                 session.count_input(chunk.len())?;
-                session
-                    .wire
-                    .as_mut()
-                    .ok_or(Reason::InvalidEvent)?
-                    .push(chunk, &mut session.response)
+                let wire = session.wire.as_mut().ok_or(Reason::InvalidEvent)?;
+                wire.push(chunk, &mut session.response)
             });
         }
     }
@@ -174,10 +171,8 @@ impl Session {
 
     #[inline]
     fn count_input(&mut self, length: usize) -> Result<()> {
-        require(
-            self.bytes_inspected + length <= self.response.options.limits.max_total_bytes,
-            Reason::TooLarge,
-        )?;
+        let limit = self.response.options.limits.max_total_bytes;
+        require(self.bytes_inspected + length <= limit, Reason::TooLarge)?;
         self.bytes_inspected += length;
         Ok(())
     }
@@ -241,11 +236,7 @@ impl Session {
     }
 
     /// Approves the oldest waiting unit, with the approver's own redactions.
-    pub fn commit(
-        &mut self,
-        number: u64,
-        redactions: &[Redaction],
-    ) -> std::result::Result<(), CommitError> {
+    pub fn commit(&mut self, number: u64, redactions: &[Redaction]) -> Result<(), CommitError> {
         if self.phase != Phase::Open {
             return Err(CommitError::Revoked);
         }
@@ -349,10 +340,8 @@ impl Session {
     }
 
     pub fn finish_reason(&self) -> Option<&'static str> {
-        self.wire
-            .as_ref()
-            .map_or(self.text_finish, |wire| wire.finish_reason())
-            .map(|finish| finish.name)
+        let finish = self.wire.as_ref().map_or(self.text_finish, |wire| wire.finish_reason());
+        finish.map(|finish| finish.name)
     }
 
     #[inline]
@@ -360,12 +349,9 @@ impl Session {
         if self.phase != Phase::Open {
             return 0;
         }
-        let approved = self.response.output.as_ref().map_or(0, |output| output.text.len());
-        approved
-            + self
-                .wire
-                .as_ref()
-                .map_or(self.response.held_bytes(), |wire| wire.held_bytes(&self.response))
+        let (response, wire) = (&self.response, self.wire.as_ref());
+        let approved = response.output.as_ref().map_or(0, |output| output.text.len());
+        approved + wire.map_or(response.held_bytes(), |wire| wire.held_bytes(response))
     }
 
     pub fn bytes_inspected(&self) -> usize {

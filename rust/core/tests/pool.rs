@@ -3,7 +3,7 @@
 #[path = "../src/matching/pool.rs"]
 mod pool;
 
-use std::panic::catch_unwind;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use pool::Pool;
 
@@ -46,7 +46,9 @@ fn a_slot_that_stays_locked_is_passed_over() {
 fn a_value_that_a_panic_interrupts_is_dropped() {
     let pool = Pool::new();
     pool.lend(|| 1, |_| ());
-    assert!(catch_unwind(|| pool.lend(|| 2, |_| panic!("half changed"))).is_err());
+    assert!(
+        catch_unwind(AssertUnwindSafe(|| pool.lend(|| 2, |_| panic!("half changed")))).is_err()
+    );
     assert_eq!(pool.lend(|| 3, |value| *value), 3);
     assert_eq!(idle(&pool), [3]);
 }

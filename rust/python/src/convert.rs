@@ -36,10 +36,10 @@ pub fn bytes_of<'a>(chunk: &'a Bound<PyAny>) -> PyResult<Cow<'a, [u8]>> {
     }
 }
 
-/// The code units of a `str` that has surrogates, and so no UTF-8 form.
-pub fn utf16_of(text: &Bound<PyString>) -> PyResult<Vec<u16>> {
-    let encoded = text.call_method1("encode", ("utf-16-le", "surrogatepass"))?;
-    Ok(bytes_of(&encoded)?.as_chunks().0.iter().copied().map(u16::from_le_bytes).collect())
+/// A `str` that has surrogates, with those that stand in pairs joined.
+pub fn with_pairs_joined<'py>(text: &Bound<'py, PyString>) -> PyResult<Bound<'py, PyString>> {
+    let codec = ("utf-16-le", "surrogatepass");
+    Ok(text.call_method1("encode", codec)?.call_method1("decode", codec)?.cast_into()?)
 }
 
 /// A session, fed from Python.
@@ -60,8 +60,10 @@ impl Stream {
     ) -> PyResult<Bound<'py, PyString>> {
         let py = delta.py();
         let Ok(text) = delta.to_str() else {
-            let units = utf16_of(delta)?;
-            detach_if_large(py, units.len(), || self.session.push_utf16(&units));
+            let encoded =
+                with_pairs_joined(delta)?.call_method1("encode", ("utf-8", "surrogatepass"))?;
+            let bytes = bytes_of(&encoded)?;
+            detach_if_large(py, bytes.len(), || self.session.push_wtf8(&bytes));
             return Ok(self.take_text(py));
         };
         detach_if_large(py, text.len(), || self.session.push_text(text));

@@ -2,14 +2,14 @@ use std::borrow::Cow;
 use std::sync::Arc;
 
 use holdback_core::{
-    Action, ChannelKind, ExternalEngine, ExternalMatch, FilterSpec, Finding, Kernel, Policy,
-    Reason, RuleSpec, Source,
+    ChannelKind, ExternalEngine, ExternalMatch, FilterSpec, Finding, Kernel, Policy, Reason,
+    RuleSpec, Source,
 };
 use pyo3::exceptions::{PyKeyboardInterrupt, PyTimeoutError, PyValueError};
 use pyo3::prelude::*;
 use pyo3::types::PyString;
 
-use crate::convert::{detach_if_large, utf16_of};
+use crate::convert::{detach_if_large, with_pairs_joined};
 use crate::errors::{PolicyError, withheld};
 
 #[derive(FromPyObject)]
@@ -40,8 +40,8 @@ impl Spec {
             .or(self.together.map(Source::Together));
         Ok(RuleSpec {
             source: source.ok_or_else(|| mistake("give it a pattern, terms or together"))?,
-            action: Action::from_name(&self.action)
-                .ok_or_else(|| mistake("action must be block, redact or flag"))?,
+            action: (self.action.parse())
+                .map_err(|_| mistake("action must be block, redact or flag"))?,
             channels: self
                 .channels
                 .iter()
@@ -55,8 +55,8 @@ impl Spec {
 }
 
 fn channel_named(name: &str) -> PyResult<ChannelKind> {
-    ChannelKind::from_name(name)
-        .ok_or_else(|| PyValueError::new_err("channel must be text, reasoning, tool or other"))
+    name.parse()
+        .map_err(|_| PyValueError::new_err("channel must be text, reasoning, tool or other"))
 }
 
 fn external_engine(find: Py<PyAny>) -> ExternalEngine {
@@ -192,9 +192,9 @@ impl CompiledPolicy {
     ) -> PyResult<Bound<'py, PyString>> {
         let (py, kind) = (text.py(), channel_named(channel)?);
         let Ok(original) = text.to_str() else {
-            let joined = String::from_utf16(&utf16_of(text)?)
-                .map_err(|_| withheld(py, Reason::InvalidEvent, false))?;
-            return self.redact(&PyString::new(py, &joined), channel);
+            let joined = with_pairs_joined(text)?;
+            joined.to_str().map_err(|_| withheld(py, Reason::InvalidEvent, false))?;
+            return self.redact(&joined, channel);
         };
         match detach_if_large(py, original.len(), || self.0.redact(original, kind)) {
             Ok(Some(redacted)) => Ok(PyString::new(py, &redacted)),

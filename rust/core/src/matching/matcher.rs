@@ -172,12 +172,7 @@ impl Matcher {
     }
 
     /// Adds what `finish` would, but leaves the stream open. The work counts as rescanning.
-    pub fn preview_finish(
-        &mut self,
-        engine: &Engine,
-        text: Text,
-        found: &mut Vec<Finding>,
-    ) -> Result<()> {
+    pub fn preview(&mut self, engine: &Engine, text: Text, found: &mut Vec<Finding>) -> Result<()> {
         let mut preview = self.clone();
         preview.finish(engine, text, found)?;
         for previewed in &preview.confirmers.all {
@@ -247,7 +242,7 @@ impl Matcher {
 }
 
 impl Confirmers {
-    fn position(&self, rule: u32) -> std::result::Result<usize, usize> {
+    fn position(&self, rule: u32) -> Result<usize, usize> {
         self.all.binary_search_by_key(&rule, |confirmer| confirmer.rule)
     }
 

@@ -6,7 +6,7 @@ use super::external::{self, ExternalEngine};
 use crate::matching::{
     Engine, Finding, Kernel, Matcher, ProgramBuilder, Role, Text, Usage, nominator_pattern,
 };
-use crate::reason::Reason;
+use crate::reason::{Result, contain_panic};
 use crate::rule::{Action, AllowLists, ChannelKind, ChannelKinds, Filter, RuleSpec, Source};
 
 pub(crate) struct Rule {
@@ -103,10 +103,8 @@ impl Policy {
     }
 
     /// All findings in a whole text, by start. A `together` rule has the span that completes it.
-    pub fn scan(&self, text: &str, kind: ChannelKind) -> Result<Vec<Finding>, Reason> {
-        let mut findings = Vec::new();
-        self.find(text, kind, &mut findings)?;
-        Ok(self.in_order_with_sets(findings, kind))
+    pub fn scan(&self, text: &str, kind: ChannelKind) -> Result<Vec<Finding>> {
+        self.scan_with(kind, |findings| self.find(text, kind, findings))
     }
 
     /// As `scan`, for a caller that knows that no rule but the `nominated` ones can match.
@@ -115,15 +113,22 @@ impl Policy {
         text: &str,
         kind: ChannelKind,
         nominated: &[usize],
-    ) -> Result<Vec<Finding>, Reason> {
-        let mut findings = Vec::new();
+    ) -> Result<Vec<Finding>> {
         let chosen = |role: &Role| role.channels.contains(kind) && nominated.contains(&role.rule);
-        Matcher::confirm_only(&self.engine, Text::whole(text), chosen, &mut findings)?;
-        self.find_external(text, kind, &mut findings)?;
-        Ok(self.in_order_with_sets(findings, kind))
+        self.scan_with(kind, |findings| {
+            Matcher::confirm_only(&self.engine, Text::whole(text), chosen, findings)?;
+            self.find_external(text, kind, findings)
+        })
     }
 
-    fn in_order_with_sets(&self, mut findings: Vec<Finding>, kind: ChannelKind) -> Vec<Finding> {
+    /// Puts what `find` adds in order, with the sets that it completes.
+    fn scan_with(
+        &self,
+        kind: ChannelKind,
+        find: impl FnOnce(&mut Vec<Finding>) -> Result<()>,
+    ) -> Result<Vec<Finding>> {
+        let mut findings = Vec::new();
+        contain_panic(|| find(&mut findings))?;
         let order = |found: &Finding| (found.start, found.rule, found.end);
         findings.sort_unstable_by_key(order);
         let first_of = |member: &usize| findings.iter().find(|found| found.rule == *member);
@@ -136,7 +141,7 @@ impl Policy {
             .collect();
         findings.extend(completed);
         findings.sort_by_key(order);
-        findings
+        Ok(findings)
     }
 
     /// Adds the findings in a whole text, in no order and without `together` rules.
@@ -144,21 +149,21 @@ impl Policy {
         &self,
         text: &str,
         kind: ChannelKind,
-        findings: &mut Vec<Finding>,
-    ) -> Result<(), Reason> {
-        Matcher::new(kind).finish(&self.engine, Text::whole(text), findings)?;
-        self.find_external(text, kind, findings)
+        found: &mut Vec<Finding>,
+    ) -> Result<()> {
+        Matcher::new(kind).finish(&self.engine, Text::whole(text), found)?;
+        self.find_external(text, kind, found)
     }
 
     pub(crate) fn find_external(
         &self,
         text: &str,
         kind: ChannelKind,
-        findings: &mut Vec<Finding>,
-    ) -> Result<(), Reason> {
+        found: &mut Vec<Finding>,
+    ) -> Result<()> {
         let Some(external) = &self.external else { return Ok(()) };
         for role in self.external_rules.iter().filter(|role| role.channels.contains(kind)) {
-            findings.extend(external::find(external, role, text)?);
+            found.extend(external::find(external, role, text)?);
         }
         Ok(())
     }

@@ -28,12 +28,6 @@ impl Offer {
 /// A unit that nobody has to see any more, for its channel's `Progress` to approve.
 pub(super) struct Cleared(Offer);
 
-impl Cleared {
-    pub fn channel(&self) -> ChannelId {
-        self.0.channel
-    }
-}
-
 /// How far one channel has come: `approved <= offered`, and neither ever goes back.
 #[derive(Default)]
 pub(super) struct Progress {
@@ -155,12 +149,13 @@ impl Approvals {
     }
 
     /// Clears that unit, and the punctuation around it.
-    pub fn commit(&mut self, number: u64) -> impl Iterator<Item = Cleared> {
+    pub fn commit(&mut self, number: u64) -> impl Iterator<Item = (ChannelId, Cleared)> {
         let count = self.due(number).map_or(0, |unit| {
             self.is_end_approved = unit.cut.kind == UnitKind::End;
             self.next_from((number - self.oldest) as usize + 1).unwrap_or(self.waiting.len())
         });
         (self.oldest, self.shown) = (self.oldest + count as u64, self.shown.saturating_sub(count));
-        self.waiting.drain(..count).filter(|unit| unit.cut.kind != UnitKind::End).map(Cleared)
+        let units = self.waiting.drain(..count).filter(|unit| unit.cut.kind != UnitKind::End);
+        units.map(|unit| (unit.channel, Cleared(unit)))
     }
 }

@@ -18,8 +18,9 @@ use crate::rule::ChannelKind;
 /// Not counted as held, so that a text of exactly the limit passes with some findings in it.
 const FREE_BOOKKEEPING_BYTES: usize = 256 * 1024;
 
-/// What a response's channels share.
+/// A channel's place in its response, and what it shares with the others.
 pub(super) struct Shared<'a> {
+    pub id: ChannelId,
     pub options: &'a Options,
     pub inspector: &'a mut Inspector,
     pub approvals: &'a mut Approvals,
@@ -27,7 +28,6 @@ pub(super) struct Shared<'a> {
 }
 
 pub(crate) struct Channel {
-    id: ChannelId,
     kind: ChannelKind,
     purpose: Purpose,
     /// Whether the text is part of a text output.
@@ -48,20 +48,12 @@ pub(crate) struct Channel {
 }
 
 impl Channel {
-    /// `is_first_choice` says that the channel belongs to the answer which a text output delivers.
-    pub(super) fn new(
-        id: ChannelId,
-        kind: ChannelKind,
-        purpose: Purpose,
-        is_first_choice: bool,
-        cutter: Cutter,
-    ) -> Self {
+    pub(super) fn new(kind: ChannelKind, purpose: Purpose, is_first: bool, cutter: Cutter) -> Self {
         let is_visible = kind == ChannelKind::Text && purpose != Purpose::Tokens;
         Self {
-            id,
             kind,
             purpose,
-            is_delivered: is_first_choice && (is_visible || purpose.is_tool_call()),
+            is_delivered: is_first && (is_visible || purpose.is_tool_call()),
             name: String::new(),
             window: Window::default(),
             edits: Edits::default(),
@@ -134,17 +126,13 @@ impl Channel {
         text + bookkeeping.saturating_sub(FREE_BOOKKEEPING_BYTES)
     }
 
-    /// Lets the cutter at the text.
+    /// What it takes to inspect the text.
     #[inline(always)]
-    fn inspect<T>(
-        &mut self,
-        shared: &mut Shared,
-        read: impl FnOnce(&mut Cutter, &Window, &mut Work) -> T,
-    ) -> T {
+    fn parts<'a>(&'a mut self, shared: &'a mut Shared) -> (&'a mut Cutter, &'a Window, Work<'a>) {
         let Self { kind, repeated_to, .. } = *self;
         let (policy, inspector) = (&*shared.options.policy, &mut *shared.inspector);
-        let work = &mut Work { policy, inspector, kind, repeated_to, edits: &mut self.edits };
-        read(&mut self.cutter, &self.window, work)
+        let work = Work { policy, inspector, kind, repeated_to, edits: &mut self.edits };
+        (&mut self.cutter, &self.window, work)
     }
 
     /// Inspects, and then offers the units that are due, even those before a failure.
@@ -154,11 +142,11 @@ impl Channel {
         shared: &mut Shared,
         read: impl FnOnce(&mut Cutter, &Window, &mut Work) -> Result<()>,
     ) -> Result<()> {
-        let (read, max_chars) = (self.inspect(shared, read), shared.options.max_sentence_chars);
+        let (cutter, text, mut work) = self.parts(shared);
+        let read = read(cutter, text, &mut work);
         // In `immediate` the piece that reveals a finding is the one piece that can be kept back.
         while (read.is_ok() || !self.cutter.is_immediate())
-            && let Some(cut) =
-                self.cutter.next(self.progress.offered(), &self.window, &self.edits, max_chars)
+            && let Some(cut) = self.cutter.next(self.progress.offered(), &self.window, &self.edits)
         {
             self.offer(cut, shared);
         }
@@ -168,9 +156,14 @@ impl Channel {
     #[inline(always)]
     fn offer(&mut self, cut: Cut, shared: &mut Shared) {
         debug_assert!(cut.end <= self.end() && self.edits.cut_at(cut.end) == cut.end);
-        let is_repeat = (1..=self.repeated_to).contains(&cut.end);
-        if let Some(unit) = shared.approvals.offer(self.id, &mut self.progress, cut, is_repeat) {
-            self.deliver(unit, shared.approvals.is_gated() && is_repeat, shared.output);
+        let (start, is_repeat) =
+            (self.progress.offered(), (1..=self.repeated_to).contains(&cut.end));
+        if let Some(unit) = shared.approvals.offer(shared.id, &mut self.progress, cut, is_repeat) {
+            if is_repeat && shared.approvals.is_gated() && self.purpose != Purpose::Tokens {
+                let text = self.window.view().slice(start..cut.end);
+                self.edits.render(start, text, &mut self.unseen);
+            }
+            self.deliver(unit, shared.output);
         }
     }
 
@@ -180,8 +173,8 @@ impl Channel {
         require(is_open, Reason::InvalidEvent)?;
         let options = shared.options;
         if self.window.is_crowded(text.len()) {
-            self.window
-                .discard_before(self.progress.approved().min(self.cutter.retain_from(options)));
+            let needed_from = self.progress.approved().min(self.cutter.retain_from(options));
+            self.window.discard_before(needed_from);
             self.window.reserve(text.len());
         }
         self.window.push(text);
@@ -189,11 +182,8 @@ impl Channel {
             return self.step(shared, |cutter, text, work| cutter.advance(text, work, options));
         }
         // The usual case has at most one unit, and a small delta cannot afford the loop.
-        let settled = self.inspect(
-            shared,
-            #[inline(always)]
-            |cutter, text, work| cutter.settle(text, work),
-        )?;
+        let (cutter, text, mut work) = self.parts(shared);
+        let settled = cutter.settle(text, &mut work)?;
         if settled > self.progress.offered() {
             self.offer(Cut::new(settled, UnitKind::Prose), shared);
         }
@@ -272,12 +262,8 @@ impl Channel {
 
     /// Approves a unit, and writes it to a text output. On the wire, its events may now leave.
     #[inline(always)]
-    pub(super) fn deliver(&mut self, unit: Cleared, is_unseen: bool, output: &mut Option<Output>) {
+    pub(super) fn deliver(&mut self, unit: Cleared, output: &mut Option<Output>) {
         let unit = self.progress.approve(unit);
-        if is_unseen && self.purpose != Purpose::Tokens {
-            let text = self.window.view().slice(unit.content());
-            self.edits.render(unit.start, text, &mut self.unseen);
-        }
         // Events and their echoes need the edits later; a text output does not.
         let Some(output) = output else { return };
         if !self.edits.is_empty() {

@@ -11,7 +11,7 @@ use crate::matching::Window;
 use crate::reason::Result;
 use crate::rule::ChannelKind;
 
-enum Mode {
+enum Cutting {
     Immediate,
     Prefix,
     Sentence,
@@ -22,7 +22,7 @@ enum Mode {
 }
 
 pub(super) struct Cutter {
-    mode: Mode,
+    cutting: Cutting,
     detectors: Detectors,
     /// To cut at, or to count for an approver.
     sentences: Option<Box<Sentences>>,
@@ -35,25 +35,23 @@ const ALL: usize = usize::MAX;
 
 impl Cutter {
     pub fn new(options: &Options, kind: ChannelKind, purpose: Purpose, is_gated: bool) -> Self {
-        let mode = match (purpose, options.unit) {
-            (Purpose::Arguments, _) => Mode::Arguments,
-            (Purpose::ToolText, _) => Mode::Whole(UnitKind::ToolCall),
-            (_, Unit::Answer) => Mode::Whole(UnitKind::Prose),
-            (_, Unit::Immediate) => Mode::Immediate,
-            (Purpose::Tokens, _) | (_, Unit::Prefix) => Mode::Prefix,
-            (Purpose::Answer, Unit::Record) => Mode::Records(Box::default()),
-            (_, Unit::Record | Unit::Sentence) => Mode::Sentence,
+        let cutting = match (purpose, options.unit) {
+            (Purpose::Arguments, _) => Cutting::Arguments,
+            (Purpose::ToolText, _) => Cutting::Whole(UnitKind::ToolCall),
+            (_, Unit::Answer) => Cutting::Whole(UnitKind::Prose),
+            (_, Unit::Immediate) => Cutting::Immediate,
+            (Purpose::Tokens, _) | (_, Unit::Prefix) => Cutting::Prefix,
+            (Purpose::Answer, Unit::Record) => Cutting::Records(Box::default()),
+            (_, Unit::Record | Unit::Sentence) => Cutting::Sentence,
         };
-        let is_json = matches!(mode, Mode::Records(_) | Mode::Arguments);
+        let is_json = matches!(cutting, Cutting::Records(_) | Cutting::Arguments);
         let counts = is_gated && !is_json && matches!(purpose, Purpose::Answer | Purpose::Prose);
+        let reads_sentences = counts || matches!(cutting, Cutting::Sentence);
+        let detectors = (!is_json).then(|| Detectors::new(&options.policy, kind));
         Self {
-            detectors: if is_json {
-                Detectors::default()
-            } else {
-                Detectors::new(&options.policy, kind)
-            },
-            sentences: (counts || matches!(mode, Mode::Sentence)).then(Box::default),
-            mode,
+            detectors: detectors.unwrap_or_default(),
+            sentences: reads_sentences.then(|| Sentences::new(options.max_sentence_chars).into()),
+            cutting,
             due_to: 0,
         }
     }
@@ -61,7 +59,7 @@ impl Cutter {
     /// Whether a unit is just the text that has settled, and nothing in it has to be counted.
     #[inline]
     pub fn cuts_where_settled(&self) -> bool {
-        matches!(self.mode, Mode::Prefix) && self.sentences.is_none()
+        matches!(self.cutting, Cutting::Prefix) && self.sentences.is_none()
     }
 
     /// Reads new running text, and returns how far it is settled.
@@ -75,9 +73,9 @@ impl Cutter {
         if let Some(sentences) = &mut self.sentences {
             sentences.read(text, options.sentence_boundary.as_ref())?;
         }
-        match &mut self.mode {
-            Mode::Arguments => Ok(()),
-            Mode::Records(records) => records.read(text, work),
+        match &mut self.cutting {
+            Cutting::Arguments => Ok(()),
+            Cutting::Records(records) => records.read(text, work),
             _ => self.settle(text, work).map(drop),
         }
     }
@@ -89,7 +87,7 @@ impl Cutter {
 
     /// Settles what waits, as if the text ended. It may go on.
     pub fn leave(&mut self, text: &Window, work: &mut Work) -> Result<()> {
-        if matches!(self.mode, Mode::Prefix | Mode::Sentence) {
+        if matches!(self.cutting, Cutting::Prefix | Cutting::Sentence) {
             self.hurry_to(text.end());
             self.detectors.finish(text, work, false)?;
         }
@@ -98,9 +96,9 @@ impl Cutter {
 
     /// The text is complete.
     pub fn finish(&mut self, text: &Window, work: &mut Work) -> Result<()> {
-        match &mut self.mode {
-            Mode::Arguments => records::inspect_arguments(text.view().from(0), work)?,
-            Mode::Records(records) => records.finish(text, work)?,
+        match &mut self.cutting {
+            Cutting::Arguments => records::inspect_arguments(text.view().from(0), work)?,
+            Cutting::Records(records) => records.finish(text, work)?,
             _ => self.detectors.finish(text, work, true)?,
         }
         self.due_to = ALL;
@@ -109,7 +107,7 @@ impl Cutter {
 
     /// Whether text leaves before it is inspected.
     pub fn is_immediate(&self) -> bool {
-        matches!(self.mode, Mode::Immediate)
+        matches!(self.cutting, Cutting::Immediate)
     }
 
     /// The text stops short. With `keep_settled`, its unfinished unit is due as far as it is settled.
@@ -118,23 +116,17 @@ impl Cutter {
     }
 
     /// The unit that starts at `start`, if it is complete and has passed the rules.
-    pub fn next(
-        &mut self,
-        start: usize,
-        text: &Window,
-        edits: &Edits,
-        max_chars: usize,
-    ) -> Option<Cut> {
-        let end = match &mut self.mode {
-            Mode::Immediate => text.end(),
-            Mode::Sentence => self.sentence_end(start, text, edits, max_chars)?,
-            Mode::Records(records) => return records.cuts.pop_front(),
-            Mode::Whole(_) | Mode::Arguments if std::mem::take(&mut self.due_to) != ALL => {
+    pub fn next(&mut self, start: usize, text: &Window, edits: &Edits) -> Option<Cut> {
+        let end = match &mut self.cutting {
+            Cutting::Immediate => text.end(),
+            Cutting::Sentence => self.sentence_end(start, text, edits)?,
+            Cutting::Records(records) => return records.cuts.pop_front(),
+            Cutting::Whole(_) | Cutting::Arguments if std::mem::take(&mut self.due_to) != ALL => {
                 return None;
             }
-            Mode::Prefix | Mode::Whole(UnitKind::Prose) => self.detectors.settled(),
+            Cutting::Prefix | Cutting::Whole(UnitKind::Prose) => self.detectors.settled(),
             // A call without arguments is a unit too.
-            Mode::Whole(_) | Mode::Arguments => {
+            Cutting::Whole(_) | Cutting::Arguments => {
                 return Some(Cut::new(text.end(), UnitKind::ToolCall));
             }
         };
@@ -142,18 +134,12 @@ impl Cutter {
         (end > start).then(|| Cut { sentences, ..Cut::new(end, UnitKind::Prose) })
     }
 
-    fn sentence_end(
-        &mut self,
-        start: usize,
-        text: &Window,
-        edits: &Edits,
-        max_chars: usize,
-    ) -> Option<usize> {
+    fn sentence_end(&mut self, start: usize, text: &Window, edits: &Edits) -> Option<usize> {
         let settled = self.detectors.settled();
         let sentences = self.sentences.as_mut().filter(|_| start < settled)?;
         let is_spent = |end: &mut usize| *end <= start || edits.cut_at(*end) != *end;
         while sentences.ends.pop_front_if(is_spent).is_some() {}
-        let end = match (sentences.forced_end(text, start, max_chars), sentences.ends.front()) {
+        let end = match (sentences.forced_end(text, start), sentences.ends.front()) {
             (Some(forced), _) => forced,
             (None, Some(&end)) if end <= settled => end,
             _ if self.due_to > start => self.due_to,

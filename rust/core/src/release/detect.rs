@@ -35,7 +35,7 @@ impl Detector {
         let (policy, found) = (work.policy, &mut work.inspector.found);
         match self {
             Self::Automaton(it) if ends => it.finish(&policy.engine, text.view(), found),
-            Self::Automaton(it) => it.preview_finish(&policy.engine, text.view(), found),
+            Self::Automaton(it) => it.preview(&policy.engine, text.view(), found),
             Self::WholeText => policy.find_external(text.view().from(0), work.kind, found),
         }
     }

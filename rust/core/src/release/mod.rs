@@ -27,6 +27,6 @@ pub use options::{Limits, Options};
 pub use output::Item;
 pub(crate) use response::Response;
 pub use response::{CommitError, Pending};
-pub(crate) use surrogates::{Halves, split_halves, split_utf16};
+pub(crate) use surrogates::{Halves, split_halves};
 pub(crate) use unit::Purpose;
 pub use unit::{Unit, UnitKind};

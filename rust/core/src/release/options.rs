@@ -3,9 +3,8 @@
 use std::sync::Arc;
 
 use super::unit::Unit;
-use crate::matching::{Engine, ProgramBuilder, Role};
+use crate::matching::{Engine, ProgramBuilder};
 use crate::policy::Policy;
-use crate::rule::{ChannelKind, ChannelKinds, Filter};
 
 const BOUNDARY_CACHE_BYTES: usize = 1 << 20;
 
@@ -60,12 +59,8 @@ impl Options {
 
     /// Ends sentences where matches of `pattern` end.
     pub fn set_sentence_boundary(&mut self, pattern: &str) -> Result<(), String> {
-        let channels = ChannelKinds::of(&ChannelKind::ALL);
-        let role = Role { rule: 0, channels, holds: false, filter: Filter::default() };
         let mut builder = ProgramBuilder::default();
-        builder
-            .add_boundary(pattern, role)
-            .map_err(|cause| format!("sentence_boundary: {cause}"))?;
+        builder.add_boundary(pattern).map_err(|cause| format!("sentence_boundary: {cause}"))?;
         self.sentence_boundary = Some(Engine::new(builder.build()?, BOUNDARY_CACHE_BYTES));
         Ok(())
     }

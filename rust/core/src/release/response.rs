@@ -87,31 +87,28 @@ impl Response {
         self.approvals.is_end_approved()
     }
 
+    /// `is_first` says that the channel belongs to the choice which a text output delivers.
     pub fn open(
         &mut self,
         kind: ChannelKind,
         purpose: Purpose,
-        is_first_choice: bool,
+        is_first: bool,
     ) -> Result<ChannelId> {
         let id = self.next_id();
         require(id < MAX_CHANNELS, Reason::TooLarge)?;
         let cutter = Cutter::new(&self.options, kind, purpose, self.approvals.is_gated());
         // Most responses have one or two channels, and there may be many thousands of responses.
         self.channels.reserve_exact(usize::from(id < 4));
-        self.channels.push((Channel::new(id, kind, purpose, is_first_choice, cutter), 0));
+        self.channels.push((Channel::new(kind, purpose, is_first, cutter), 0));
         Ok(id)
     }
 
     /// Changes a channel, and brings `held_bytes` up to date.
     #[inline(always)]
-    fn update<T>(
-        &mut self,
-        id: ChannelId,
-        change: impl FnOnce(&mut Channel, &mut Shared) -> T,
-    ) -> T {
+    fn update<T>(&mut self, id: ChannelId, f: impl FnOnce(&mut Channel, &mut Shared) -> T) -> T {
         let Self { options, inspector, approvals, output, channels, held_bytes } = self;
         let (channel, share) = &mut channels[id];
-        let changed = change(channel, &mut Shared { options, inspector, approvals, output });
+        let changed = f(channel, &mut Shared { id, options, inspector, approvals, output });
         channel.tidy();
         let held = channel.held_bytes();
         *held_bytes = *held_bytes + held - std::mem::replace(share, held);
@@ -203,11 +200,7 @@ impl Response {
 
     /// Approves the oldest unit, with redactions in characters of its `Pending::text`. It fails if
     /// they cannot be honoured; the inner error is the caller's mistake, and changes nothing.
-    pub fn commit(
-        &mut self,
-        number: u64,
-        spans: &[Redaction],
-    ) -> Result<std::result::Result<(), CommitError>> {
+    pub fn commit(&mut self, number: u64, spans: &[Redaction]) -> Result<Result<(), CommitError>> {
         let Some(unit) = self.approvals.due(number) else {
             return Ok(Err(CommitError::OutOfOrder));
         };
@@ -219,10 +212,8 @@ impl Response {
             self.update(unit.channel, |channel, _| channel.redact(unit, &shown, &spans))?;
             self.inspector.edited = true;
         }
-        for unit in Vec::from_iter(self.approvals.commit(number)) {
-            self.update(unit.channel(), |channel, shared| {
-                channel.deliver(unit, false, shared.output)
-            });
+        for (id, unit) in Vec::from_iter(self.approvals.commit(number)) {
+            self.update(id, |channel, shared| channel.deliver(unit, shared.output));
         }
         Ok(Ok(()))
     }

@@ -14,6 +14,7 @@ pub(super) struct Sentences {
     /// For a boundary pattern of the user's.
     custom: Option<Matcher>,
     read_to: usize,
+    max_chars: usize,
     /// A stretch from the current sentence's start, and its length in characters.
     counted: (Range<usize>, usize),
     /// The word so far has a slash or a dot before a letter, so `?` and `!` may be part of a URL.
@@ -23,6 +24,10 @@ pub(super) struct Sentences {
 }
 
 impl Sentences {
+    pub fn new(max_chars: usize) -> Self {
+        Self { max_chars, ..Self::default() }
+    }
+
     pub fn read(&mut self, text: &Window, custom: Option<&Engine>) -> Result<()> {
         if let Some(engine) = custom {
             let mut found = Vec::new();
@@ -60,16 +65,16 @@ impl Sentences {
     }
 
     /// Where the sentence at `start` has `max_chars`, if it has by its end.
-    pub fn forced_end(&mut self, text: &Window, start: usize, max_chars: usize) -> Option<usize> {
+    pub fn forced_end(&mut self, text: &Window, start: usize) -> Option<usize> {
         let end = self.ends.front().map_or(text.end(), |end| *end);
         let (counted, chars) = &mut self.counted;
         if counted.start != start || counted.end > end {
             (*counted, *chars) = (start..start, 0);
         }
-        for c in text.view().slice(counted.end..end).chars().take(max_chars - *chars) {
+        for c in text.view().slice(counted.end..end).chars().take(self.max_chars - *chars) {
             (counted.end, *chars) = (counted.end + c.len_utf8(), *chars + 1);
         }
-        (*chars == max_chars).then_some(counted.end)
+        (*chars == self.max_chars).then_some(counted.end)
     }
 
     /// The start of a long match of the user's pattern that is in progress.

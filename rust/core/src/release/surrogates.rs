@@ -23,18 +23,6 @@ pub(crate) fn split_halves(mut bytes: &[u8]) -> Result<(&str, Halves)> {
     Ok((simdutf8::basic::from_utf8(bytes).map_err(|_| Reason::InvalidEvent)?, halves))
 }
 
-/// The same for UTF-16, in which whole pairs may stand anywhere.
-pub(crate) fn split_utf16(mut units: &[u16]) -> Result<(String, Halves)> {
-    let mut halves = Halves::default();
-    if let [low @ 0xDC00..=0xDFFF, rest @ ..] = units {
-        (halves.leading_low, units) = (Some(*low), rest);
-    }
-    if let [rest @ .., high @ 0xD800..=0xDBFF] = units {
-        (halves.trailing_high, units) = (Some(*high), rest);
-    }
-    Ok((String::from_utf16(units).map_err(|_| Reason::InvalidEvent)?, halves))
-}
-
 /// The character that a waiting half and the start of the next piece make, if there is one.
 pub(super) fn join(high: Option<u16>, low: Option<u16>) -> Result<Option<char>> {
     char::decode_utf16(high.into_iter().chain(low))

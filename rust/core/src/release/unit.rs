@@ -1,6 +1,7 @@
 //! How much text is approved at a time.
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::EnumString)]
+#[strum(serialize_all = "snake_case")]
 pub enum Unit {
     Answer,
     Record,
@@ -11,15 +12,12 @@ pub enum Unit {
 
 impl Unit {
     pub fn from_name(name: &str, accept_disclosure: bool) -> Result<Self, &'static str> {
-        match name {
-            "answer" => Ok(Self::Answer),
-            "record" => Ok(Self::Record),
-            "sentence" => Ok(Self::Sentence),
-            "prefix" => Ok(Self::Prefix),
-            "immediate" if accept_disclosure => Ok(Self::Immediate),
-            "immediate" => Err("the immediate unit sends text before it is checked; \
-                set accept_disclosure=True to use it"),
-            _ => Err("unit must be answer, record, sentence, prefix or immediate"),
+        match name.parse() {
+            Ok(Self::Immediate) if !accept_disclosure => {
+                Err("the immediate unit sends text before \
+                it is checked; set accept_disclosure=True to use it")
+            }
+            unit => unit.or(Err("unit must be answer, record, sentence, prefix or immediate")),
         }
     }
 }

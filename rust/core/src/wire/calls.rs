@@ -13,8 +13,9 @@ pub(super) type CallId = usize;
 const MAX_CALLS: usize = 2048;
 const MAX_NAME_BYTES: usize = 1024;
 
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum State {
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+enum Stage {
+    #[default]
     Open,
     /// It has ended, but may have been cut short. More text, or the verdict, will tell.
     Doubtful,
@@ -23,7 +24,9 @@ enum State {
 }
 
 /// How far a call's arguments have come.
+#[derive(Default)]
 enum Arguments {
+    #[default]
     Empty,
     Unfinished(ValueEnd),
     /// One object, and nothing after it.
@@ -31,12 +34,13 @@ enum Arguments {
     Irregular,
 }
 
+#[derive(Default)]
 pub(super) struct Call {
     pub choice: u32,
     pub channels: Vec<ChannelId>,
     /// It repeats another call, under another position.
     pub is_echo: bool,
-    state: State,
+    stage: Stage,
     /// The provider's id for it.
     id: Option<Key>,
     arguments: Arguments,
@@ -65,16 +69,7 @@ impl Calls {
     pub fn open(&mut self, choice: u32, key: Key, id: Option<Key>) -> Result<CallId> {
         require(self.all.len() < MAX_CALLS, Reason::TooLarge)?;
         self.ids.insert((choice, key), self.all.len());
-        self.all.push(Call {
-            choice,
-            channels: Vec::new(),
-            is_echo: false,
-            state: State::Open,
-            id,
-            arguments: Arguments::Empty,
-            name: String::new(),
-            name_is_joined: false,
-        });
+        self.all.push(Call { choice, id, ..Call::default() });
         Ok(self.all.len() - 1)
     }
 
@@ -85,7 +80,7 @@ impl Calls {
     /// Adds a piece of the name. Providers also repeat all of it.
     pub fn name(&mut self, id: CallId, piece: &str) -> Result<()> {
         let call = &mut self.all[id];
-        if call.name != piece && call.state == State::Open {
+        if call.name != piece && call.stage == Stage::Open {
             require(call.name.len() + piece.len() <= MAX_NAME_BYTES, Reason::TooLarge)?;
             call.name_is_joined = !call.name.is_empty();
             call.name += piece;
@@ -96,7 +91,7 @@ impl Calls {
     /// With `may_be_cut`, the end comes even if the model was stopped before any arguments.
     pub fn end(&mut self, id: CallId, may_be_cut: bool, response: &mut Response) -> Result<()> {
         let call = &mut self.all[id];
-        if call.state != State::Open {
+        if call.stage != Stage::Open {
             return Ok(());
         }
         let is_doubtful = may_be_cut && matches!(call.arguments, Arguments::Empty)
@@ -104,7 +99,7 @@ impl Calls {
         if !is_doubtful {
             return call.close(response);
         }
-        call.state = State::Doubtful;
+        call.stage = Stage::Doubtful;
         self.doubtful.push(id);
         Ok(())
     }
@@ -124,24 +119,24 @@ impl Calls {
         is_normal: impl Fn(u32) -> bool,
     ) -> Result<()> {
         for call in
-            self.all.iter_mut().filter(|call| matches!(call.state, State::Open | State::Doubtful))
+            self.all.iter_mut().filter(|call| matches!(call.stage, Stage::Open | Stage::Doubtful))
         {
             if is_normal(call.choice) {
-                require(end_with_choice || call.state == State::Doubtful, Reason::Incomplete)?;
+                require(end_with_choice || call.stage == Stage::Doubtful, Reason::Incomplete)?;
                 call.close(response)?;
             } else {
-                call.state = State::Dropped;
+                call.stage = Stage::Dropped;
             }
         }
         Ok(())
     }
 
     pub fn is_closed(&self, id: CallId) -> bool {
-        self.all[id].state == State::Closed
+        self.all[id].stage == Stage::Closed
     }
 
     pub fn is_dropped(&self, id: CallId) -> bool {
-        self.all[id].state == State::Dropped
+        self.all[id].stage == Stage::Dropped
     }
 
     pub fn is_decided(&self, id: CallId, response: &Response) -> bool {
@@ -172,16 +167,13 @@ impl Call {
     }
 
     fn close(&mut self, response: &mut Response) -> Result<()> {
-        self.state = State::Closed;
+        self.stage = Stage::Closed;
         let redacted_name = response.inspect(&self.name, ChannelKind::Tool, Counting::Repeated)?;
         require(redacted_name.is_none() || !self.name_is_joined, Reason::Blocked)?;
         // A call without arguments is still a unit to approve and deliver.
         if self.channels.is_empty() && !self.is_echo && !self.name.is_empty() {
-            self.channels.push(response.open(
-                ChannelKind::Tool,
-                Purpose::Arguments,
-                self.choice == 0,
-            )?);
+            let empty = response.open(ChannelKind::Tool, Purpose::Arguments, self.choice == 0)?;
+            self.channels.push(empty);
         }
         for &channel in &self.channels {
             response.close(channel, redacted_name.as_ref().unwrap_or(&self.name))?;

@@ -6,6 +6,7 @@ use crate::release::{ChannelId, Finish, FinishKind};
 
 const MAX_CHOICES: usize = 128;
 
+#[derive(Default)]
 pub(super) struct Choice {
     pub number: u32,
     pub finish: Option<Finish>,
@@ -29,13 +30,7 @@ impl Choices {
             self.all.iter().position(|choice| choice.number == number).unwrap_or(self.all.len());
         if at == self.all.len() {
             require(at < MAX_CHOICES, Reason::TooLarge)?;
-            self.all.push(Choice {
-                number,
-                finish: None,
-                channels: Vec::new(),
-                unsettled: Vec::new(),
-                awaited_piece: None,
-            });
+            self.all.push(Choice { number, ..Choice::default() });
         }
         Ok(&mut self.all[at])
     }

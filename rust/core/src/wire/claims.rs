@@ -79,15 +79,18 @@ pub(super) enum CallEnd {
     OfBlock,
 }
 
+#[derive(Clone, Copy)]
+pub(super) struct TextClaim<'a> {
+    pub node: Json<'a>,
+    pub field: Field,
+    pub part: Key,
+    pub novelty: Novelty,
+}
+
 pub(super) enum Claim<'a> {
     /// The claims after this are about this choice.
     Choice(u32),
-    Text {
-        node: Json<'a>,
-        field: Field,
-        part: Key,
-        novelty: Novelty,
-    },
+    Text(TextClaim<'a>),
     /// `node` goes if the call is dropped, and the claims after this are about this call.
     Call {
         key: Key,
@@ -133,8 +136,8 @@ pub(super) struct Claims<'a> {
 
 impl<'a> Claims<'a> {
     pub fn new(name: &'a str, is_body: bool, has_started: bool, nodes: usize) -> Self {
-        let marks = vec![Mark::Unclaimed; nodes];
-        Self { name, is_body, has_started, all: Vec::with_capacity(4), marks, padding: Vec::new() }
+        let (all, marks) = (Vec::with_capacity(4), vec![Mark::Unclaimed; nodes]);
+        Self { name, is_body, has_started, all, marks, padding: Vec::new() }
     }
 
     fn mark(&mut self, node: Json, mark: Mark) {
@@ -143,9 +146,12 @@ impl<'a> Claims<'a> {
         }
     }
 
-    fn claim(&mut self, node: Json, claim: Claim<'a>) {
-        self.mark(node, Mark::Skipped);
-        self.all.push(claim);
+    /// An empty or missing value has nothing to claim.
+    fn claim(&mut self, node: Json, claim: impl FnOnce() -> Claim<'a>) {
+        if node.is_truthy() {
+            self.mark(node, Mark::Skipped);
+            self.all.push(claim());
+        }
     }
 
     /// Until this is called, claims are about choice 0.
@@ -169,9 +175,7 @@ impl<'a> Claims<'a> {
         let is_inline =
             field.purpose == Purpose::Arguments && (node.is_object() || node.is_array());
         require(!node.exists() || node.is_string() || is_inline, Reason::InvalidEvent)?;
-        if node.is_truthy() {
-            self.claim(node, Claim::Text { node, field, part: key(part), novelty });
-        }
+        self.claim(node, || Claim::Text(TextClaim { node, field, part: key(part), novelty }));
         Ok(())
     }
 
@@ -234,16 +238,12 @@ impl<'a> Claims<'a> {
 
     /// Logprobs or token ids of this event's own piece.
     pub fn tokens(&mut self, node: Json<'a>) {
-        if node.is_truthy() {
-            self.claim(node, Claim::Tokens { node, streamed: true });
-        }
+        self.claim(node, || Claim::Tokens { node, streamed: true });
     }
 
     /// Logprobs or token ids of earlier text.
     pub fn summary_tokens(&mut self, node: Json<'a>) {
-        if node.is_truthy() {
-            self.claim(node, Claim::Tokens { node, streamed: false });
-        }
+        self.claim(node, || Claim::Tokens { node, streamed: false });
     }
 
     /// An excerpt of the model's text, from anywhere in it. It is emptied if anything was edited.
@@ -255,9 +255,7 @@ impl<'a> Claims<'a> {
 
     /// A member that never leaves.
     pub fn remove(&mut self, node: Json) {
-        if node.is_truthy() {
-            self.claim(node, Claim::Remove(node.id));
-        }
+        self.claim(node, || Claim::Remove(node.id));
     }
 
     /// Inline audio or images. Only their data is exempt, and not a name or a link beside it.

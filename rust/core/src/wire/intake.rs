@@ -1,20 +1,17 @@
 //! One event's way in: opened, read by its format, inspected, and queued.
 
-use std::borrow::Cow;
-
 use super::claims::Claims;
 use super::format::{Format, Trait};
-use super::framing::{Envelope, Framing, Payload, trim};
+use super::framing::{Framing, Payload, trim};
 use super::parts::digest;
 use super::pending::{PendingEvent, Piece};
 use super::queue::{Queue, Wait};
 use super::template::{Target, Template};
 use super::tracker::{EventReader, Tracker};
-use super::unclaimed::{Place, Unclaimed, is_constant};
+use super::unclaimed::{Place, Unclaimed, inspect_labels};
 use crate::json::{Document, Json};
 use crate::reason::{Reason, Result, require};
-use crate::release::{Counting, FinishKind, Halves, Response};
-use crate::rule::ChannelKind;
+use crate::release::{FinishKind, Halves, Response};
 
 pub(super) struct Intake {
     pub format: &'static Format,
@@ -34,6 +31,8 @@ pub(super) struct Intake {
 
 impl Intake {
     pub fn new(format: &'static Format, expects_body: bool) -> Self {
+        let mut queue = Queue::default();
+        queue.outbox.framing = if expects_body { Framing::Document } else { format.framing };
         Self {
             format,
             expects_body,
@@ -42,7 +41,7 @@ impl Intake {
             learns_templates: true,
             template: Template::default(),
             tracker: Tracker::default(),
-            queue: Queue::new(if expects_body { Framing::Document } else { format.framing }),
+            queue,
             echoes: format.has(Trait::Echoes),
             at_start: true,
         }
@@ -85,18 +84,15 @@ impl Intake {
         if frame == b"\n" && self.queue.extend_last(frame) {
             return self.queue.check_room(0, response);
         }
-        let is_first = std::mem::take(&mut self.at_start);
-        let envelope = self.queue.framing.open(frame, is_first)?;
-        require(
-            self.has_started
-                || !envelope.has_unknown_field
-                || matches!(envelope.payload, Payload::Json(_)),
-            Reason::InvalidEvent,
-        )?;
+        let (is_first, framing) = (std::mem::take(&mut self.at_start), self.queue.outbox.framing);
+        let envelope = framing.open(frame, is_first)?;
+        let is_foreign =
+            envelope.has_unknown_field && !matches!(envelope.payload, Payload::Json(_));
+        require(self.has_started || !is_foreign, Reason::InvalidEvent)?;
         self.has_event_ids |= envelope.has_id;
         self.template.target = None;
         let findings_before = response.inspector.findings_seen;
-        let sealed = self.inspect_labels(frame, &envelope, response)?;
+        let sealed = inspect_labels(frame, framing, &envelope, response)?;
         let payload = match &envelope.payload {
             Payload::None => return self.enqueue(&sealed, Wait::Nothing, response),
             Payload::Bare(body) => return self.take_bare_error(body, response),
@@ -109,7 +105,7 @@ impl Intake {
         let document = Document::parse(payload)?;
         let root = document.root();
         require(root.is_object() && !document.is_ambiguous(), Reason::InvalidEvent)?;
-        let is_body = self.queue.framing == Framing::Document;
+        let is_body = framing == Framing::Document;
         if is_body && !self.expects_body && is_error_body(root) {
             return self.take_bare_error(payload, response);
         }
@@ -131,13 +127,8 @@ impl Intake {
             EventReader::read(self.format, &mut self.tracker, response, &mut claims)?;
         let findings_before = response.inspector.findings_seen;
         let place = if is_error && !has_content(root) { Place::Unknown } else { Place::Schema };
-        Unclaimed {
-            response,
-            marks: &claims.marks,
-            ids: self.format.ids,
-            changes: &mut pending.changes,
-        }
-        .inspect(root, place)?;
+        let (marks, ids, changes) = (&claims.marks, self.format.ids, &mut pending.changes);
+        Unclaimed { response, marks, ids, changes }.inspect(root, place)?;
         if is_terminal || is_body {
             return self.enqueue_ending(&sealed, pending, response);
         }
@@ -149,10 +140,10 @@ impl Intake {
             && piece.halves == Halves::default()
             && !is_first
             && self.learns_templates
-            && matches!(self.queue.framing, Framing::Sse | Framing::Lines)
+            && matches!(framing, Framing::Sse | Framing::Lines)
         {
             let target = Target { node: piece.node, channel: piece.channel, part };
-            self.template.learn(frame, payload, document.node(piece.node), &claims.padding, target);
+            self.template.learn(frame, &document, &claims.padding, target);
         }
         self.enqueue(&sealed, pending.into(), response)
     }
@@ -178,13 +169,9 @@ impl Intake {
     /// An error or a filter's verdict wins even after the completion signal.
     fn check_tail(&self) -> Result<()> {
         let kind = self.tracker.choices.worst_kind();
-        require(
-            self.tracker.verdict != Some(FinishKind::Normal) || kind == FinishKind::Normal,
-            match kind {
-                FinishKind::Unknown => Reason::InvalidTail,
-                _ => kind.reason(),
-            },
-        )
+        let reason = if kind == FinishKind::Unknown { Reason::InvalidTail } else { kind.reason() };
+        let was_normal = self.tracker.verdict == Some(FinishKind::Normal);
+        require(!was_normal || kind == FinishKind::Normal, reason)
     }
 
     /// Frames an error body as the event on which the client's SDK raises.
@@ -192,54 +179,13 @@ impl Intake {
         let document = Document::parse(trim(body))?;
         let root = document.root();
         require(is_error_body(root), Reason::InvalidEvent)?;
-        self.queue.framing = self.format.framing;
-        let payload = match reports_error(root) || self.queue.framing == Framing::EventStream {
+        let framing = self.format.framing;
+        self.queue.outbox.framing = framing;
+        let payload = match reports_error(root) || framing == Framing::EventStream {
             true => root.raw().to_owned(),
             false => format!(r#"{{"error":{}}}"#, root.raw()),
         };
-        self.take_event(&self.queue.framing.error_event(self.format.error_name, &payload), response)
-    }
-
-    /// Returns the frame with its comments and fields redacted. Binary headers cannot be.
-    fn inspect_labels<'a>(
-        &self,
-        frame: &'a [u8],
-        envelope: &Envelope,
-        response: &mut Response,
-    ) -> Result<Cow<'a, [u8]>> {
-        let (mut redacted_frame, mut copied) = (Vec::new(), 0);
-        if self.queue.framing == Framing::EventStream && !is_constant(envelope.name) {
-            let redacted =
-                response.inspect(envelope.name, ChannelKind::Other, Counting::Counted)?;
-            require(redacted.is_none(), Reason::Blocked)?;
-        }
-        for label in &envelope.labels {
-            let text = String::from_utf8_lossy(&frame[label.clone()]);
-            let names_event = text == envelope.name
-                && is_constant(&text)
-                && matches!(envelope.payload, Payload::Json(_));
-            let Some(redacted) = response.inspect(
-                if names_event { "" } else { &text },
-                ChannelKind::Other,
-                Counting::Counted,
-            )?
-            else {
-                continue;
-            };
-            // Redacting an unknown field could give its line a meaning.
-            require(
-                self.queue.framing == Framing::Sse && !envelope.has_unknown_field,
-                Reason::Blocked,
-            )?;
-            redacted_frame.extend(&frame[copied..label.start]);
-            redacted_frame.extend(redacted.replace(['\r', '\n'], " ").bytes());
-            copied = label.end;
-        }
-        Ok(if copied == 0 {
-            frame.into()
-        } else {
-            [&redacted_frame, &frame[copied..]].concat().into()
-        })
+        self.take_event(&framing.error_event(self.format.error_name, &payload), response)
     }
 }
 

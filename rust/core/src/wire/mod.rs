@@ -17,7 +17,6 @@ mod pending;
 mod queue;
 mod stream;
 mod template;
-mod tokens;
 mod tracker;
 mod unclaimed;
 

@@ -13,6 +13,8 @@ thread_local! {
 
 #[derive(Default)]
 pub(super) struct Outbox {
+    /// The framing of the output. It is the input's, once the first bytes have shown that.
+    pub framing: Framing,
     bytes: Vec<u8>,
     anything_sent: bool,
     pub text_sent: bool,
@@ -20,12 +22,12 @@ pub(super) struct Outbox {
 
 impl Outbox {
     #[inline]
-    pub fn send(&mut self, framing: Framing, frame: &[u8]) {
+    pub fn send(&mut self, frame: &[u8]) {
         if self.bytes.capacity() == 0 {
             self.bytes = SPARE.try_with(Cell::take).unwrap_or_default();
         }
         self.bytes.extend_from_slice(frame);
-        if !std::mem::replace(&mut self.anything_sent, true) && framing == Framing::Array {
+        if !std::mem::replace(&mut self.anything_sent, true) && self.framing == Framing::Array {
             self.open_array();
         }
     }

@@ -1,12 +1,17 @@
 //! What an event waits for, and how it is rewritten if it has to be.
 
+use std::borrow::Cow;
 use std::collections::btree_map::Entry;
 use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
 use super::calls::{CallId, Calls};
+use super::choices::Choices;
+use super::framing::{Framing, Payload};
+use super::parts::Part;
 use crate::json::{self, Changes, Document, NodeId, ROOT};
-use crate::release::{Channel, ChannelId, Halves, Response};
+use crate::reason::{Reason, Result};
+use crate::release::{Channel, ChannelId, FinishKind, Halves, Response};
 
 const EMPTY_STRING: &str = "\"\"";
 
@@ -101,15 +106,17 @@ pub(super) struct PendingEvent {
     pub waits_for_verdict: bool,
 }
 
-pub(super) enum Fate {
-    Unchanged,
-    Rewritten,
-    Dropped,
-}
-
 impl PendingEvent {
     pub fn of_piece(piece: Piece) -> Self {
         Self { pieces: vec![piece], ..Self::default() }
+    }
+
+    /// Has `node` edited as the `part` that it spells.
+    pub fn add_echo(&mut self, node: NodeId, part: &Part) {
+        let (halves, range) = (Halves::default(), part.range.clone());
+        self.pieces.push(Piece { node, channel: part.channel, range, halves });
+        self.quotes.extend(part.differs_from.map(|id| Quote { node, source: Some(id) }));
+        self.waits_for_verdict |= part.differs_from.is_some();
     }
 
     /// Whether the event is nothing but its pieces.
@@ -150,19 +157,33 @@ impl PendingEvent {
             || self.all_pieces().any(|piece| piece.is_edited(response))
     }
 
-    pub fn fate(&self, response: &Response, calls: &Calls) -> Fate {
-        let may_reveal = self.quotes.iter().any(|quote| quote.may_reveal(response))
-            || response.inspector.edited && self.tokens.iter().any(|tokens| tokens.is_summary);
-        if self.dropped_nodes(calls).any(|node| node == ROOT) {
-            Fate::Dropped
-        } else if may_reveal || self.is_edited(response, calls) {
-            Fate::Rewritten
-        } else {
-            Fate::Unchanged
-        }
+    /// Whether it belongs to a dropped call, or claims a success that was none.
+    pub fn is_dropped(&self, calls: &Calls, choices: &Choices) -> bool {
+        self.succeeded.iter().any(|choice| choices.kind_of(*choice) != FinishKind::Normal)
+            || self.dropped_nodes(calls).any(|node| node == ROOT)
     }
 
-    pub fn rewrite(&self, document: &Document, response: &Response, calls: &Calls) -> String {
+    /// The event as it leaves. It is parsed again only if something in it has to change.
+    pub fn outgoing<'a>(
+        &self,
+        frame: &'a [u8],
+        framing: Framing,
+        response: &Response,
+        calls: &Calls,
+    ) -> Result<Cow<'a, [u8]>> {
+        let may_reveal = self.quotes.iter().any(|quote| quote.may_reveal(response))
+            || response.inspector.edited && self.tokens.iter().any(|tokens| tokens.is_summary);
+        if !may_reveal && !self.is_edited(response, calls) {
+            return Ok(frame.into());
+        }
+        let Payload::Json(payload) = framing.open(frame, true)?.payload else {
+            return Err(Reason::InvalidEvent);
+        };
+        let rewritten = self.rewrite(&Document::parse(&payload)?, response, calls);
+        Ok(framing.reseal(frame, &rewritten).into())
+    }
+
+    fn rewrite(&self, document: &Document, response: &Response, calls: &Calls) -> String {
         let mut changes = self.changes.clone();
         for piece in self.pieces.iter().filter(|piece| piece.is_edited(response)) {
             let rendered = Some(piece.render(response.channel(piece.channel), document));

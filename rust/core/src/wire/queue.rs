@@ -2,14 +2,13 @@
 
 use std::collections::VecDeque;
 
-use super::framing::{Framing, Payload};
+use super::framing::Framing;
 use super::outbox::Outbox;
-use super::pending::{Fate, PendingEvent, Piece};
+use super::pending::{PendingEvent, Piece};
 use super::tracker::Tracker;
 use crate::growth::reservation;
-use crate::json::Document;
 use crate::reason::{Reason, Result, require};
-use crate::release::{FinishKind, Response, Unit};
+use crate::release::{Response, Unit};
 
 /// The common events need no allocation.
 pub(super) enum Wait {
@@ -29,6 +28,25 @@ impl Wait {
             Self::Event(event) => event.is_ready(response, &tracker.calls),
         }
     }
+
+    /// The one way out for a provider's event: as it came, rewritten, or not at all.
+    #[inline(always)]
+    fn send(self, frame: &[u8], from: &Response, tracker: &Tracker, to: &mut Outbox) -> Result<()> {
+        let event = match self {
+            Self::Event(event) => *event,
+            Self::Piece(piece) if piece.is_edited(from) => PendingEvent::of_piece(piece),
+            Self::Piece(_) | Self::Nothing => {
+                to.text_sent |= matches!(self, Self::Piece(_));
+                to.send(frame);
+                return Ok(());
+            }
+        };
+        if !event.is_dropped(&tracker.calls, &tracker.choices) {
+            to.send(&event.outgoing(frame, to.framing, from, &tracker.calls)?);
+            to.text_sent |= !event.pieces.is_empty();
+        }
+        Ok(())
+    }
 }
 
 impl From<PendingEvent> for Wait {
@@ -40,9 +58,8 @@ impl From<PendingEvent> for Wait {
     }
 }
 
+#[derive(Default)]
 pub(super) struct Queue {
-    /// The framing of the output. It is the input's, once the first bytes have shown that.
-    pub framing: Framing,
     pub outbox: Outbox,
     /// The verdict has left, and only a harmless tail can follow.
     pub is_flushed: bool,
@@ -53,11 +70,6 @@ pub(super) struct Queue {
 }
 
 impl Queue {
-    pub fn new(framing: Framing) -> Self {
-        let (outbox, bytes, events) = Default::default();
-        Self { framing, outbox, is_flushed: false, bytes, head: 0, events }
-    }
-
     #[inline]
     fn queued_bytes(&self) -> usize {
         self.bytes.len() - self.head
@@ -79,7 +91,7 @@ impl Queue {
     #[inline]
     fn may_stream(&self, response: &Response) -> bool {
         self.is_flushed
-            || response.options.unit != Unit::Answer && self.framing != Framing::Document
+            || response.options.unit != Unit::Answer && self.outbox.framing != Framing::Document
     }
 
     #[inline]
@@ -97,7 +109,7 @@ impl Queue {
         self.drain(response, tracker)?;
         let is_first = self.events.is_empty() && self.may_stream(response);
         if is_first && wait.is_over(response, tracker, self.is_flushed) {
-            send(self.framing, frame, wait, response, tracker, &mut self.outbox)?;
+            wait.send(frame, response, tracker, &mut self.outbox)?;
             return self.check_room(0, response);
         }
         let limit = response.options.limits.max_held_bytes;
@@ -114,11 +126,10 @@ impl Queue {
 
     /// Gives a line feed that came apart from its carriage return back to its event, if it is here.
     pub fn extend_last(&mut self, rest: &[u8]) -> bool {
-        self.events
-            .back_mut()
-            .map(|(length, _)| *length += rest.len())
-            .inspect(|()| self.bytes.extend(rest))
-            .is_some()
+        let Some((length, _)) = self.events.back_mut() else { return false };
+        *length += rest.len();
+        self.bytes.extend(rest);
+        true
     }
 
     /// Sends the events at the front that are ready.
@@ -133,7 +144,7 @@ impl Queue {
         {
             let frame = &self.bytes[self.head..self.head + length];
             self.head += length;
-            send(self.framing, frame, wait, response, tracker, &mut self.outbox)?;
+            wait.send(frame, response, tracker, &mut self.outbox)?;
         }
         debug_assert!(!self.is_flushed || self.events.is_empty(), "an event outlasts the verdict");
         if self.head > 0 && self.head >= self.queued_bytes() {
@@ -150,55 +161,4 @@ impl Queue {
     pub fn clear(&mut self) {
         (self.bytes, self.head, self.events) = Default::default();
     }
-}
-
-/// The one way out for a provider's event: as it came, rewritten, or not at all.
-#[inline(always)]
-fn send(
-    framing: Framing,
-    frame: &[u8],
-    wait: Wait,
-    response: &Response,
-    tracker: &Tracker,
-    outbox: &mut Outbox,
-) -> Result<()> {
-    let pending = match wait {
-        Wait::Event(pending) => *pending,
-        Wait::Piece(piece) if piece.is_edited(response) => PendingEvent::of_piece(piece),
-        Wait::Piece(_) | Wait::Nothing => {
-            outbox.text_sent |= matches!(wait, Wait::Piece(_));
-            outbox.send(framing, frame);
-            return Ok(());
-        }
-    };
-    send_pending(framing, frame, &pending, response, tracker, outbox)
-}
-
-fn send_pending(
-    framing: Framing,
-    frame: &[u8],
-    pending: &PendingEvent,
-    response: &Response,
-    tracker: &Tracker,
-    outbox: &mut Outbox,
-) -> Result<()> {
-    if pending.succeeded.iter().any(|choice| tracker.choices.kind_of(*choice) != FinishKind::Normal)
-    {
-        return Ok(());
-    }
-    match pending.fate(response, &tracker.calls) {
-        Fate::Dropped => return Ok(()),
-        Fate::Unchanged => outbox.send(framing, frame),
-        Fate::Rewritten => {
-            let Payload::Json(payload) = framing.open(frame, true)?.payload else {
-                return Err(Reason::InvalidEvent);
-            };
-            let rewritten = pending.rewrite(&Document::parse(&payload)?, response, &tracker.calls);
-            let mut resealed = Vec::new();
-            framing.reseal(frame, &rewritten, &mut resealed);
-            outbox.send(framing, &resealed);
-        }
-    }
-    outbox.text_sent |= !pending.pieces.is_empty();
-    Ok(())
 }

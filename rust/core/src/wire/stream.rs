@@ -54,7 +54,7 @@ impl Wire {
         let Intake { format, expects_body, queue, .. } = &mut self.intake;
         let is_blank =
             |byte: &&u8| byte.is_ascii_whitespace() || "\u{FEFF}".as_bytes().contains(byte);
-        queue.framing = match input.iter().find(|byte| !is_blank(byte)) {
+        queue.outbox.framing = match input.iter().find(|byte| !is_blank(byte)) {
             Some(b'{') if *expects_body || format.framing != Framing::Lines => Framing::Document,
             Some(b'[') if format.has(Trait::StreamsAsArray) => Framing::Array,
             Some(_) => format.framing,
@@ -66,7 +66,7 @@ impl Wire {
                     .map(|()| self.preamble.extend(input));
             }
         };
-        self.framer = Some(Framer::new(queue.framing));
+        self.framer = Some(Framer::new(queue.outbox.framing));
         let preamble = std::mem::take(&mut self.preamble);
         self.push(&preamble, response).and_then(|()| self.push(input, response))
     }
@@ -110,12 +110,14 @@ impl Wire {
         );
         let error = format.error.replace("$message", FAILURE_MESSAGE).replace("$reason", code);
         // Bytes that began like a document and were not one leave a client still expecting a stream.
-        if queue.framing == Framing::Document && !*expects_body && !*has_started {
-            queue.framing = format.framing;
+        if queue.outbox.framing == Framing::Document && !*expects_body && !*has_started {
+            queue.outbox.framing = format.framing;
         }
-        let event =
-            queue.framing.error_event(format.error_name, &error.replace("$details", &details));
-        queue.outbox.send(queue.framing, &event);
+        let event = queue
+            .outbox
+            .framing
+            .error_event(format.error_name, &error.replace("$details", &details));
+        queue.outbox.send(&event);
     }
 
     #[inline]
@@ -126,7 +128,7 @@ impl Wire {
 
     pub fn keep_alive(&self) -> &'static str {
         let Intake { format, expects_body, has_event_ids, queue, .. } = &self.intake;
-        match queue.framing {
+        match queue.outbox.framing {
             _ if self.framer.is_none() || queue.is_flushed => "",
             // It may yet prove to be an error body, which leaves as an event.
             Framing::Document if !expects_body => "",

@@ -7,7 +7,7 @@ use std::borrow::Cow;
 use std::ops::Range;
 
 use super::parts::PartId;
-use crate::json::{self, Json, NodeId, ROOT, plain_len};
+use crate::json::{self, Document, Json, NodeId, ROOT, plain_len};
 use crate::release::ChannelId;
 
 /// Larger events are rare, and would be a second copy to keep.
@@ -39,22 +39,13 @@ pub(super) struct Template {
 }
 
 impl Template {
-    /// `payload` is the part of `frame` in which `text` and `padding` were found.
-    pub fn learn(
-        &mut self,
-        frame: &[u8],
-        payload: &str,
-        text: Json,
-        padding: &[Json],
-        target: Target,
-    ) {
+    /// `document` was parsed from `frame`, and `padding` are nodes of it.
+    pub fn learn(&mut self, frame: &[u8], document: &Document, padding: &[Json], target: Target) {
+        let (payload, text) = (document.text, document.node(target.node));
         let offset = (payload.as_ptr() as usize).wrapping_sub(frame.as_ptr() as usize);
         // An event that ends in a carriage return may not have ended, and joined lines are a copy.
-        if frame.len() > MAX_BYTES
-            || !frame.ends_with(b"\n")
-            || offset >= frame.len()
-            || !text.is_string()
-        {
+        let is_whole = frame.ends_with(b"\n") && offset < frame.len();
+        if frame.len() > MAX_BYTES || !is_whole || !text.is_string() {
             return;
         }
         let inside = |string: Json| string.span().start + 1..string.span().end - 1;

@@ -1,11 +1,14 @@
 //! Every string of an event that its format did not claim, inspected whole.
 
+use std::borrow::Cow;
+
 use regex_automata::util::lazy::Lazy;
 use rustc_hash::FxHashSet;
 
 use super::claims::Mark;
+use super::framing::{Envelope, Framing, Payload};
 use crate::json::{self, Changes, Document, Json};
-use crate::reason::Result;
+use crate::reason::{Reason, Result, require};
 use crate::release::{Counting, Response};
 use crate::rule::ChannelKind;
 
@@ -48,7 +51,7 @@ pub(super) fn is_known_key(key: &str) -> bool {
     KNOWN_KEYS.contains(key)
 }
 
-pub(super) fn is_constant(text: &str) -> bool {
+fn is_constant(text: &str) -> bool {
     text.len() <= 64
         && text.bytes().all(|byte| byte.is_ascii_alphabetic() || matches!(byte, b'_' | b'.'))
 }
@@ -134,4 +137,32 @@ impl Unclaimed<'_> {
         let redacted = self.response.inspect(&text, kind, Counting::Repeated)?;
         Ok(redacted.or((!changes.is_empty()).then_some(text)))
     }
+}
+
+/// Returns the frame with its comments and fields redacted. Binary headers cannot be.
+pub(super) fn inspect_labels<'a>(
+    frame: &'a [u8],
+    framing: Framing,
+    envelope: &Envelope,
+    response: &mut Response,
+) -> Result<Cow<'a, [u8]>> {
+    let mut inspect = |text: &str| response.inspect(text, ChannelKind::Other, Counting::Counted);
+    if framing == Framing::EventStream && !is_constant(envelope.name) {
+        require(inspect(envelope.name)?.is_none(), Reason::Blocked)?;
+    }
+    let (mut edited, mut copied) = (Vec::new(), 0);
+    for label in &envelope.labels {
+        let text = String::from_utf8_lossy(&frame[label.clone()]);
+        let names_json = text == envelope.name && matches!(envelope.payload, Payload::Json(_));
+        if !(names_json && is_constant(&text))
+            && let Some(redacted) = inspect(&text)?
+        {
+            // Redacting an unknown field could give its line a meaning.
+            require(framing == Framing::Sse && !envelope.has_unknown_field, Reason::Blocked)?;
+            edited.extend(&frame[copied..label.start]);
+            edited.extend(redacted.replace(['\r', '\n'], " ").bytes());
+            copied = label.end;
+        }
+    }
+    Ok(if copied == 0 { frame.into() } else { [&edited, &frame[copied..]].concat().into() })
 }

@@ -93,14 +93,17 @@ impl ProgramBuilder {
     }
 
     /// Adds a pattern of which only the end of a match counts, and which may therefore be empty.
-    pub fn add_boundary(&mut self, pattern: &str, role: Role) -> Result<(), String> {
+    pub fn add_boundary(&mut self, pattern: &str) -> Result<(), String> {
         let mut expr = Expr::new(&syntax::parse(pattern)?, &mut self.sets)?;
         if expr.min_len() == 0 {
             let mut anything = ClassUnicode::empty();
             anything.negate();
             expr = Expr::Concat(vec![Expr::Set(self.sets.intern(&anything)), expr]);
         }
-        self.add_expr(expr, role)
+        self.add_expr(
+            expr,
+            Role { channels: ChannelKinds::of(&ChannelKind::ALL), ..Role::default() },
+        )
     }
 
     fn add_expr(&mut self, mut expr: Expr, role: Role) -> Result<(), String> {

@@ -73,24 +73,19 @@ pub(super) fn open(frame: &[u8]) -> Result<Envelope<'_>> {
     Ok(envelope)
 }
 
-fn seal(headers: &[u8], payload: &str, output: &mut Vec<u8>) {
-    let start = output.len();
-    let add_crc =
-        |output: &mut Vec<u8>| output.extend(crc32fast::hash(&output[start..]).to_be_bytes());
-    output.extend(((PRELUDE + headers.len() + payload.len() + CRC) as u32).to_be_bytes());
-    output.extend((headers.len() as u32).to_be_bytes());
-    add_crc(output);
-    output.extend(headers);
-    output.extend(payload.bytes());
-    add_crc(output);
+fn seal(headers: &[u8], payload: &str) -> Vec<u8> {
+    let with_crc = |bytes: Vec<u8>| [&bytes[..], &crc32fast::hash(&bytes).to_be_bytes()].concat();
+    let lengths = [PRELUDE + headers.len() + payload.len() + CRC, headers.len()];
+    let prelude = with_crc(lengths.map(|length| (length as u32).to_be_bytes()).concat());
+    with_crc([&prelude, headers, payload.as_bytes()].concat())
 }
 
-pub(super) fn reseal(frame: &[u8], payload: &str, output: &mut Vec<u8>) {
-    seal(&frame[PRELUDE..PRELUDE + number(frame, 4..8).unwrap_or(0)], payload, output);
+pub(super) fn reseal(frame: &[u8], payload: &str) -> Vec<u8> {
+    seal(&frame[PRELUDE..PRELUDE + number(frame, 4..8).unwrap_or(0)], payload)
 }
 
 pub(super) fn exception(payload: &str) -> Vec<u8> {
-    let (mut headers, mut frame) = (Vec::new(), Vec::new());
+    let mut headers = Vec::new();
     for (name, value) in [
         (":message-type", "exception"),
         (":exception-type", "modelStreamErrorException"),
@@ -100,6 +95,5 @@ pub(super) fn exception(payload: &str) -> Vec<u8> {
         headers.extend(name.bytes().chain([STRING_HEADER]));
         headers.extend((value.len() as u16).to_be_bytes().into_iter().chain(value.bytes()));
     }
-    seal(&headers, payload, &mut frame);
-    frame
+    seal(&headers, payload)
 }

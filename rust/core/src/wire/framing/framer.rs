@@ -7,8 +7,9 @@ use super::{event_stream, json_array, sse};
 use crate::json::ValueEnd;
 use crate::reason::{Reason, Result, require};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) enum Framing {
+    #[default]
     Sse,
     /// One JSON object a line.
     Lines,
@@ -38,19 +39,15 @@ impl Framing {
         Ok(Envelope { payload, ..Envelope::default() })
     }
 
-    /// Appends `frame`, which `open` has accepted, with another payload.
-    pub fn reseal(self, frame: &[u8], payload: &str, output: &mut Vec<u8>) {
+    /// `frame`, which `open` has accepted, with another payload.
+    pub fn reseal(self, frame: &[u8], payload: &str) -> Vec<u8> {
         match self {
-            Self::Sse => {
-                sse::reseal(&String::from_utf8_lossy(frame), &on_one_line(payload), output)
-            }
-            Self::EventStream => event_stream::reseal(frame, payload, output),
+            Self::Sse => sse::reseal(&String::from_utf8_lossy(frame), &on_one_line(payload)).into(),
+            Self::EventStream => event_stream::reseal(frame, payload),
             Self::Lines | Self::Array | Self::Document => {
                 let start = frame.iter().position(|byte| *byte == b'{').unwrap_or(0);
-                output.extend(
-                    [&frame[..start], payload.as_bytes(), &frame[frame.trim_ascii_end().len()..]]
-                        .concat(),
-                );
+                [&frame[..start], payload.as_bytes(), &frame[frame.trim_ascii_end().len()..]]
+                    .concat()
             }
         }
     }
@@ -69,31 +66,19 @@ impl Framing {
     }
 }
 
-enum Splitter {
-    Sse(sse::Splitter),
-    Lines,
-    EventStream,
-    Array(json_array::Splitter),
-    Document,
-}
-
 /// Finds whole events in chunks that are cut anywhere. It looks at each byte once.
+#[derive(Default)]
 pub(crate) struct Framer {
-    splitter: Splitter,
+    framing: Framing,
+    sse: sse::LineState,
+    array: json_array::ArrayState,
     /// The start of an event whose end has not come.
     pub partial: Vec<u8>,
 }
 
 impl Framer {
     pub fn new(framing: Framing) -> Self {
-        let splitter = match framing {
-            Framing::Sse => Splitter::Sse(sse::Splitter::default()),
-            Framing::Lines => Splitter::Lines,
-            Framing::EventStream => Splitter::EventStream,
-            Framing::Array => Splitter::Array(json_array::Splitter::default()),
-            Framing::Document => Splitter::Document,
-        };
-        Self { splitter, partial: Vec::new() }
+        Self { framing, ..Self::default() }
     }
 
     /// Takes the next event from `input`, or keeps all of `input` if that does not complete one.
@@ -107,12 +92,12 @@ impl Framer {
         if input.is_empty() {
             return Ok(None);
         }
-        let end = match &mut self.splitter {
-            Splitter::Sse(splitter) => splitter.find_end(input),
-            Splitter::Lines => memchr::memchr(b'\n', input).map(|at| at + 1),
-            Splitter::EventStream => event_stream::find_end(&self.partial, input, max_event)?,
-            Splitter::Array(splitter) => splitter.find_end(input)?,
-            Splitter::Document => None,
+        let end = match self.framing {
+            Framing::Sse => self.sse.find_end(input),
+            Framing::Lines => memchr::memchr(b'\n', input).map(|at| at + 1),
+            Framing::EventStream => event_stream::find_end(&self.partial, input, max_event)?,
+            Framing::Array => self.array.find_end(input)?,
+            Framing::Document => None,
         };
         let (taken, rest) = input.split_at(end.unwrap_or(input.len()));
         *input = rest;
@@ -132,14 +117,14 @@ impl Framer {
         let text = trim(&text);
         let is_whole_json =
             || text.starts_with('{') && ValueEnd::default().find(text.as_bytes()).is_some();
-        let could_be_cut_short = match &self.splitter {
-            Splitter::Array(splitter) if !splitter.is_closed() => true,
+        let could_be_cut_short = match self.framing {
+            Framing::Array if !self.array.is_closed() => true,
             _ if rest.is_empty() => return Ok(None),
-            Splitter::EventStream => true,
+            Framing::EventStream => true,
             _ if text.is_empty() || is_whole_json() => return Ok(Some(rest)),
-            Splitter::Sse(_) if sse::is_harmless_without_its_end(text) => return Ok(Some(rest)),
-            Splitter::Sse(_) => sse::could_start_event(text),
-            Splitter::Lines | Splitter::Array(_) | Splitter::Document => text.starts_with('{'),
+            Framing::Sse if sse::is_harmless_without_its_end(text) => return Ok(Some(rest)),
+            Framing::Sse => sse::could_start_event(text),
+            Framing::Lines | Framing::Array | Framing::Document => text.starts_with('{'),
         };
         Err(if could_be_cut_short { Reason::Incomplete } else { Reason::InvalidEvent })
     }

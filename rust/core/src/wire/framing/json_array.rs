@@ -5,7 +5,7 @@ use crate::json::ValueEnd;
 use crate::reason::{Reason, Result};
 
 #[derive(Default)]
-pub(super) enum Splitter {
+pub(super) enum ArrayState {
     #[default]
     BeforeArray,
     BeforeElement,
@@ -14,7 +14,7 @@ pub(super) enum Splitter {
     Closed,
 }
 
-impl Splitter {
+impl ArrayState {
     pub fn is_closed(&self) -> bool {
         matches!(self, Self::Closed)
     }

@@ -10,7 +10,7 @@ const DONE: &str = "[DONE]";
 
 /// Finds the blank line that ends an event.
 #[derive(Default)]
-pub(super) struct Splitter {
+pub(super) struct LineState {
     in_line: bool,
     /// The last chunk ended in a carriage return, at the end of a line or of a whole event.
     after_return: Option<Ended>,
@@ -22,7 +22,7 @@ enum Ended {
     Event,
 }
 
-impl Splitter {
+impl LineState {
     pub fn find_end(&mut self, input: &[u8]) -> Option<usize> {
         let mut at = match self.after_return.take().filter(|_| input.starts_with(b"\n")) {
             // The event has gone on without its last byte, which now follows as a blank one.
@@ -62,14 +62,14 @@ pub(super) fn line_len(bytes: &[u8]) -> Option<usize> {
     }
 }
 
-pub(super) struct Field<'a> {
+pub(super) struct Line<'a> {
     pub name: &'a str,
     pub value: &'a str,
     /// The line in its event, without its end.
     line: Range<usize>,
 }
 
-pub(super) fn fields(event: &str, is_first: bool) -> impl Iterator<Item = Field<'_>> {
+pub(super) fn fields(event: &str, is_first: bool) -> impl Iterator<Item = Line<'_>> {
     let mut start =
         if is_first && event.starts_with(BYTE_ORDER_MARK) { BYTE_ORDER_MARK.len_utf8() } else { 0 };
     std::iter::from_fn(move || {
@@ -82,7 +82,7 @@ pub(super) fn fields(event: &str, is_first: bool) -> impl Iterator<Item = Field<
             None => (text, ""),
         };
         start += text.len();
-        Some(Field {
+        Some(Line {
             name,
             value: value.strip_prefix(' ').unwrap_or(value),
             line: start - text.len()..start,
@@ -103,7 +103,7 @@ pub(super) fn open(event: &str, is_first: bool) -> Result<Envelope<'_>> {
         return Ok(Envelope { payload: Payload::Bare(event), ..envelope });
     }
     let mut data = None;
-    for Field { name, value, line } in fields(event, is_first) {
+    for Line { name, value, line } in fields(event, is_first) {
         let mut label = line.end - value.len()..line.end;
         match name {
             "data" => {
@@ -128,17 +128,17 @@ pub(super) fn open(event: &str, is_first: bool) -> Result<Envelope<'_>> {
 }
 
 /// Keeps every line but those of the data, which becomes one.
-pub(super) fn reseal(event: &str, payload: &str, output: &mut Vec<u8>) {
-    let (mut copied, mut payload) = (0, Some(payload));
-    for Field { line, .. } in fields(event, true).filter(|field| field.name == "data") {
+pub(super) fn reseal(event: &str, payload: &str) -> String {
+    let (mut output, mut copied, mut payload) = (String::new(), 0, Some(payload));
+    for Line { line, .. } in fields(event, true).filter(|field| field.name == "data") {
         let before = &event[copied..line.start];
         match payload.take() {
-            Some(payload) => output.extend([before, "data: ", payload].concat().bytes()),
-            None => output.extend(before.trim_end_matches(['\r', '\n']).bytes()),
+            Some(payload) => output.extend([before, "data: ", payload]),
+            None => output += before.trim_end_matches(['\r', '\n']),
         }
         copied = line.end;
     }
-    output.extend(event[copied..].bytes());
+    output + &event[copied..]
 }
 
 /// Whether an event that lacks its blank line is just the sentinel.

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::envelope::utf8;
 use super::framer::{Framer, Framing};
-use super::sse::{Field, add_line, fields, line_len};
+use super::sse::{Line, add_line, fields, line_len};
 use crate::reason::{Reason, Result, contain_panic, require};
 use crate::release::Limits;
 
@@ -18,6 +18,7 @@ pub struct SseEvent<'a> {
 }
 
 /// The decoder alone. After an error, every call repeats it.
+#[derive(Default)]
 pub struct SseDecoder {
     framer: Framer,
     limits: Limits,
@@ -25,32 +26,24 @@ pub struct SseDecoder {
     is_first: bool,
     id: String,
     retry: Option<u64>,
-    state: Result<()>,
+    failure: Option<Reason>,
 }
 
 impl SseDecoder {
     pub fn new(limits: Limits) -> Self {
-        let framer = Framer::new(Framing::Sse);
-        Self {
-            framer,
-            limits,
-            total_bytes: 0,
-            is_first: true,
-            id: String::new(),
-            retry: None,
-            state: Ok(()),
-        }
+        Self { limits, is_first: true, ..Self::default() }
     }
 
     pub fn push(&mut self, chunk: &[u8], on_event: impl FnMut(SseEvent)) -> Result<()> {
-        self.state = self.state.and_then(|()| contain_panic(|| self.decode(chunk, on_event)));
-        self.state
+        self.failure =
+            self.failure.or_else(|| contain_panic(|| self.decode(chunk, on_event)).err());
+        self.failure.map_or(Ok(()), Err)
     }
 
     /// Discards an event that lacks its blank line.
     pub fn finish(&mut self) -> Result<()> {
         self.framer = Framer::new(Framing::Sse);
-        self.state
+        self.failure.map_or(Ok(()), Err)
     }
 
     fn decode(&mut self, mut chunk: &[u8], mut on_event: impl FnMut(SseEvent)) -> Result<()> {
@@ -71,7 +64,7 @@ impl SseDecoder {
                 return Ok(());
             };
             let (mut event, mut data) = ("", None);
-            for Field { name, value, .. } in
+            for Line { name, value, .. } in
                 fields(utf8(&frame)?, std::mem::take(&mut self.is_first))
             {
                 match name {

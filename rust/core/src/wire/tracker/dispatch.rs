@@ -49,11 +49,11 @@ impl<'a, 'r> EventReader<'a, 'r> {
                 (self.choice, self.call) = (self.tracker.choices.get(number)?.number, None);
                 self.originals.clear();
             }
-            Claim::Text { node, field, part, novelty } => match novelty {
-                Novelty::New => self.new_text(node, field, part, None)?,
-                Novelty::Opening => self.opening(node, field, part)?,
-                Novelty::Copy => self.copy(node, field, part)?,
-                Novelty::Echo | Novelty::Summary => self.echo(node, field, part, novelty)?,
+            Claim::Text(claim) => match claim.novelty {
+                Novelty::New => self.new_text(claim, None)?,
+                Novelty::Opening => self.opening(claim)?,
+                Novelty::Copy => self.copy(claim)?,
+                Novelty::Echo | Novelty::Summary => self.echo(claim)?,
             },
             Claim::Call { key, node, opens, id } => self.enter_call(key, node, opens, id)?,
             Claim::CallName(node) => {
@@ -72,9 +72,8 @@ impl<'a, 'r> EventReader<'a, 'r> {
             Claim::NonText => require(self.response.options.allow_non_text, Reason::NonText)?,
             Claim::Finish(finish) => {
                 self.tracker.choices.finish(self.choice, finish)?;
-                self.pending
-                    .succeeded
-                    .extend((finish.kind == FinishKind::Normal).then_some(self.choice));
+                let is_success = finish.kind == FinishKind::Normal;
+                self.pending.succeeded.extend(is_success.then_some(self.choice));
                 self.pending.waits_for_verdict = true;
             }
             Claim::Terminal => self.is_terminal = true,

@@ -3,10 +3,10 @@
 use super::reader::{EventReader, spelling};
 use crate::json::{Document, Json};
 use crate::reason::{Reason, Result, require};
-use crate::release::{ChannelId, Halves, Purpose, split_halves};
-use crate::wire::claims::{Field, Key, Novelty};
+use crate::release::{ChannelId, Purpose, split_halves};
+use crate::wire::claims::{Novelty, TextClaim};
 use crate::wire::parts::{Part, digest};
-use crate::wire::pending::{Piece, Quote};
+use crate::wire::pending::Piece;
 
 /// How many of an event's latest pieces a copy is compared with.
 const MAX_ORIGINALS: usize = 16;
@@ -26,9 +26,9 @@ impl<'r> EventReader<'_, 'r> {
     }
 
     /// A copy is edited as its original is. It is a channel too, in case it does not always copy.
-    pub(super) fn copy(&mut self, node: Json<'r>, field: Field, part: Key) -> Result<()> {
-        let alias = self.repeated(node, |_| true);
-        self.new_text(node, field, part, alias.as_ref().map(|original| original.channel))?;
+    pub(super) fn copy(&mut self, claim: TextClaim<'r>) -> Result<()> {
+        let alias = self.repeated(claim.node, |_| true);
+        self.new_text(claim, alias.as_ref().map(|original| original.channel))?;
         if let Some(alias) = alias {
             self.originals.pop();
             self.pending.pieces.push(alias);
@@ -37,23 +37,21 @@ impl<'r> EventReader<'_, 'r> {
     }
 
     /// Taken for a piece, a snapshot between two deltas would part what a client joins.
-    pub(super) fn opening(&mut self, node: Json<'r>, field: Field, part: Key) -> Result<()> {
-        match self.existing_channel(field).and_then(|id| self.tracker.parts.get(id, part)) {
-            Some(_) => self.echo(node, field, part, Novelty::Echo),
+    pub(super) fn opening(&mut self, claim: TextClaim<'r>) -> Result<()> {
+        match self
+            .existing_channel(claim.field)
+            .and_then(|id| self.tracker.parts.get(id, claim.part))
+        {
+            Some(_) => self.echo(TextClaim { novelty: Novelty::Echo, ..claim }),
             // Another event of this shape would be an echo, so it must not take the short cut.
-            None => self.new_text(node, field, part, None).map(|()| self.last_part = None),
+            None => self.new_text(claim, None).map(|()| self.last_part = None),
         }
     }
 
-    pub(super) fn echo(
-        &mut self,
-        node: Json<'r>,
-        field: Field,
-        part: Key,
-        novelty: Novelty,
-    ) -> Result<()> {
+    pub(super) fn echo(&mut self, claim: TextClaim<'r>) -> Result<()> {
+        let TextClaim { field, part, novelty, .. } = claim;
         let channel = self.existing_channel(field);
-        if self.repeats_known_text(node, field, part, novelty) {
+        if self.repeats_known_text(claim) {
             if let Some(call) = self.call_of(field).filter(|_| channel.is_none()) {
                 self.tracker.calls.all[call].is_echo = true;
             }
@@ -67,9 +65,9 @@ impl<'r> EventReader<'_, 'r> {
         let is_too_late =
             self.call_of(field).is_some_and(|call| self.tracker.calls.is_closed(call));
         if own.is_some() || is_too_late || novelty == Novelty::Summary && !is_first_text {
-            return self.differing_echo(node, field, channel);
+            return self.differing_echo(claim, channel);
         }
-        self.new_text(node, field, part, None)?;
+        self.new_text(claim, None)?;
         if let Some(part) = self.last_part.take() {
             self.tracker.parts.all[part].has_deltas = false;
         }
@@ -77,13 +75,7 @@ impl<'r> EventReader<'_, 'r> {
     }
 
     /// Ties `node` to the text that it repeats: its own part, this event's delta, or another part.
-    fn repeats_known_text(
-        &mut self,
-        node: Json,
-        field: Field,
-        part: Key,
-        novelty: Novelty,
-    ) -> bool {
+    fn repeats_known_text(&mut self, TextClaim { node, field, part, novelty }: TextClaim) -> bool {
         let bytes = spelling(node);
         let echoed = digest(0, &bytes);
         let is_echoed = |part: &&Part| part.range.len() == bytes.len() && part.digest == echoed;
@@ -107,23 +99,14 @@ impl<'r> EventReader<'_, 'r> {
                 && (may_have_moved || part.differs_from.is_some())
         });
         let Some(part) = own.or_else(|| siblings.find(is_echoed)) else { return false };
-        let (halves, range) = (Halves::default(), part.range.clone());
-        self.pending.pieces.push(Piece { node: node.id, channel: part.channel, range, halves });
-        if part.differs_from.is_some() {
-            self.pending.quotes.push(Quote { node: node.id, source: part.differs_from });
-            self.pending.waits_for_verdict = true;
-        }
+        self.pending.add_echo(node.id, part);
         true
     }
 
     /// An echo that differs from `source`, which it should repeat, cannot be edited to match it. It
     /// is approved as a text of its own, and emptied if `source` turns out to be edited.
-    fn differing_echo(
-        &mut self,
-        node: Json,
-        field: Field,
-        source: Option<ChannelId>,
-    ) -> Result<()> {
+    fn differing_echo(&mut self, claim: TextClaim, source: Option<ChannelId>) -> Result<()> {
+        let TextClaim { node, field, .. } = claim;
         require(self.tracker.verdict.is_none(), Reason::InvalidTail)?;
         let bytes = spelling(node);
         let (text, _) = split_halves(&bytes)?;
@@ -139,12 +122,7 @@ impl<'r> EventReader<'_, 'r> {
             differs_from: source.filter(|_| !stands_alone),
             ..Part::new(channel, self.choice, field.name, 0)
         };
-        let (halves, range) = (Halves::default(), part.range.clone());
-        self.pending.pieces.push(Piece { node: node.id, channel, range, halves });
-        if part.differs_from.is_some() {
-            self.pending.quotes.push(Quote { node: node.id, source });
-            self.pending.waits_for_verdict = true;
-        }
+        self.pending.add_echo(node.id, &part);
         self.tracker.parts.add(part)
     }
 }

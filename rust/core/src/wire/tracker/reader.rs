@@ -8,7 +8,7 @@ use crate::reason::{Reason, Result, require};
 use crate::release::{ChannelId, Halves, Response, split_halves};
 use crate::rule::ChannelKind;
 use crate::wire::calls::CallId;
-use crate::wire::claims::{Field, Key};
+use crate::wire::claims::{Field, Key, TextClaim};
 use crate::wire::format::{Format, Trait};
 use crate::wire::parts::{Part, PartId, digest};
 use crate::wire::pending::{PendingEvent, Piece};
@@ -107,14 +107,13 @@ impl<'r> EventReader<'_, 'r> {
         Ok(Piece { node: node.id, channel, range, halves })
     }
 
-    /// `source` is the channel whose piece in this event `node` repeats, if any.
+    /// `source` is the channel whose piece in this event the text repeats, if any.
     pub(super) fn new_text(
         &mut self,
-        node: Json<'r>,
-        field: Field,
-        part: Key,
+        claim: TextClaim<'r>,
         source: Option<ChannelId>,
     ) -> Result<()> {
+        let TextClaim { node, field, part, .. } = claim;
         self.note_text(field.kind)?;
         let bytes = spelling(node);
         let (text, halves) = split_halves(&bytes)?;
