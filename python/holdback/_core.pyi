@@ -1,23 +1,27 @@
 """The native core. Private: users reach it through the names in `holdback`."""
 
-from collections.abc import Callable, Sequence
-from typing import Any, Literal, Self, TypedDict, final, type_check_only
+from asyncio import Task
+from collections.abc import Awaitable, Callable, Coroutine, Generator, Sequence
+from typing import Any, Literal, Self, TypeAlias, TypedDict, final, type_check_only
 
 from typing_extensions import disjoint_base
 
 from ._limits import Limits
 
 __all__ = [
-    "CHUNK_COST",
     "FORMATS",
+    "Account",
     "Budget",
     "CompiledPolicy",
+    "Eager",
     "Meter",
     "Options",
     "Pending",
+    "Relay",
     "SSEDecoder",
     "SSEEvent",
     "Session",
+    "ShortCut",
     "TextGuard",
     "WireGuard",
     "__version__",
@@ -26,8 +30,9 @@ __all__ = [
 ]
 
 __version__: str
-CHUNK_COST: int
 FORMATS: list[str]
+
+_Step: TypeAlias = tuple[Any, Pending | None, str | None]
 
 @type_check_only
 class RuleSpec(TypedDict):
@@ -145,6 +150,10 @@ class Pending:
     def sentences(self) -> int:
         """How many sentences end in this unit; 1 for a record or a tool call."""
 
+    @property
+    def is_last(self) -> bool:
+        """From a `Meter`: the provider has finished, and no text is known to follow."""
+
 @final
 class Session:
     """One response on its way out. It never raises for what upstream sends.
@@ -221,25 +230,199 @@ class Session:
 
 @final
 class Budget:
-    """The load of a gate and those derived from it: `open_streams` retain `buffered_bytes`."""
+    """The load of a gate and those derived from it, in all threads: the sum of their accounts."""
 
-    open_streams: int
-    buffered_bytes: int
     def __new__(cls) -> Self: ...
+    @property
+    def open_streams(self) -> int: ...
+    @property
+    def buffered_bytes(self) -> int: ...
+
+@final
+class Account:
+    """A share of a budget. A refusal is a reason code, and takes nothing."""
+
+    def __new__(cls, budget: Budget, limits: Limits, /) -> Self: ...
+    def admit(self) -> str | None:
+        """Takes a stream's slot."""
+
+    def add(self, size: int, /) -> str | None: ...
+    def remove(self, size: int, /) -> None: ...
+    def clear(self) -> None:
+        """Returns the slot and the bytes, as collecting the account does."""
 
 @final
 class Meter:
-    """An attempt's `credit` of work before it must yield, and the `held` bytes it is charged."""
+    """An attempt's `Session`, with its account, its turn on the event loop and its copies.
 
-    credit: int
-    held: int
-    def __new__(cls, session: Session, budget: Budget, max_buffered_bytes: int, /) -> Self: ...
-    def push(self, chunk: object, /) -> Any:
-        """`Session.push`, with the credit and the budget brought up to date.
+    A step is (output, the unit to review, ending). The ending is the session's `reason`, or else
+    one for which the attempt must be stopped. `owes_verdict` is as in `Session.owe_verdict`.
+    """
 
-        None, with nothing done, for a chunk of another type or past the credit. The output comes in
-        a tuple, uncharged, if the session has ended or the budget has no room.
-        """
+    def __new__(
+        cls,
+        options: Options,
+        format: str | None,
+        budget: Budget,
+        limits: Limits,
+        *,
+        wire: bool,
+        gated: bool,
+        body: bool,
+        attempt_id: str,
+        slow: bool,
+        copy_input: bool,
+        copy_output: bool,
+        on_input: Callable[[bytes], object] | None,
+    ) -> Self: ...
+    def admit(self) -> str | None: ...
+    def close(self) -> None:
+        """Returns the slot and the bytes. No chunk is taken afterwards."""
+
+    def push(self, chunk: object, owes_verdict: bool, /) -> _Step | None:
+        """None, with nothing done, for another type, a turn that is over, or work for a thread."""
+
+    def reserve(self, chunk: str | bytes, /) -> str | None:
+        """Charges a chunk that is about to wait for a thread."""
+
+    def push_heavy(self, chunk: str | bytes, owes_verdict: bool, /) -> _Step: ...
+    def finish(self, done: str | None, owes_verdict: bool, /) -> _Step: ...
+    def commit(
+        self, redactions: Sequence[tuple[int, int, str]], retained: int, owes_verdict: bool, /
+    ) -> _Step:
+        """Releases the last step's unit. `retained` is what scanners keep, in bytes."""
+
+    def fail(self, reason: str, retract: bool, owes_verdict: bool, /) -> Any: ...
+    def spend(self) -> bool:
+        """Pays for one small piece of work. False if the turn is over."""
+
+    def start_turn(self) -> None: ...
+    def itemize(self) -> None:
+        """From now on, output that is more than one piece of prose is a list of items."""
+
+    def keep_alive(self) -> bytes:
+        """Harmless bytes, if anything is held."""
+
+    def take_input(self) -> bytes | None:
+        """The copy, once. None if none was made, or it did not fit."""
+
+    def take_output(self, prefix: bytes, /) -> bytes | None:
+        """Likewise. Records that left as items are JSON Lines, and tool calls are absent."""
+
+    def drop_copies(self) -> None: ...
+    def summary(self) -> tuple[bool, str | None, int, int, dict[str, int]]:
+        """`retract`, `finish_reason`, `bytes_inspected`, `bytes_released` and the findings."""
+
+    @property
+    def reason(self) -> str | None: ...
+    @property
+    def text_sent(self) -> bool: ...
+    @property
+    def is_heavy(self) -> bool:
+        """Whether `finish` is work for a thread."""
+
+    @property
+    def is_input_over(self) -> bool: ...
+    @property
+    def is_finished(self) -> bool:
+        """Whether the input is over, or the provider has given its finish reason."""
+
+@final
+class Relay:
+    """Awaits a source's chunks. With a `meter`, it pushes them until there is something to tell.
+
+    It gives the output of a step that has no unit and no ending; any other step as (step, chunk);
+    a chunk that it has not pushed as (None, chunk); and after an exception or an interruption,
+    (None, `cut_short(exception or None)`).
+    """
+
+    next_chunk: Callable[[], Awaitable[Any]] | None
+    blocking_read: Callable[[], Any] | None  # yielded instead; it is sent a chunk, or None
+    cut_short: Callable[[BaseException | None], object] | None
+    event_loop: object  # None on a strand, where no task reads
+    meter: Meter | None
+    eager: Eager | None
+    is_interrupted: bool
+    is_attended: bool
+    has_short_cut: bool
+    def __new__(cls) -> Self: ...
+    @property
+    def attended_seconds(self) -> float: ...
+    @property
+    def reader(self) -> Task[Any] | None:
+        """The task that is in a read."""
+
+    @property
+    def cancelling(self) -> int:
+        """That task's count of cancellations when it began."""
+
+    @property
+    def silence(self) -> float | None:
+        """Seconds since the source was asked for a chunk that has yet to come."""
+
+    def __await__(self) -> Generator[Any, None, Any]: ...
+    def __next__(self) -> Any: ...
+    def send(self, value: Any, /) -> Any: ...
+    def throw(self, *error: Any) -> Any: ...
+    def close(self) -> None: ...
+
+@final
+class Eager:
+    """Awaits `work` in the `reader`, while asyncio takes `task` for the current one.
+
+    In place of a future that the work waits for, the reader waits for `doze(future)`. Once
+    `is_taken_over()`, it gives `taken_over` and leaves the work as it is.
+    """
+
+    def __new__(
+        cls,
+        event_loop: object,
+        task: Task[Any],
+        is_taken_over: Callable[[], bool],
+        taken_over: object,
+    ) -> Self: ...
+    def begin(self, work: object, reader: Task[Any] | None, /) -> Any: ...
+    def doze(self, future: object, /) -> Any:
+        """A wait for a task to yield. Its `cancel()` ends it early, and leaves the future be."""
+
+    @property
+    def nap(self) -> Any:
+        """The last such wait. Its `context` is that of the task that yielded it."""
+
+    @property
+    def work(self) -> Any:
+        """None unless it is suspended, or has yet to start."""
+
+    @property
+    def awaited(self) -> Any:
+        """What it last yielded."""
+
+    def __iter__(self) -> Self: ...
+    def __next__(self) -> Any: ...
+
+@final
+class ShortCut(Coroutine[Any, Any, Any]):
+    """`plain_path(None)`, unless the relay `has_short_cut` and is not attended.
+
+    Then it attends the relay and awaits it, through its `eager` if it has one. It gives text or
+    bytes at once, as `wrap(output)`. For any other result, or an error, it is `plain_path(that)`.
+    One that `repeats` yields each result instead, and starts again.
+    """
+
+    def __new__(
+        cls,
+        relay: Relay,
+        plain_path: Callable[[Any], Awaitable[Any]],
+        wrap: Callable[[Any], object] | None = None,
+        /,
+        *,
+        repeats: bool = False,
+    ) -> Self: ...
+    def __await__(self) -> Generator[Any, None, Any]: ...
+    def __next__(self) -> Any: ...
+    def send(self, value: Any, /) -> Any: ...
+    def throw(self, *error: Any) -> Any: ...
+    def close(self) -> None: ...
 
 @disjoint_base
 class TextGuard:

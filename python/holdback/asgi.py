@@ -11,8 +11,8 @@ from ._gate import Gate
 from ._http.headers import Headers, lowered
 from ._http.replies import Reply
 from ._http.routes import PASS, Routes
-from ._http.serving import App, Message, Receive, Scope, Send, ServerExchange, refuse_websocket
-from ._http.settings import Options, Settings
+from ._http.serving import App, AsgiScope, Message, Receive, Send, ServerExchange, refuse_websocket
+from ._http.settings import HttpOptions, HttpSettings
 
 __all__ = ["GateMiddleware"]
 
@@ -36,7 +36,7 @@ class GateMiddleware:
         *,
         gate: Gate,
         routes: Mapping[str, str] | Iterable[str],
-        **options: Unpack[Options],
+        **options: Unpack[HttpOptions],
     ) -> None:
         if not isinstance(routes, Mapping):
             paths = [routes] if isinstance(routes, str) else routes
@@ -45,9 +45,9 @@ class GateMiddleware:
             raise ValueError("routes is empty, so nothing would be gated")
         self._app = app
         self._routes = Routes(routes, with_known=False)
-        self._settings = Settings(gate, **options)
+        self._settings = HttpSettings(gate, **options)
 
-    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+    async def __call__(self, scope: AsgiScope, receive: Receive, send: Send) -> None:
         treatment = self._treatment(scope) if scope["type"] in ("http", "websocket") else None
         if treatment is None:
             await self._app(scope, receive, send)
@@ -60,7 +60,7 @@ class GateMiddleware:
             finally:
                 await exchange.wait_for_app()
 
-    def _treatment(self, scope: Scope) -> str | None:
+    def _treatment(self, scope: AsgiScope) -> str | None:
         """A route counts with or without the prefix at which the app is mounted."""
         path, method = scope["path"], scope.get("method", "OPTIONS")  # a websocket fits any method
         for spelling in (path.removeprefix(scope.get("root_path", "")), path):
@@ -81,7 +81,7 @@ class _AppExchange(ServerExchange):
     """The app is the upstream. It runs in a task, at most one message ahead of the gate."""
 
     def __init__(
-        self, settings: Settings, scope: Scope, receive: Receive, treatment: str, app: App
+        self, settings: HttpSettings, scope: AsgiScope, receive: Receive, treatment: str, app: App
     ) -> None:
         super().__init__(settings, scope, receive, treatment)
         self._scope = scope
@@ -114,7 +114,7 @@ class _AppExchange(ServerExchange):
             self._scope.update({key: scope[key] for key in scope.keys() - changes.keys()})
         return Reply(start["status"], lowered(start.get("headers", ())), self._chunks())
 
-    async def _run_app(self, scope: Scope) -> None:
+    async def _run_app(self, scope: AsgiScope) -> None:
         try:
             await self._app(scope, self._app_receives, self._app_sends)
         except Exception as error:

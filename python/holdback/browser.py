@@ -13,7 +13,7 @@ from ._gate import Attempt, Event, Gate
 from ._gate.values import check_keep_alive
 from ._http.headers import ATTEMPT_ID, as_text
 from ._http.replies import refusal
-from ._http.serving import NO_BUFFERING, Receive, Scope, Send, disconnection, send_whole, unless
+from ._http.serving import NO_BUFFERING, AsgiScope, Receive, Send, disconnection, send_whole, unless
 
 __all__ = ["EventResponse", "client_response", "replay_response"]
 
@@ -55,7 +55,7 @@ class EventResponse(Response):
         self.background = None
         self.init_headers(_headers(attempt.id))
 
-    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+    async def __call__(self, scope: AsgiScope, receive: Receive, send: Send) -> None:
         async def stream() -> None:
             async with self._attempt as attempt:
                 events = attempt.events(keep_alive=self._keep_alive)

@@ -14,6 +14,6 @@ class AsyncGateTransport(AsyncTransport, httpx.AsyncBaseTransport):
 
 
 class GateTransport(BlockingTransport, httpx.BaseTransport):
-    """The same for an `httpx.Client`, with gates that have no scanners and no authorizer."""
+    """The same for an `httpx.Client`. It guards in the caller's own thread."""
 
     _library = httpx

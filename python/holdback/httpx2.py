@@ -14,6 +14,6 @@ class AsyncGateTransport(AsyncTransport, httpx2.AsyncBaseTransport):
 
 
 class GateTransport(BlockingTransport, httpx2.BaseTransport):
-    """The same for an `httpx2.Client`, with gates that have no scanners and no authorizer."""
+    """The same for an `httpx2.Client`. It guards in the caller's own thread."""
 
     _library = httpx2

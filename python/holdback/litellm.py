@@ -23,7 +23,7 @@ from ._http.documents import check_document, check_error_body
 from ._http.headers import as_text
 from ._http.replies import PROMPT_REFUSED, ROUTE_REFUSED, refusal
 from ._http.routes import PASS, REFUSE
-from ._http.settings import Chooser, Gates, Settings
+from ._http.settings import Chooser, Gates, HttpSettings
 from ._policy import Policy
 from .audit import JSONLinesSink
 from .routing import Request
@@ -68,7 +68,7 @@ class Guardrail(CustomGuardrail):  # type: ignore[misc]
             raise ValueError("give either gate, or policy, unit, audit and shadow")
         if input_policy:
             input_gate = gate.derive(policy=Policy.load(input_policy), unit="answer")
-        self._holdback = Settings(
+        self._holdback = HttpSettings(
             gate, routes, choose=choose, input_gate=input_gate, keep_alive=keep_alive
         )
         # Whatever `mode` says: without either hook, prompts or answers would pass unchecked.

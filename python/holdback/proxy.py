@@ -12,8 +12,8 @@ from ._gate import Gate
 from ._http.egress import environment_proxies, is_exempt
 from ._http.headers import Headers, end_to_end, lowered, without
 from ._http.replies import Reply
-from ._http.serving import Receive, Scope, Send, ServerExchange, refuse_websocket
-from ._http.settings import Options, Settings
+from ._http.serving import AsgiScope, Receive, Send, ServerExchange, refuse_websocket
+from ._http.settings import HttpOptions, HttpSettings
 
 __all__ = ["Proxy"]
 
@@ -31,13 +31,13 @@ class Proxy:
         *,
         upstream: str,
         routes: Mapping[str, str] | None = None,
-        **options: Unpack[Options],
+        **options: Unpack[HttpOptions],
     ) -> None:
         self._upstream = _base_url(upstream)
-        self._settings = Settings(gate, routes, **options)
+        self._settings = HttpSettings(gate, routes, **options)
         self._client: aiohttp.ClientSession | None = None
 
-    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+    async def __call__(self, scope: AsgiScope, receive: Receive, send: Send) -> None:
         if scope["type"] == "http":
             self._client = self._client or self._new_client()
             exchange = _ProxyExchange(self._settings, scope, receive, self._client, self._upstream)
@@ -95,8 +95,8 @@ class _ProxyExchange(ServerExchange):
 
     def __init__(
         self,
-        settings: Settings,
-        scope: Scope,
+        settings: HttpSettings,
+        scope: AsgiScope,
         receive: Receive,
         client: aiohttp.ClientSession,
         upstream: URL,

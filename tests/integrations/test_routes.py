@@ -8,7 +8,7 @@ from contextlib import asynccontextmanager
 from urllib.parse import urlsplit
 
 import pytest
-from holdback import Gate, Scanner, Verdict
+from holdback import Gate
 from holdback._http.routes import Routes
 from holdback.httpx2 import AsyncGateTransport, GateTransport
 from holdback.proxy import Proxy
@@ -177,9 +177,6 @@ def test_a_transport_wraps_a_mock():
 
 
 def test_misuse_of_a_transport_is_explained():
-    scanned = Gate(POLICY, unit="answer", scanners=[Scanner(lambda _: Verdict.allow())])
-    with pytest.raises(ValueError, match="rules only"):
-        GateTransport(scanned)
     with pytest.raises(TypeError, match="take a Gate"):
         AsyncGateTransport(POLICY)
     httpx = pytest.importorskip("httpx")

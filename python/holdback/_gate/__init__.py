@@ -1,8 +1,8 @@
-"""The asyncio gate: admission, deadlines, scanners, authorization and audit around the core."""
+"""The gate: admission, deadlines, scanners, authorization and audit around the core."""
 
 from .attempt import Attempt
 from .gate import Gate
-from .scanner import Candidate, Scanner, Verdict
+from .review.scanner import Candidate, Scanner, Verdict
 from .values import Done, Event, Outcome, Scope
 
 __all__ = [

@@ -3,12 +3,14 @@
 import asyncio
 import inspect
 import logging
-from collections.abc import Callable, Coroutine
+from collections.abc import Callable
 from enum import Enum
 from time import monotonic
 from typing import Any
 
-from .alarms import Alarms
+from .._limits import Limits
+from .alarms import Alarm, Alarms, Sleeper
+from .loops import Loop, is_strand, wait_for_all
 from .workers import Workers
 
 log = logging.getLogger("holdback")
@@ -18,8 +20,10 @@ _UNWIND_SECONDS = 0.1
 
 
 class NoAnswer(Enum):
+    """But for the last, each is the reason code for a scanner that gives it."""
+
     TIMEOUT = "timeout"
-    FAILED = "failed"
+    FAILED = "scanner_failed"
     OVERLOADED = "overloaded"
     ABANDONED = "abandoned"
 
@@ -37,36 +41,35 @@ class Runner:
         self.alarms = Alarms()
         self.max_strays = max_strays
         # Tasks that were cancelled and have not ended. Like hung threads, they must not pile up.
-        self.strays: set[asyncio.Task[None]] = set()
+        self.strays: set[asyncio.Future[None]] = set()
 
 
 class Calls:
-    """The calls and helper tasks of one attempt."""
+    """The calls, helper tasks and alarms of one attempt, on its loop."""
 
-    __slots__ = ("_answers", "_attempt_id", "_runner", "_tasks", "_timeout")
-
-    def __init__(self, runner: Runner, timeout: float, attempt_id: str) -> None:
+    def __init__(self, runner: Runner, loop: Loop, limits: Limits, attempt_id: str) -> None:
         self._runner = runner
-        self._timeout = timeout
+        self.loop = loop
+        self.timeout = limits.scanner_timeout
         self._attempt_id = attempt_id
         # Dicts as sets: an empty one is a third of the size, and most attempts make no call.
         self._answers: dict[asyncio.Future[Any], None] = {}
-        self._tasks: dict[asyncio.Task[None], None] = {}
+        self._tasks: dict[asyncio.Future[None], None] = {}
 
     def start(
-        self, what: str, function: Callable[[Any], Any], argument: Any, *, always: bool = False
+        self, what: str, function: Callable[..., Any], *arguments: Any, always: bool = False
     ) -> asyncio.Future[Any]:
         """Resolves by the deadline, to the function's result or to a `NoAnswer`.
 
-        `always` is for records and deletions, which stuck scanners must not crowd out.
+        `always` is for records and the store, which stuck scanners must not crowd out.
         """
-        loop = asyncio.get_running_loop()
+        loop: Any = self.loop
         answer: asyncio.Future[Any] = loop.create_future()
         strays = self._runner.strays
         if not always and len(strays) >= self._runner.max_strays:
             answer.set_result(NoAnswer.OVERLOADED)
             return answer
-        deadline = monotonic() + self._timeout
+        deadline = monotonic() + self.timeout
 
         def resolve(result: Any) -> None:
             if not answer.done():
@@ -77,11 +80,12 @@ class Calls:
             if answer.done():
                 return
             try:
-                resolve(await self._invoke(function, argument))
+                result = await self._invoke(function, arguments)
             except BaseException as error:  # even SystemExit must only fail this call
                 if not answer.done():
                     log_failure(what, self._attempt_id, error)
-                    resolve(NoAnswer.FAILED)
+                result = NoAnswer.FAILED
+            loop.call_soon_threadsafe(resolve, result) if is_strand(loop) else resolve(result)
 
         def tidy(_: object) -> None:
             timer.cancel()
@@ -90,23 +94,25 @@ class Calls:
                 strays.add(task)
                 task.add_done_callback(strays.discard)
 
-        timer = loop.call_later(self._timeout, resolve, NoAnswer.TIMEOUT)
-        task = self.spawn(run())
+        timer = loop.call_later(self.timeout, resolve, NoAnswer.TIMEOUT)
+        task = self.track(loop.submit(run()) if is_strand(loop) else loop.create_task(run()))
         self._answers[answer] = None
         answer.add_done_callback(tidy)
         return answer
 
-    async def _invoke(self, function: Callable[[Any], Any], argument: Any) -> Any:
+    async def _invoke(self, function: Callable[..., Any], arguments: tuple[Any, ...]) -> Any:
         if any(map(inspect.iscoroutinefunction, (function, type(function).__call__))):
-            return await function(argument)
-        result = await self._runner.workers.run(function, argument)
+            return await function(*arguments)
+        result = await self._runner.workers.run(function, *arguments)
         return await result if inspect.isawaitable(result) else result
 
-    def spawn(self, coroutine: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
-        task = asyncio.create_task(coroutine)
+    def track(self, task: asyncio.Future[Any]) -> asyncio.Future[Any]:
         self._tasks[task] = None
         task.add_done_callback(self._tasks.pop)
         return task
+
+    def set_alarm(self, seconds: float, sleeper: Sleeper) -> Alarm:
+        return self._runner.alarms.set(self.loop, seconds, sleeper)
 
     def abandon(self) -> None:
         """Wakes whoever waits for an answer and cancels the calls."""
@@ -117,6 +123,6 @@ class Calls:
     async def drain(self) -> None:
         """Waits for the open calls, then briefly for tasks to unwind. Never suspends if idle."""
         if self._answers:
-            await asyncio.wait(list(self._answers))
+            await wait_for_all(self.loop, self._answers)
         if self._tasks:
-            await asyncio.wait(list(self._tasks), timeout=_UNWIND_SECONDS)
+            await wait_for_all(self.loop, self._tasks, _UNWIND_SECONDS)

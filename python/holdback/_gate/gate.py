@@ -6,8 +6,8 @@ Everything behind it is imported with the first gate, to keep `import holdback` 
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable
+from copy import copy
 from dataclasses import replace
-from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal, Self, TypedDict, Unpack
 
 from .. import _core
@@ -15,15 +15,14 @@ from .._guards import Unit
 from .._limits import Limits
 from .._policy import Policy
 from .attempt import Attempt
-from .scanner import Scanner
-from .values import Authorizer, Done, Scope, Source, check_keep_alive
+from .review.scanner import Scanner
+from .values import Authorizer, Done, Order, Source, check_flag, check_keep_alive, identify
 
 if TYPE_CHECKING:
     from opentelemetry.metrics import MeterProvider
 
     from ..audit import AuditRecord, Evidence
     from ..stores import Store
-    from .settings import Settings
 
 _DEFAULT_LIMITS = Limits()
 
@@ -46,12 +45,17 @@ class _Changes(TypedDict, total=False):
     max_sentence_chars: int
 
 
+_CHANGEABLE = _Changes.__annotations__.keys()
+
+
 class Gate:
     """Lets responses through once the policy, the scanners and the authorizer have approved.
 
     A gate is immutable and serves any number of attempts at once. `store=None` keeps results
     that name a recipient in memory for `replay`; `store=False` keeps nothing.
     """
+
+    _strand: object = None
 
     def __init__(
         self,
@@ -74,33 +78,20 @@ class Gate:
         max_workers: int = 16,
         meter_provider: MeterProvider | None = None,
     ) -> None:
+        given: dict[str, Any] = {k: v for k, v in locals().items() if k in _CHANGEABLE}
         from ..stores import MemoryStore
-        from . import launch  # noqa: F401  (now, so that the first attempt does not stall the loop)
+        from . import replay  # noqa: F401  (now, so that the first attempt does not stall the loop)
         from .calls import Runner
-        from .metrics import metrics_for
+        from .report.metrics import metrics_for
         from .settings import Settings
 
         if type(max_workers) is not int or max_workers < 1:
             raise ValueError("max_workers must be a whole number above 0")
         if not isinstance(limits, Limits):
             raise TypeError("limits must be a Limits")
-        budget = _core.Budget()
+        budget, given["scanners"] = _core.Budget(), tuple(scanners)
         self._settings = Settings(
-            policy=policy,
-            unit=unit,
-            limits=limits,
-            scanners=tuple(scanners),
-            authorize=authorize,
-            audit=audit,
-            store=store,
-            evidence=evidence,
-            digest_key=digest_key,
-            shadow=shadow,
-            accept_disclosure=accept_disclosure,
-            release_truncated=release_truncated,
-            allow_non_text=allow_non_text,
-            sentence_boundary=sentence_boundary,
-            max_sentence_chars=max_sentence_chars,
+            **given,
             budget=budget,
             runner=Runner(max_workers, limits.max_streams),
             metrics=metrics_for(meter_provider, budget),
@@ -138,7 +129,7 @@ class Gate:
 
         Its limits can lower `max_streams` and `max_buffered_bytes`, never raise them.
         """
-        if unknown := changes.keys() - _Changes.__annotations__.keys():
+        if unknown := changes.keys() - _CHANGEABLE:
             raise TypeError(f"derive() cannot change {', '.join(sorted(unknown))}")
         values: dict[str, Any] = dict(changes)
         if "scanners" in changes:
@@ -171,17 +162,12 @@ class Gate:
             raise ValueError(
                 "complete_on_exhaustion is for str deltas; a format has its own ending"
             )
-        from .launch import attempt, new_request
+        check_flag("complete_on_exhaustion", complete_on_exhaustion)
+        from .launch import attempt
 
-        request = new_request(
-            recipient,
-            destination,
-            context,
-            kind="text",
-            format=format,
-            complete_on_exhaustion=complete_on_exhaustion,
-        )
-        return attempt(self._settings, request, source)
+        who = identify(recipient, destination, context)
+        order = Order("text", *who, format, complete_on_exhaustion=complete_on_exhaustion)
+        return attempt(self._settings, order, source)
 
     def wire(
         self,
@@ -203,19 +189,11 @@ class Gate:
         check_keep_alive(keep_alive)
         if not isinstance(format, str):
             raise TypeError("format must name a wire format, such as 'openai-chat'")
-        from .launch import attempt, new_request
+        from .launch import attempt
 
-        request = new_request(
-            recipient,
-            destination,
-            context,
-            kind="wire",
-            format=format,
-            wire=True,
-            body=body,
-            keep_alive=keep_alive,
-        )
-        return attempt(self._settings, request, source)
+        who = identify(recipient, destination, context)
+        order = Order("wire", *who, format, True, body, keep_alive=keep_alive, loop=self._strand)
+        return attempt(self._settings, order, source)
 
     async def check(
         self,
@@ -228,13 +206,11 @@ class Gate:
         """The approved form of a whole text, such as a prompt. Raises `Withheld`."""
         if not isinstance(text, str):
             raise TypeError(f"check() takes a str, not {type(text).__name__}")
-        from .launch import new_request, pass_whole
+        from .launch import pass_whole
 
-        request = new_request(
-            recipient, destination, context, kind="check", complete_on_exhaustion=True
-        )
-        approved: str = await pass_whole(self._for_whole_text, request, text)
-        return approved
+        who = identify(recipient, destination, context)
+        order = Order("check", *who, complete_on_exhaustion=True, loop=self._strand)
+        return await pass_whole(self._settings.for_whole_text, order, text)
 
     async def replay(
         self,
@@ -249,16 +225,18 @@ class Gate:
         It passes this gate's checks again. Raises `Withheld`, with `unauthorized` alike for a
         result that is unknown, expired, not released or someone else's.
         """
-        from .launch import replay
+        from .replay import replay
 
-        scope = Scope(
-            attempt_id=attempt_id, recipient=recipient, destination=destination, context=context
-        )
-        return await replay(self._for_whole_text, scope)
+        new_id, scope = identify(recipient, destination, context)
+        stored = replace(scope, attempt_id=attempt_id)
+        order = Order("replay", new_id, stored, complete_on_exhaustion=True)
+        return await replay(self._settings.for_whole_text, order)
 
-    @cached_property
-    def _for_whole_text(self) -> Settings:
-        return replace(self._settings, unit="answer")
+    def _on(self, strand: object) -> Self:
+        """This gate for a synchronous caller, who runs `wire` and `check` on that strand."""
+        gate = copy(self)
+        gate._strand = strand
+        return gate
 
     def __repr__(self) -> str:
         return f"<Gate unit={self.unit!r} open_streams={self.open_streams}>"

@@ -1,236 +1,359 @@
-"""Handing an attempt's output to its consumer: the hot loop, keep-alives and events."""
+"""The one loop: wait for what the state names, give it to the core, and follow the core's step.
+
+Nothing is read until the reader asks, so a slow reader or scanner queues nothing. Every ending
+goes through `_settle`, which is synchronous, so that nothing comes between decision and effect.
+"""
 
 import asyncio
-from asyncio import current_task
-from collections import deque
-from collections.abc import AsyncIterator
-from time import monotonic
-from typing import Any, AnyStr
+from collections.abc import Awaitable, Callable
+from functools import partial
+from typing import Any, TypeAlias
 
-from .flow import Flow
-from .lifecycle import Phase
-from .settings import Request, Settings
-from .values import Event, Source, Status, check_keep_alive
+from .._core import Pending
+from .._errors import Withheld
+from .calls import Calls, log
+from .closing import Closing
+from .deadlines import Deadlines
+from .keep_alive import KeepAlive
+from .loops import wait_for_all
+from .outbox import Outbox
+from .report.recorder import Recorder
+from .review.reviewer import Reviewer
+from .settings import Settings
+from .state import State, Trigger, after
+from .upstream import Signal, Upstream
+from .values import Done, Order, Outcome, Source
+
+Step: TypeAlias = tuple[Any, Pending | None, str | None]  # output, unit to review, ending
+
+# How long a source may take to end after its completion signal.
+_TAIL_SECONDS = 1.0
+_AFTER_DONE_SECONDS = 0.25
+
+_PROVIDER_ENDINGS = ("truncated", "refused", "upstream_error")
+_ONE_READER = "an attempt has one reader at a time"
 
 
-class LiveAttempt(Flow[AnyStr]):
-    __slots__ = ("_iterated", "_noting", "_pump")
+class Run:
+    """An attempt that enforces. Its collaborators are made when it is entered."""
 
-    def __init__(self, settings: Settings, request: Request, source: Source[Any]) -> None:
-        super().__init__(settings, request, source)
-        self._pump: asyncio.Task[None] | None = None
-        self._iterated = False
-        self._noting = True  # the ledger wants to see the output
+    def __init__(self, settings: Settings, order: Order, source: Source[Any]) -> None:
+        self._settings = settings
+        self._order = order
+        self._state = State.NEW
+        self._subject: Any = None  # what the state is about: a `Done`, a thread's job or a unit
+        self._stopping = (order.refusal, False) if order.refusal else None  # a stop that must wait
+        self._is_noted = True  # the recorder wants to see the output
+        self._upstream = Upstream(source, order.id)
+        # While it `is_attended`, the reader is inside, and will close if the attempt ends.
+        self.relay = self._upstream.relay
+        self._recorder = Recorder(settings, order)
+        self._meter = settings.meter(order, self._recorder.on_input)
+        self._outbox = Outbox()
+        self._reviewer: Reviewer | None = None
+        self._keep_alive: KeepAlive | None = None
+        self.outcome: Outcome | None = None
 
-    async def __anext__(self) -> AnyStr:
-        if self._attended:
-            raise self._misuse()
-        self._attended = True
+    def _move(self, trigger: Trigger, subject: Any = None) -> None:
+        self._state, self._subject = after(self._state, trigger), subject
+
+    # What the reader calls.
+
+    async def enter(self) -> None:
+        settings, order = self._settings, self._order
+        self._move(Trigger.ENTER)
+        loop = order.loop or asyncio.get_running_loop()
+        calls = self._calls = Calls(settings.runner, loop, settings.limits, order.id)
+        self._recorder.start(self._meter, calls)
+        self._deadlines = Deadlines(settings.limits, calls, self._upstream, self.stop)
+        if settings.gated:
+            self._reviewer = Reviewer(settings, order.scope, calls, self._recorder, self.stop)
+        self.keep_alive(order.keep_alive)
+        self.relay.is_attended = True
         try:
-            while True:
-                # `Upstream.read`, `_push`, `_charge` and `_hand_over`, cut down to what a routine
-                # chunk needs and inlined: a call costs as much as the core's own work.
-                while self._routine:
-                    upstream = self._upstream
-                    task: Any = current_task(self._loop)
-                    upstream.reader = task
-                    upstream.cancelling = task.cancelling()
-                    upstream.since = monotonic()
-                    try:
-                        chunk = await upstream.next_chunk()
-                    except BaseException as error:
-                        chunk = upstream.end_read(None, error)
-                    if not self._routine or (pushed := self._meter.push(chunk)) is None:
-                        self._routine = False
-                        await self._take(upstream.end_read(chunk) if upstream.reader else chunk)
-                        break
-                    upstream.reader = None
-                    if type(pushed) is tuple:
-                        self._absorb(*pushed)
-                    elif pushed:
-                        output: AnyStr = pushed
-                        if self._noting:
-                            self._note(output)
-                        return output
-                piece: AnyStr | None = await self._next_piece()
-                if piece:
-                    return piece
-        except BaseException as error:
-            self._leave(error)
+            if refusal := self._stopping[0] if self._stopping else self._meter.admit():
+                self.stop(refusal)
+            elif self._reviewer:
+                await self._reviewer.authorize()
+            is_admitted = self.outcome is None
+            if is_admitted and await self._upstream.open(loop) is Signal.FAILED:
+                self.stop("upstream_error")
+        except BaseException:
+            self.stop("cancelled")
             raise
         finally:
-            self._attended = False
+            if self.outcome is not None:
+                await self._closing.finish()
+            self.relay.is_attended = False
+        if not is_admitted:
+            raise self._withheld()
+        if self.outcome is None:
+            self._move(Trigger.READ)
 
-    async def _next_piece(self) -> Any:
-        """Output, or nothing if a step made none."""
-        if self._phase is Phase.NEW:
-            raise RuntimeError("enter the attempt first: async with gate.text(...) as attempt")
-        if self._itemized:
-            raise RuntimeError("this attempt is being read through events()")
-        self._iterated = True
-        if self._became_routine():
+    def keep_alive(self, seconds: float | None) -> None:
+        if seconds is not None and self.outcome is None:
+            self._keep_alive = KeepAlive(seconds, self._calls, self.relay)
+
+    def itemize(self) -> None:
+        self._meter.itemize()
+        self._outbox.announce("generating")
+        if self.outcome is not None:
+            self._outbox.clear()
+
+    async def next(self, got: Any) -> Any:
+        """The next piece. `got` is what the first wait gave, if a `ShortCut` has done that one."""
+        relay, keep_alive = self.relay, self._keep_alive
+        if got is None and relay.is_attended:
+            is_being_left = self._state in (State.STOPPING, State.SETTLED)
+            raise self._last_word() if is_being_left else RuntimeError(_ONE_READER)
+        if got is None:
+            relay.is_attended = True
+        try:
+            while got is not None or not (self._outbox or self.outcome):
+                if got is None:
+                    got = await (keep_alive.watch(self._wait) if keep_alive else self._wait())
+                if isinstance(got, BaseException):
+                    raise got
+                step, chunk = got if type(got) is tuple else ((got, None, None), None)
+                got = None
+                if step is not None:
+                    self._follow(step)
+                elif chunk is not Signal.SILENCE:
+                    await self._take(chunk)
+                elif filler := self._filler():
+                    return filler
+            return await self._hand_over()
+        except StopAsyncIteration:
+            raise
+        except BaseException:
+            self.stop("cancelled")  # a read that was cut short cannot be resumed
+            if self.outcome is not None:
+                self._calls.loop.call_soon(self._closing.start)
+            raise
+        finally:
+            relay.is_attended = False
+            is_plain = not (self._outbox or self._is_noted or self._reviewer or relay.meter is None)
+            is_ready = keep_alive is None or keep_alive.is_ready
+            relay.has_short_cut = is_plain and is_ready and self._state is State.READING
+
+    async def leave(self, exc_type: type[BaseException] | None) -> None:
+        self.relay.is_attended = True
+        try:
+            has_it_all = self._state in (State.TAIL, State.FINISHED) and not self._outbox
+            if exc_type is None and has_it_all:
+                self._settle()
+            else:
+                self.stop("cancelled")
+            if self._state is State.STOPPING:
+                await wait_for_all(self._calls.loop, [self._subject])
+            await self._closing.finish()
+        finally:
+            self.relay.is_attended = False
+
+    # The waits, and what is done with their results.
+
+    def _wait(self) -> Awaitable[Any]:
+        """Gives output, or (a step, or None and a chunk or `Signal`), as a `Relay` does."""
+        if self._state is not State.READING:
+            return self._wait_otherwise()
+        self.relay.meter = None if self._reviewer else self._meter
+        return self.relay
+
+    async def _wait_otherwise(self) -> tuple[None, Any]:
+        if self._state in (State.INSPECTING, State.STOPPING):
+            await wait_for_all(self._calls.loop, [self._subject])
+            return None, Signal.SILENCE
+        await self._pace()
+        if self._state is State.TAIL:
+            return None, await self._deadlines.read_tail(_TAIL_SECONDS, self._end_tail)
+        if self._state is State.CONFIRMING:
+            self._confirm(await self._deadlines.read_tail(_AFTER_DONE_SECONDS, self._end_tail))
+        elif self._state is State.REVIEWING:
+            await self._review(self._subject)
+        elif self._state is State.FINISHED:
+            self._settle()
+        return None, Signal.SILENCE
+
+    async def _pace(self) -> None:
+        """Neither a source that never waits nor a chunk of many units may starve the loop."""
+        if not self._meter.spend():
+            self._meter.start_turn()
+            await asyncio.sleep(0)
+
+    def _end_tail(self) -> None:
+        if self._state is State.TAIL:
+            self._settle()
+        self._upstream.interrupt()
+
+    def _confirm(self, later: Any) -> None:
+        if self.outcome is not None or later in ("", self._subject):
+            return
+        if later is Signal.END or later is Signal.INTERRUPTED:
+            self._finish(self._subject.reason)
+        else:
+            self.stop("upstream_error" if later is Signal.FAILED else "invalid_tail")
+
+    async def _take(self, chunk: Any) -> None:
+        """Whatever the relay did not give to the core itself."""
+        order = self._order
+        if self.outcome is not None:
+            return
+        if chunk is Signal.END:
+            self._finish("stop" if order.complete_on_exhaustion else None)
+        elif isinstance(chunk, Signal):
+            self._settle() if self._state is State.TAIL else self.stop("upstream_error")
+        elif isinstance(chunk, Done) and order.format is None:
+            self._move(Trigger.DONE, chunk)
+        elif isinstance(chunk, bytes | bytearray | memoryview if order.format else str):
+            await self._push(chunk if isinstance(chunk, str) else bytes(chunk))
+        else:
+            wanted = "bytes" if order.format else "str or Done"
+            log.warning("the source yielded %s, not %s", type(chunk).__name__, wanted)
+            self.stop("invalid_event")
+
+    async def _push(self, chunk: str | bytes) -> None:
+        await self._pace()
+        if self.outcome is not None:
+            return
+        if step := self._meter.push(chunk, self._owes_verdict):
+            self._follow(step)
+        elif refusal := self._meter.reserve(chunk):
+            self.stop(refusal)
+        else:
+            self._offload(partial(self._meter.push_heavy, chunk, self._owes_verdict))
+
+    def _finish(self, done: str | None) -> None:
+        finish = partial(self._meter.finish, done, self._owes_verdict)
+        self._offload(finish) if self._meter.is_heavy else self._follow(finish())
+
+    def _offload(self, work: Callable[[], Step]) -> None:
+        def collect(job: asyncio.Future[Step]) -> None:
+            self._move(Trigger.RETURN)
+            if job.cancelled() or job.exception() is not None:
+                self.stop(*self._stopping or ("scanner_failed", False))
+            elif self._stopping:
+                self._outbox.post(job.result()[0])
+                self.stop(*self._stopping)
+            else:
+                self._follow(job.result())
+
+        self._move(Trigger.OFFLOAD, self._calls.loop.run_in_executor(None, work))
+        self._subject.add_done_callback(collect)
+
+    async def _review(self, unit: Pending) -> None:
+        assert self._reviewer is not None
+        redactions = await self._reviewer.approve(unit)
+        if self.outcome is None and self._deadlines.seconds_left <= 0:
+            self.stop("timeout")
+        if self.outcome is not None:
+            return
+        try:
+            step = self._meter.commit(redactions, self._reviewer.retained, self._owes_verdict)
+        except ValueError:
+            log.warning("a scanner's spans cannot be applied in attempt %s", self._order.id)
+            self.stop("scanner_failed", True)
+        else:
+            self._follow(step)
+
+    def _follow(self, step: Step) -> None:
+        meter, reviewer, outbox = self._meter, self._reviewer, self._outbox
+        output, unit, ending = step
+        outbox.post(output)
+        while unit and reviewer and not reviewer.is_needed_for(unit) and meter.spend():
+            output, unit, ending = meter.commit((), 0, False)
+            outbox.post(output)
+        if ending is None:
+            self._move(Trigger.UNIT if unit else Trigger.READ, unit)
+            if outbox.status:
+                is_held = unit and reviewer and reviewer.holds_text(meter.is_finished)
+                outbox.announce("checking" if is_held else "generating")
+        elif meter.reason is None:
+            self.stop(ending)
+        elif ending == "released" or (self._order.wire and ending in _PROVIDER_ENDINGS):
+            self._move(Trigger.LAST if meter.is_input_over else Trigger.ENDING)
+        else:
+            self._settle()
+
+    @property
+    def _owes_verdict(self) -> bool:
+        """The core is told with each call that can fail, since it writes the error event."""
+        return self._reviewer is not None and self._reviewer.owes_verdict
+
+    # What the reader is given.
+
+    def _filler(self) -> Any:
+        if not (self._keep_alive and self._keep_alive.is_due()) or self._outbox or self.outcome:
             return None
-        if not await self._advance(self._request.keep_alive, read_first=True):
-            return None if self._job or self._session.reason else self._session.keep_alive()
-        piece = self._hand_over()
-        if piece is None and self._outcome is not None:
-            raise self._ending()
-        return piece
+        if self._outbox.status:
+            return "status", self._outbox.status, ""
+        return self._state not in (State.INSPECTING, State.STOPPING) and self._meter.keep_alive()
 
-    def _became_routine(self) -> bool:
-        self._routine = self._phase is Phase.READING and not (
-            self._outbox
-            or self._review
-            or self._job
-            or self._request.keep_alive
-            or self._ledger.wants_input
-        )
-        return self._routine
-
-    async def _advance(self, patience: float | None, *, read_first: bool) -> bool:
-        """Takes a step, or with `patience` as many as give output. False if patience ran out."""
+    async def _hand_over(self) -> Any:
         if len(self._outbox) > 1:
             await self._pace()
-        elif self._pump is None and not self._outbox:
-            # A read that gives output at once needs no task: its silence was upstream's own.
-            if patience is None or (read_first and self._phase is not Phase.REVIEWING):
-                await self._step()
-            if patience is not None and not self._outbox and self._outcome is None:
-                self._pump = self._calls.spawn(self._fill())
-        if self._pump is not None:
-            if not self._pump.done():
-                await asyncio.wait([self._pump], timeout=patience)
-            if not self._pump.done():
-                return False
-            pump, self._pump = self._pump, None
-            pump.result()
-        if self._outcome is not None:
-            if self._outbox and self._noting:
-                self._note_last_output()
-            await self._wrap_up()
-        return True
-
-    async def _fill(self) -> None:
-        status = self._status()
-        while not self._outbox and self._outcome is None:
-            await self._step()
-            if self._itemized and self._status() != status:
-                break
-
-    def _note_last_output(self) -> None:
-        """What precedes a failure is handed over after the audit record is written."""
-        for piece in self._outbox:
-            self._note(piece)
-        self._noting = False
-
-    def _hand_over(self) -> Any:
+        if self.outcome is not None:
+            await self._closing.finish()
         if not self._outbox:
-            return None
-        piece = self._outbox[0]
-        del self._outbox[0]
-        if self._noting:
-            self._note(piece)
+            raise self._last_word()
+        piece = self._outbox.pop()
+        self._is_noted = self._is_noted and self._recorder.note_sent(piece)
         return piece
 
-    def _note(self, piece: Any) -> None:
-        if self._itemized:
-            kind, _, text = piece
-            # Records come without their punctuation, so they are stored as JSON Lines.
-            piece = {"text": text, "record": text + "\n"}.get(kind, "")
-        self._noting = self._ledger.sent(piece, self._session.text_sent)
-        if self._outcome is None and self._ledger.retained:
-            self._charge()
+    @property
+    def ending(self) -> Outcome:
+        return self.outcome or Outcome(reason="cancelled")  # a thread may still be ending it
 
-    def _status(self) -> Status:
-        """Text that only passes a parallel or final scanner on its way out is not being held."""
-        scanners = self._settings.scanners
-        if self._phase is not Phase.REVIEWING or not scanners:
-            return "generating"
-        finished = self._input_ended or self._session.finish_reason is not None
-        held = finished or any(scanner.when == "blocking" for scanner in scanners)
-        return "checking" if held else "generating"
+    def _withheld(self) -> Withheld:
+        return Withheld(self.ending.reason, attempt_id=self._order.id, retract=self.ending.retract)
 
-    def _leave(self, error: BaseException) -> None:
-        """A read that was cut short cannot be resumed, so it ends the attempt."""
-        self._attended = False
-        if self._phase is not Phase.NEW and not isinstance(error, StopAsyncIteration):
-            self._stop("cancelled")
-            self._wrap_up_soon()
+    def _last_word(self) -> Exception:
+        is_wanted = self.ending.reason == "truncated" and self._settings.release_truncated
+        is_told_in_band = self._order.wire or self._outbox.status
+        is_quiet = self.ending.released or is_wanted or is_told_in_band
+        return StopAsyncIteration() if is_quiet else self._withheld()
 
-    def filler(self) -> bytes:
-        """Keep-alive bytes, if text is held and no thread has the session."""
-        session = self._session
-        is_holding = self._job is None and session.reason is None and session.held_bytes
-        return session.keep_alive() if is_holding else b""
+    # The ending.
 
-    def _misuse(self) -> BaseException:
-        if self._wrapping is None:
-            return RuntimeError("an attempt has one reader at a time")
-        return self._ending()  # it has been left, or is being left
+    def stop(self, reason: str, retract: bool = False) -> None:
+        """Ends the attempt from anywhere. An ending that the reader already has stands."""
+        is_cancel, outbox = reason == "cancelled", self._outbox
+        if self.outcome is not None:
+            if is_cancel:
+                self._recorder.revoke()
+                outbox.clear()
+            return
+        self._recorder.revoke()
+        if self._reviewer:
+            self._reviewer.abandon()
+        if self._state in (State.NEW, State.INSPECTING, State.STOPPING):
+            if not self._stopping or (is_cancel and self._state is not State.NEW):
+                self._stopping = reason, retract
+            return self._move(Trigger.STOP, self._subject)
+        is_cut_short, unsent = False, 0
+        if is_cancel or not self._order.wire:
+            is_cut_short = bool(outbox) and self._meter.reason == "released"
+            unsent = outbox.discard()
+        outbox.post(self._meter.fail(reason, retract, not is_cancel and self._owes_verdict))
+        if is_cancel:
+            unsent += outbox.discard()  # not even the error event
+        self._settle(reason if is_cut_short else None, unsent)
 
-    def _ending(self) -> BaseException:
-        reason = self._outcome.reason if self._outcome else "cancelled"
-        wanted = reason == "truncated" and self._settings.release_truncated
-        if self._request.wire or reason == "released" or wanted:
-            return StopAsyncIteration()
-        return self._withheld()
-
-    def events(self, *, keep_alive: float | None = None) -> AsyncIterator[Event]:
-        check_keep_alive(keep_alive)
-        if self._request.wire:
-            raise TypeError("events() is for gate.text; gate.text(chunks, format) takes wire bytes")
-        if self._phase is Phase.NEW or self._iterated:
-            raise RuntimeError("call events() once, inside `async with`, instead of iterating")
-        self._iterated = self._itemized = True
-        self._outbox = deque(self._outbox)
-        self._session.collect_items()
-        return _Events(self, keep_alive)
-
-
-class _Events:
-    """A class, because a generator that is dropped half-way costs the loop a task to close."""
-
-    def __init__(self, attempt: LiveAttempt[Any], keep_alive: float | None) -> None:
-        self._attempt = attempt
-        self._keep_alive = keep_alive
-        self._status: Status | None = None
-        self._closing: list[Event] | None = None
-
-    def __aiter__(self) -> "_Events":
-        return self
-
-    async def __anext__(self) -> Event:
-        if self._closing is None and (event := await self._next_open()):
-            return event
-        if not self._closing:
-            raise StopAsyncIteration
-        return self._closing.pop()
-
-    async def aclose(self) -> None:
-        self._closing = []
-
-    async def _next_open(self) -> Event | None:
-        attempt = self._attempt
-        if attempt._attended and attempt._wrapping is None:
-            raise attempt._misuse()
-        attempt._attended = True
-        try:
-            while True:
-                going = attempt._phase in (Phase.READING, Phase.REVIEWING) and not attempt._outbox
-                if going and attempt._status() != self._status:
-                    self._status = attempt._status()
-                    return Event("status", status=self._status)
-                if not await attempt._advance(self._keep_alive, read_first=False):
-                    return Event("status", status=self._status)
-                if item := attempt._hand_over():
-                    return Event(item[0], name=item[1], text=item[2])
-                if outcome := attempt.outcome:
-                    self._closing = [Event("end", reason=outcome.reason, retract=outcome.retract)]
-                    if outcome.retract:
-                        self._closing.append(Event("retract", reason=outcome.reason, retract=True))
-                    return None
-        except BaseException as error:
-            attempt._leave(error)
-            raise
-        finally:
-            attempt._attended = False
+    def _settle(self, reason: str | None = None, unsent: int = 0) -> None:
+        self._move(Trigger.SETTLE)
+        self._meter.close()
+        self._closing = Closing(self._upstream, self._calls, self._recorder)
+        self.outcome = self._recorder.settle(reason, unsent)
+        # What precedes a failure is handed over after the audit record is written.
+        for piece in reversed(self._outbox) if self._is_noted else ():
+            self._recorder.note_sent(piece)
+        self._is_noted = False
+        self._upstream.interrupt()
+        self._deadlines.cancel()
+        self._calls.abandon()
+        for helper in (self._reviewer, self._keep_alive):
+            if helper is not None:
+                helper.abandon()
+        del self._deadlines  # these refer back to this run, which should not wait for the collector
+        self._reviewer = None
+        if not self.relay.is_attended or self._upstream.is_stuck:
+            self._calls.loop.call_soon(self._closing.start)

@@ -1,7 +1,7 @@
-"""What a gate was built with, and what one attempt was asked to do."""
+"""What a gate was built with."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal
 
@@ -13,10 +13,9 @@ from .._policy import Policy
 from ..audit import AuditRecord, Evidence
 from ..stores import Store
 from .calls import Runner
-from .metrics import Metrics
-from .scanner import Scanner
-from .values import Authorizer, Scope
-from .values import check_keep_alive as check_keep_alive
+from .report.metrics import Metrics
+from .review.scanner import Scanner
+from .values import Authorizer, Order, check_flag
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -47,7 +46,7 @@ class Settings:
             raise TypeError("policy must be a Policy; Policy.load(path) reads one from a file")
         if not isinstance(self.limits, Limits):
             raise TypeError("limits must be a Limits")
-        _check_flag("shadow", self.shadow)
+        check_flag("shadow", self.shadow)
         for name in ("authorize", "audit", "evidence"):
             if getattr(self, name) is not None and not callable(getattr(self, name)):
                 raise TypeError(f"{name} must be callable")
@@ -80,6 +79,10 @@ class Settings:
             max_sentence_chars=self.max_sentence_chars,
         )
 
+    @cached_property
+    def for_whole_text(self) -> "Settings":
+        return replace(self, unit="answer")
+
     @property
     def gated(self) -> bool:
         return bool(self.scanners) or self.authorize is not None
@@ -90,24 +93,23 @@ class Settings:
             return None
         return self.default_store if self.store is None else self.store
 
+    def stores(self, order: Order) -> bool:
+        is_named = order.scope.recipient is not None
+        is_wanted = is_named if self.store is None else self.store is not False
+        return is_wanted and order.kind in ("text", "wire") and not self.shadow
 
-@dataclass(frozen=True, kw_only=True, slots=True)
-class Request:
-    id: str
-    kind: Literal["text", "wire", "check", "replay"]
-    scope: Scope
-    format: str | None = None
-    wire: bool = False
-    body: bool = False
-    complete_on_exhaustion: bool = False
-    keep_alive: float | None = None
-    refusal: str | None = None  # a reason, already known, to turn the attempt away
-
-    def __post_init__(self) -> None:
-        _check_flag("complete_on_exhaustion", self.complete_on_exhaustion)
-
-
-def _check_flag(name: str, value: object) -> None:
-    """These flags weaken the gate, and "false" from the environment is true."""
-    if not isinstance(value, bool):
-        raise TypeError(f"{name} must be True or False")
+    def meter(self, order: Order, on_input: Callable[[bytes], None] | None) -> _core.Meter:
+        return _core.Meter(
+            self.options,
+            order.format,
+            self.budget,
+            self.limits,
+            wire=order.wire,
+            gated=self.gated,
+            body=order.body,
+            attempt_id=order.id,
+            slow=self.policy._has_slow_rules,
+            copy_input=self.evidence is not None,
+            copy_output=self.stores(order),
+            on_input=on_input,
+        )

@@ -4,39 +4,29 @@ import asyncio
 import inspect
 from asyncio import CancelledError, current_task
 from collections.abc import AsyncIterable, Awaitable, Callable
-from contextlib import AbstractAsyncContextManager, AsyncExitStack
-from enum import Enum
-from time import monotonic
+from contextlib import AbstractAsyncContextManager, AsyncExitStack, nullcontext
+from enum import Enum, auto
 from types import AsyncGeneratorType
 from typing import Any
 
+from .._core import Relay
 from .calls import log_failure
+from .loops import Loop, is_strand
 from .values import Source
 
 
 class Signal(Enum):
-    END = "end"
-    FAILED = "failed"
-    INTERRUPTED = "interrupted"
+    """What a wait gives instead of a chunk."""
+
+    END = auto()
+    FAILED = auto()
+    INTERRUPTED = auto()
+    SILENCE = auto()  # nothing to take; a keep-alive may be due
 
 
 class Upstream:
     """One source. A read costs no task, future or timer: `interrupt` cancels the reading task
     and `read` takes that cancellation back, as `asyncio.timeout` does."""
-
-    __slots__ = (
-        "_attempt_id",
-        "_closers",
-        "_interrupted",
-        "_loop",
-        "_reader_left",
-        "_source",
-        "cancelling",
-        "error",
-        "next_chunk",
-        "reader",
-        "since",
-    )
 
     def __init__(self, source: Source[Any], attempt_id: str) -> None:
         if not isinstance(source, AsyncIterable) and not callable(source):
@@ -47,23 +37,24 @@ class Upstream:
         self._source = source
         self._attempt_id = attempt_id
         self._closers: list[Callable[[], Awaitable[object]]] = []
-        self.reader: asyncio.Task[Any] | None = None
+        self.relay = Relay()
         self._reader_left: asyncio.Future[None] | None = None
-        self._interrupted = False
-        self.cancelling = 0  # the reader's count of cancellations when the read began
-        self.since = 0.0
         self.error: BaseException | None = None
 
     @property
     def silence(self) -> float:
         """Seconds that the current read has waited. A slow consumer is not silence."""
-        return 0.0 if self.reader is None else monotonic() - self.since
+        return self.relay.silence or 0.0
 
-    async def open(self) -> Signal | None:
-        self._loop = asyncio.get_running_loop()
-        self.next_chunk: Callable[[], Awaitable[Any]] = self._connect
-        signal: Signal | None = await self.read()
-        return signal
+    @property
+    def is_stuck(self) -> bool:
+        """Whether a read is on a strand, which has no task to cancel."""
+        return self.relay.silence is not None and self.relay.reader is None
+
+    async def open(self, loop: Loop) -> Any:
+        self.relay.event_loop = None if is_strand(loop) else loop
+        self.relay.next_chunk, self.relay.cut_short = self._connect, self._cut_short
+        return await self.read()
 
     async def _connect(self) -> None:
         stream: Any = self._source
@@ -80,60 +71,58 @@ class Upstream:
         iterator = aiter(stream)
         if iterator is not stream and hasattr(iterator, "aclose"):
             self._closers.append(iterator.aclose)
-        self.next_chunk = iterator.__anext__
+        self.relay.next_chunk = iterator.__anext__
+        if self.relay.event_loop is None:
+            self.relay.blocking_read = getattr(iterator, "blocking_read", None)
 
     async def read(self) -> Any:
         """The next chunk or a `Signal`. Raises only the task's own cancellation."""
-        if self._interrupted:
-            return Signal.INTERRUPTED
-        task: Any = current_task(self._loop)
-        self.reader, self.cancelling, self.since = task, task.cancelling(), monotonic()
-        try:
-            chunk = await self.next_chunk()
-        except BaseException as error:
-            return self.end_read(None, error)
-        return self.end_read(chunk)
+        self.relay.meter = None
+        return (await self.relay)[1]
 
-    def end_read(self, chunk: Any, error: BaseException | None = None) -> Any:
-        task: Any = self.reader
-        self.reader = None
+    def _cut_short(self, error: BaseException | None) -> Signal:
+        task = self.relay.reader
         only_our_cancel = False
-        if self._reader_left is not None:
-            only_our_cancel = task.uncancel() <= self.cancelling
+        if task is not None and self._reader_left is not None:
+            only_our_cancel = task.uncancel() <= self.relay.cancelling
             self._reader_left.set_result(None)
         if isinstance(error, StopAsyncIteration):
             if isinstance(self._source, AsyncGeneratorType):
                 self._closers.clear()  # it has closed itself
-            chunk = Signal.END
         elif isinstance(error, Exception) or (
             # The source awaited something that was cancelled; nobody cancelled the reader.
-            isinstance(error, CancelledError) and not (only_our_cancel or task.cancelling())
+            isinstance(error, CancelledError)
+            and not (only_our_cancel or task is None or task.cancelling())
         ):
             log_failure("the source", self._attempt_id, error)
             self.error = error
-            chunk = Signal.FAILED
         elif error is not None and not (only_our_cancel and isinstance(error, CancelledError)):
             raise error
-        return Signal.INTERRUPTED if self._interrupted else chunk
+        if self.relay.is_interrupted:
+            return Signal.INTERRUPTED
+        return Signal.END if isinstance(error, StopAsyncIteration) else Signal.FAILED
 
     def interrupt(self) -> None:
         """Ends the current read and all later ones."""
-        if self._interrupted:
-            return
-        self._interrupted = True
-        if self.reader is not None and self.reader is not current_task(self._loop):
-            self._reader_left = self._loop.create_future()
-            self.reader.cancel()
+        relay, reader = self.relay, self.relay.reader
+        if not relay.is_interrupted and reader and reader is not current_task(reader.get_loop()):
+            self._reader_left = reader.get_loop().create_future()
+            reader.cancel()
+        relay.is_interrupted = True
 
     async def close(self, seconds: float) -> None:
+        """A source whose read is stuck is left to its transport, which closes the connection."""
         self.interrupt()
-        self.error = None
-        if not self._closers and self.reader is None:
+        self.error = self.relay.next_chunk = self.relay.eager = None
+        if self.relay.silence is None:  # so that nothing waits for the garbage collector
+            self.relay.cut_short = lambda _: Signal.INTERRUPTED
+        if self.is_stuck or not (self._closers or self.relay.reader):
             return
+        deadline = asyncio.timeout(seconds) if self.relay.event_loop else nullcontext()
         try:
-            async with asyncio.timeout(seconds), AsyncExitStack() as stack:
+            async with deadline, AsyncExitStack() as stack:
                 try:
-                    if self.reader is not None and self._reader_left is not None:
+                    if self.relay.reader and self._reader_left:
                         # A generator cannot be closed while another task is inside it.
                         await asyncio.wait([self._reader_left])
                 finally:

@@ -1,5 +1,6 @@
-"""Small immutable values that cross the gate's public surface."""
+"""Small immutable values that cross the gate."""
 
+import os
 from collections.abc import AsyncIterable, Awaitable, Callable
 from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass, field
@@ -74,6 +75,34 @@ class Event:
     status: Status | None = field(default=None, kw_only=True)
     reason: str | None = field(default=None, kw_only=True)
     retract: bool = field(default=False, kw_only=True)
+
+
+@dataclass(frozen=True, slots=True)
+class Order:
+    """What one attempt is asked to do."""
+
+    kind: Literal["text", "wire", "check", "replay"]
+    id: str
+    scope: Scope
+    format: str | None = None
+    wire: bool = False
+    body: bool = False
+    complete_on_exhaustion: bool = False
+    keep_alive: float | None = None
+    loop: Any = None  # a strand, in place of the running loop
+    refusal: str | None = None  # a reason, already known, to turn the attempt away
+
+
+def identify(recipient: str | None, destination: str | None, context: Any) -> tuple[str, Scope]:
+    new_id = os.urandom(16).hex()
+    scope = Scope(attempt_id=new_id, recipient=recipient, destination=destination, context=context)
+    return new_id, scope
+
+
+def check_flag(name: str, value: object) -> None:
+    """These flags weaken the gate, and "false" from the environment is true."""
+    if not isinstance(value, bool):
+        raise TypeError(f"{name} must be True or False")
 
 
 def check_keep_alive(seconds: float | None) -> None:

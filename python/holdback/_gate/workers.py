@@ -6,6 +6,7 @@ cancelled jobs, with their text, for as long as every worker hangs.
 
 import asyncio
 import contextvars
+import os
 import threading
 from collections import OrderedDict
 from collections.abc import Callable
@@ -21,16 +22,22 @@ class Workers:
 
     def __init__(self, size: int) -> None:
         self._size = size
+        self._start_afresh()
+
+    def _start_afresh(self) -> None:
+        self._process = os.getpid()
         self._threads = 0
         self._idle = 0
         self._queue: OrderedDict[Future[Any], Callable[[], Any]] = OrderedDict()
         self._changed = threading.Condition()
 
-    async def run(self, function: Callable[[Any], Any], argument: Any) -> Any:
+    async def run(self, function: Callable[..., Any], *arguments: Any) -> Any:
+        if self._process != os.getpid():  # no thread survives a fork
+            self._start_afresh()
         job: Future[Any] = Future()
         try:
             with self._changed:
-                self._queue[job] = partial(contextvars.copy_context().run, function, argument)
+                self._queue[job] = partial(contextvars.copy_context().run, function, *arguments)
                 if len(self._queue) > self._idle and self._threads < self._size:
                     threading.Thread(target=self._work, name="holdback-worker", daemon=True).start()
                     self._threads += 1

@@ -1,73 +1,177 @@
-"""Running an exchange for synchronous code, so that there is no second release path.
+"""Running an exchange in a synchronous caller's own thread, so that there is no second loop.
 
-Gates run on one background loop. Blocking I/O stays in the caller's thread, which would only wait.
+The caller steps the gate's coroutines itself, and does their blocking I/O between two steps. One
+background event loop keeps the timers and runs users' async code; no chunk goes there.
 """
 
 import asyncio
-import os
 import sys
 import threading
-from collections.abc import AsyncIterator, Callable, Coroutine, Iterator
-from concurrent.futures import Future
-from functools import cache, partial
-from queue import SimpleQueue
-from typing import Any, TypeVar
+from collections import deque
+from collections.abc import Awaitable, Callable, Coroutine, Generator
+from contextvars import Context, copy_context
+from functools import partial
+from typing import Any, TypeVar, cast
+
+from .._gate.calls import log
+from .._gate.loops import Loop, wait_for_all, wake
+from . import background
 
 T = TypeVar("T")
 
-_THREAD_NAME = "holdback-transport"
-_starting = threading.Lock()
+# A turn is short. One that lasts this long is that of the very thread that is asking.
+_TURN_SECONDS = 1
 
 
-@cache
-def _loop_of(_process: int) -> asyncio.AbstractEventLoop:
-    """One for each process, since a thread does not survive a fork."""
-    loop = asyncio.new_event_loop()
-    threading.Thread(target=loop.run_forever, name=_THREAD_NAME, daemon=True).start()
-    return loop
+class _Remote(asyncio.Future[None]):
+    """A task on the background loop. Cancelled or not, it is done once that task has ended."""
+
+    task: asyncio.Task[None]
+
+    def cancel(self, msg: object = None) -> bool:
+        if not self.done():
+            background.current.loop.call_soon_threadsafe(lambda: self.task.cancel())
+        return not self.done()
 
 
-class Bridge:
+class Strand:
+    """As much of an event loop as one exchange needs, without a thread of its own.
+
+    Its code runs in turns, one thread at a time. A callback that arrives during a turn is left to
+    the thread that has it, so the background loop never waits for a caller.
+    """
+
     def __init__(self) -> None:
-        self._jobs: SimpleQueue[Callable[[], None]] = SimpleQueue()
-        self._process = os.getpid()
-        with _starting:
-            self._loop = _loop_of(self._process)
+        self._background = background.current.started()
+        self._turn = threading.Lock()
+        self._ready: deque[Callable[[], object]] = deque()
 
-    def run(self, coroutine: Coroutine[Any, Any, T]) -> T:
-        """In the caller's thread: does the coroutine's blocking calls until it has a result."""
-        result = asyncio.run_coroutine_threadsafe(coroutine, self._loop)
-        result.add_done_callback(lambda _: self._jobs.put(lambda: None))
+    def run(self, work: Coroutine[Any, Any, T]) -> T:
+        """In the caller's thread, until `work` has a result."""
         try:
-            while not result.done():
-                self._jobs.get()()
-        finally:
-            result.cancel()
-        return result.result()
+            next(self.drive(work))
+        except StopIteration as stop:
+            return cast(T, stop.value)
+        raise AssertionError("work that yields chunks must be driven")
 
-    def finish(self, coroutine: Coroutine[Any, Any, object]) -> None:
-        """As `run`, for clean-up, which the garbage collector may ask for anywhere at any time."""
-        if sys.is_finalizing() or self._process != os.getpid():  # the loop's thread is gone
-            coroutine.close()
-        elif threading.current_thread().name == _THREAD_NAME:
-            asyncio.run_coroutine_threadsafe(coroutine, self._loop)
+    def drive(self, work: Coroutine[Any, Any, T]) -> Generator[bytes, None, T]:
+        """Between two turns it makes the blocking call, or gives the chunk, that `work` yields."""
+        resume: Callable[[Any], Any] = work.send
+        value = None
+        while self._background is background.current:
+            try:
+                with self._turn:
+                    wanted = resume(value)
+            except (StopIteration, StopAsyncIteration) as stop:
+                return cast(T, getattr(stop, "value", None))
+            finally:
+                if self._ready:
+                    self._run_ready()
+            resume, value = work.send, None
+            if type(wanted) is bytes:
+                yield wanted
+                continue
+            try:
+                value = wanted() if callable(wanted) else self._wait(wanted)
+            except BaseException as error:  # KeyboardInterrupt too, so that the attempt ends
+                resume, value = work.throw, error
+        raise RuntimeError("this response was opened before a fork, and is the parent's to read")
+
+    def _wait(self, future: asyncio.Future[Any] | None) -> Any:
+        if future is not None:
+            if self._background.is_this_thread():
+                raise RuntimeError("async code that a gate calls cannot use GateTransport")
+            future._asyncio_future_blocking = False  # as a task does
+            is_done = threading.Event()
+            self.call_soon_threadsafe(future.add_done_callback, lambda _: is_done.set())
+            is_done.wait()
+
+    def finish(self, work: Coroutine[Any, Any, object]) -> None:
+        """As `run`, for clean-up, which the garbage collector or a signal may ask for anywhere."""
+        is_ours = threading.current_thread().name.startswith("holdback-")
+        if sys.is_finalizing() or self._background is not background.current:  # its thread is gone
+            work.close()
+        elif not is_ours and self._turn.acquire(timeout=_TURN_SECONDS):
+            self._turn.release()
+            self.run(work)
         else:
-            self.run(coroutine)
+            self.call_soon_threadsafe(self.create_task, work)
 
-    async def call(self, function: Callable[[], T]) -> T:
-        """On the loop: has the caller's thread call `function`."""
-        answer: Future[T] = Future()
+    def _run_ready(self) -> None:
+        while self._ready and self._turn.acquire(blocking=False):
+            try:
+                if self._ready:
+                    self._ready.popleft()()
+            finally:
+                self._turn.release()
 
-        def job() -> None:
-            if answer.set_running_or_notify_cancel():
-                try:
-                    answer.set_result(function())
-                except Exception as error:
-                    answer.set_exception(error)
+    def submit(self, work: Coroutine[Any, Any, None]) -> asyncio.Future[None]:
+        """A real task, on the background loop."""
+        remote = _Remote(loop=cast(Loop, self))
 
-        self._jobs.put(job)
-        return await asyncio.wrap_future(answer)
+        def start() -> None:
+            remote.task = asyncio.create_task(work)
+            remote.task.add_done_callback(lambda _: self.call_soon_threadsafe(wake, remote))
 
-    async def iterate(self, chunks: Iterator[bytes]) -> AsyncIterator[bytes]:
-        while (chunk := await self.call(partial(next, chunks, None))) is not None:
-            yield chunk
+        self._background.loop.call_soon_threadsafe(start)
+        return remote
+
+    async def in_background(self, awaitable: Awaitable[T]) -> T:
+        async def run() -> None:
+            await asyncio.wait([task := asyncio.ensure_future(awaitable)])
+            tasks.append(task)
+
+        tasks: list[asyncio.Future[T]] = []
+        await wait_for_all(cast(Loop, self), [self.submit(run())])
+        return tasks[0].result()
+
+    # The methods of an event loop. All but `call_soon_threadsafe` are called during a turn.
+
+    def call_soon(self, callback: Any, *arguments: Any, context: Context | None = None) -> None:
+        run = (copy_context() if context is None else context).run
+        self._ready.append(partial(run, callback, *arguments))
+
+    def call_soon_threadsafe(self, callback: Any, *arguments: Any) -> None:
+        self.call_soon(callback, *arguments)
+        self._run_ready()
+
+    def call_later(self, delay: float, callback: Any, *arguments: Any, context: Any = None) -> Any:
+        run = (copy_context() if context is None else context).run
+        return self._background.timer(delay, self, partial(run, callback, *arguments))
+
+    def create_future(self) -> asyncio.Future[Any]:
+        return asyncio.Future(loop=cast(Loop, self))
+
+    def create_task(self, work: Coroutine[Any, Any, T]) -> asyncio.Future[T]:
+        """For the gate's own coroutines, which wait only for futures and are never cancelled."""
+        done, context = self.create_future(), copy_context()
+
+        def step(_future: object = None) -> None:
+            try:
+                awaited = work.send(None)
+            except StopIteration as stop:
+                return done.set_result(stop.value)
+            except Exception as error:
+                done.set_exception(error)
+                return log.error("a synchronous transport's task raised %s", type(done.exception()))
+            except BaseException:  # KeyboardInterrupt, which is the caller's
+                done.cancel()
+                raise
+            if awaited is None:
+                return self.call_soon(step, context=context)
+            awaited._asyncio_future_blocking = False
+            awaited.add_done_callback(step, context=context)
+
+        self.call_soon(step, context=context)
+        return done
+
+    def run_in_executor(self, _executor: None, function: Callable[[], T]) -> asyncio.Future[T]:
+        async def call() -> T:
+            if self._background.is_this_thread():  # which has all the deadlines to keep
+                return await self.in_background(asyncio.to_thread(function))
+            return function()
+
+        return self.create_task(call())
+
+    def get_debug(self) -> bool:
+        return False

@@ -26,7 +26,9 @@ class Egress:
     A client stops reading `HTTPS_PROXY` and its kin once it is given a transport.
     """
 
-    def __init__(self, library: Any, given: Any, base_class: type, default_class: Any) -> None:
+    def __init__(self, library: Any, given: Any, prefix: str) -> None:
+        base_class = getattr(library, f"{prefix}BaseTransport")
+        default_class = getattr(library, f"{prefix}HTTPTransport")
         if given is not None and not isinstance(given, base_class):
             raise TypeError(f"transport must be an {library.__name__}.{base_class.__name__}")
         limits = library.Limits(**_POOL)

@@ -5,13 +5,14 @@ import json
 import re
 from abc import ABC, abstractmethod
 from collections.abc import AsyncIterable, AsyncIterator
-from contextlib import AsyncExitStack, asynccontextmanager
+from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager
 from dataclasses import replace
 from urllib.parse import unquote
 
 from .._errors import Withheld
 from .._gate import Attempt
 from ..routing import Request
+from .blocking import Strand
 from .bodies import decoded, once, read_whole
 from .documents import check_document, check_error_body, parse
 from .headers import (
@@ -25,7 +26,7 @@ from .headers import (
 )
 from .replies import PROMPT_REFUSED, REDIRECT_REFUSED, ROUTE_REFUSED, Reply, refusal
 from .routes import BODILESS_METHODS, PASS, REFUSE, expects_stream
-from .settings import Gates, Settings
+from .settings import Gates, HttpSettings
 
 # Each of these makes a server treat a request as one of another method.
 _DISGUISES = frozenset({"x-http-method-override", "x-http-method", "x-method-override"})
@@ -42,13 +43,14 @@ class Exchange(ABC):
 
     # Whether a client that follows a redirect comes through holdback again.
     sees_redirects = True
-    sends_keep_alives = False
     # Whether `call_upstream` can forward a body that has not been read.
     streams_uploads = False
+    # What a synchronous client runs the exchange on.
+    strand: Strand | None = None
 
     def __init__(
         self,
-        settings: Settings,
+        settings: HttpSettings,
         *,
         method: str,
         raw_path: str,
@@ -84,8 +86,9 @@ class Exchange(ABC):
     async def close_upstream(self) -> None:
         """May be called twice, or without a call."""
 
-    def vet(self, gates: Gates) -> None:  # noqa: B027
-        """Raises for gates that this integration cannot serve."""
+    def within(self, seconds: float) -> AbstractAsyncContextManager[object]:
+        """Raises `TimeoutError` from a read of upstream's body that ends later than that."""
+        return asyncio.timeout(seconds)
 
     async def close(self) -> None:
         try:
@@ -98,8 +101,7 @@ class Exchange(ABC):
         treatment = self._treatment
         try:
             flaw = await self._read_request()
-            gates = await self.settings.gates_for(self.request)
-            self.vet(gates)
+            gates = await self.settings.gates_for(self.request, self.strand)
             if treatment == REFUSE and not gates.output.shadow:
                 return refusal(None, Withheld("unauthorized"), message=ROUTE_REFUSED)
             await self._check_prompt(gates, flaw)
@@ -178,10 +180,7 @@ class Exchange(ABC):
             finally:
                 await self.close_upstream()
 
-        keep_alive = self.settings.keep_alive if is_stream and not self.sends_keep_alives else None
-        attempt = self.attempt = gate.wire(
-            source, format, body=not is_stream, keep_alive=keep_alive, **gates.scope
-        )
+        attempt = self.attempt = gate.wire(source, format, body=not is_stream, **gates.scope)
         try:
             await self._cleanup.enter_async_context(attempt)
         except Exception:
@@ -195,6 +194,8 @@ class Exchange(ABC):
             return answer if gate.shadow else await self._inspect_failure(gates, answer, attempt.id)
         headers = with_header(answer.headers, ATTEMPT_ID, attempt.id.encode())
         if is_stream or value_of(headers, b"content-type").startswith(_STREAM_TYPES):
+            if self.strand is None:  # or the reader is the very thread that waits upstream
+                attempt._keep_alive(self.settings.keep_alive)
             return Reply(answer.status, for_new_body(headers), attempt)
         body = b"".join([piece async for piece in attempt])
         await self._cleanup.aclose()
@@ -218,7 +219,7 @@ class Exchange(ABC):
         if status < 400:
             raise Withheld("invalid_event", attempt_id=attempt_id)
         try:
-            async with asyncio.timeout(min(limits.idle_timeout, limits.total_timeout)):
+            async with self.within(min(limits.idle_timeout, limits.total_timeout)):
                 chunks = _decoded_body(answer, limits.max_total_bytes)
                 body = await read_whole(chunks, min(limits.max_event_bytes, limits.max_held_bytes))
             body = await check_error_body(body, gates.check_output)

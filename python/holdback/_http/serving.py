@@ -1,21 +1,20 @@
 """The server's side of an exchange in ASGI, for the middleware, the proxy and the browser."""
 
 import asyncio
-from collections.abc import AsyncIterable, AsyncIterator, Awaitable, Callable, MutableMapping
+from collections.abc import AsyncIterator, Awaitable, Callable, MutableMapping
 from typing import Any, TypeAlias
 from urllib.parse import quote
 
-from .._gate.live import LiveAttempt
 from .exchange import Exchange
 from .headers import lowered, with_header
 from .replies import Reply
-from .settings import Settings
+from .settings import HttpSettings
 
-Scope: TypeAlias = MutableMapping[str, Any]
+AsgiScope: TypeAlias = MutableMapping[str, Any]
 Message: TypeAlias = MutableMapping[str, Any]
 Receive: TypeAlias = Callable[[], Awaitable[Message]]
 Send: TypeAlias = Callable[[Message], Awaitable[None]]
-App: TypeAlias = Callable[[Scope, Receive, Send], Awaitable[None]]
+App: TypeAlias = Callable[[AsgiScope, Receive, Send], Awaitable[None]]
 
 NO_BUFFERING = (b"x-accel-buffering", b"no")  # or nginx would hold the stream back
 
@@ -55,11 +54,12 @@ async def unless(interruption: Awaitable[None], work: Awaitable[None]) -> bool:
 
 
 class ServerExchange(Exchange):
-    # It can send from a timer, which costs an event nothing; the gate would start a task a hold.
-    sends_keep_alives = True
-
     def __init__(
-        self, settings: Settings, scope: Scope, receive: Receive, treatment: str | None = None
+        self,
+        settings: HttpSettings,
+        scope: AsgiScope,
+        receive: Receive,
+        treatment: str | None = None,
     ) -> None:
         raw_path = scope.get("raw_path") or quote(scope["path"]).encode()
         self.raw_path: str = raw_path.decode("latin-1")
@@ -116,23 +116,5 @@ class ServerExchange(Exchange):
         assert not isinstance(reply.body, bytes)
         headers = with_header(reply.headers, *NO_BUFFERING)
         await send({"type": "http.response.start", "status": reply.status, "headers": headers})
-        is_silent = True
-
-        async def keep_alive(attempt: LiveAttempt[bytes], seconds: float) -> None:
-            nonlocal is_silent
-            while True:
-                await asyncio.sleep(seconds / 2)
-                if is_silent and (filler := attempt.filler()):
-                    await send({"type": "http.response.body", "body": filler, "more_body": True})
-                is_silent = True
-
-        async def relay(chunks: AsyncIterable[bytes]) -> None:
-            nonlocal is_silent
-            async for data in chunks:
-                is_silent = False
-                await send({"type": "http.response.body", "body": data, "more_body": True})
-
-        if isinstance(reply.body, LiveAttempt) and self.settings.keep_alive:
-            await unless(keep_alive(reply.body, self.settings.keep_alive), relay(reply.body))
-        else:
-            await relay(reply.body)
+        async for data in reply.body:
+            await send({"type": "http.response.body", "body": data, "more_body": True})

@@ -8,12 +8,13 @@ from typing import Any, TypeAlias, TypedDict
 from .._gate import Gate
 from .._gate.values import check_keep_alive
 from ..routing import Choice, Request
+from .blocking import Strand
 from .routes import Routes
 
 Chooser: TypeAlias = Callable[[Request], Choice | Awaitable[Choice | None] | None]
 
 
-class Options(TypedDict, total=False):
+class HttpOptions(TypedDict, total=False):
     choose: Chooser | None
     input_gate: Gate | None
     keep_alive: float | None
@@ -39,7 +40,7 @@ class Gates:
         return await self.input.check(text, **self.scope) if self.input else text
 
 
-class Settings:
+class HttpSettings:
     def __init__(
         self,
         gate: Gate,
@@ -64,10 +65,10 @@ class Settings:
         self.keep_alive = keep_alive
         self.max_request_bytes = max_request_bytes
 
-    async def gates_for(self, request: Request) -> Gates:
+    async def gates_for(self, request: Request, strand: Strand | None = None) -> Gates:
         choice = self.choose(request) if self.choose else None
         if inspect.isawaitable(choice):
-            choice = await choice
+            choice = await (strand.in_background(choice) if strand else choice)
         if choice is None:
             choice = Choice()
         if not isinstance(choice, Choice):
@@ -75,4 +76,7 @@ class Settings:
         scope = _Scope(
             recipient=choice.recipient, destination=choice.destination, context=choice.context
         )
-        return Gates(choice.gate or self.gate, choice.input_gate or self.input_gate, scope)
+        output, prompts = choice.gate or self.gate, choice.input_gate or self.input_gate
+        if strand is not None:
+            output, prompts = output._on(strand), prompts and prompts._on(strand)
+        return Gates(output, prompts, scope)

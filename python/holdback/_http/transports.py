@@ -1,17 +1,20 @@
 """The transports, for httpx and httpx2 alike. A subclass names the library."""
 
-from abc import ABC, abstractmethod
-from collections.abc import AsyncIterable, AsyncIterator, Iterator, Mapping
-from functools import cache
+from collections.abc import AsyncIterable, Callable, Generator, Iterable, Iterator, Mapping
+from contextlib import AbstractAsyncContextManager, nullcontext
+from functools import cache, partial
+from math import inf
+from time import monotonic
+from types import coroutine
 from typing import Any, Self, Unpack
 
-from .._gate import Gate
-from .blocking import Bridge
+from .._gate import Attempt, Gate
+from .blocking import Strand
 from .egress import Egress
 from .exchange import Exchange
 from .headers import Headers, for_new_body, lowered
 from .replies import Reply
-from .settings import Gates, Options, Settings
+from .settings import HttpOptions, HttpSettings
 
 # Not `network_stream`, which would hand the raw socket to the client.
 _KEPT_EXTENSIONS = ("http_version", "reason_phrase")
@@ -20,7 +23,7 @@ _KEPT_EXTENSIONS = ("http_version", "reason_phrase")
 class _ClientExchange(Exchange):
     streams_uploads = True
 
-    def __init__(self, settings: Settings, library: Any, inner: Any, request: Any) -> None:
+    def __init__(self, settings: HttpSettings, library: Any, inner: Any, request: Any) -> None:
         path, _, query = request.url.raw_path.decode("ascii").partition("?")
         super().__init__(
             settings,
@@ -78,86 +81,91 @@ class _AsyncExchange(_ClientExchange):
 
     async def call_upstream(self, headers: Headers, body: bytes | None) -> Reply:
         self._response = await self._inner.handle_async_request(self._outgoing(headers, body))
-        return self._incoming(self._response.aiter_raw())
+        return self._incoming(self._response.stream)
 
     async def close_upstream(self) -> None:
         if self._response is not None:
             await self._response.aclose()
 
 
-class _BlockingExchange(_ClientExchange):
-    def __init__(self, settings: Settings, library: Any, inner: Any, request: Any) -> None:
-        super().__init__(settings, library, inner, request)
-        self.bridge = Bridge()
+@coroutine
+def _blocking(call: Callable[[], Any]) -> Generator[Any, Any, Any]:
+    return (yield call)
 
-    def vet(self, gates: Gates) -> None:
-        _require_rules_only(gates.output, gates.input)
+
+class _BlockingChunks:
+    """Not an async generator, which an event loop in the caller's thread would close as it ends."""
+
+    deadline = inf
+
+    def __init__(self, chunks: Iterable[bytes]) -> None:
+        self.blocking_read = partial(next, map(bytes, chunks), None)
+
+    def __aiter__(self) -> Self:
+        return self
+
+    async def __anext__(self) -> Any:
+        if (chunk := await _blocking(self.blocking_read)) is None:
+            raise StopAsyncIteration
+        if monotonic() > self.deadline:
+            raise TimeoutError
+        return chunk
+
+
+class _BlockingExchange(_ClientExchange):
+    def __init__(self, settings: HttpSettings, library: Any, inner: Any, request: Any) -> None:
+        super().__init__(settings, library, inner, request)
+        self.strand: Strand = Strand()
 
     def request_body(self) -> AsyncIterable[bytes]:
-        return self.bridge.iterate(iter(self._original.stream))
+        return _BlockingChunks(self._original.stream)
 
     async def call_upstream(self, headers: Headers, body: bytes | None) -> Reply:
-        def send() -> None:
-            self._response = self._inner.handle_request(self._outgoing(headers, body))
+        send = partial(self._inner.handle_request, self._outgoing(headers, body))
+        self._response = await _blocking(send)
+        self._chunks = _BlockingChunks(self._response.stream)
+        return self._incoming(self._chunks)
 
-        await self.bridge.call(send)
-        return self._incoming(self.bridge.iterate(self._response.iter_raw()))
+    def iterate(self, body: AsyncIterable[bytes]) -> Iterator[bytes]:
+        if isinstance(body, Attempt):
+            return self.strand.drive(body._pieces())
+        return iter(self._chunks.blocking_read, None)  # upstream's own, which passes
+
+    def within(self, seconds: float) -> AbstractAsyncContextManager[object]:
+        self._chunks.deadline = monotonic() + seconds
+        return nullcontext()
 
     async def close_upstream(self) -> None:
         """The connection belongs to the caller's thread, which closes it in `close_blocking`."""
 
     def close_blocking(self) -> None:
         try:
-            self.bridge.finish(self.close())
+            self.strand.finish(self.close())
         finally:
             if self._response is not None:
                 self._response.close()
 
 
-def _require_rules_only(*gates: Gate | None) -> None:
-    if any(gate and gate._settings.gated for gate in gates):
-        raise ValueError(
-            "the synchronous transport takes gates with rules only; "
-            "for scanners or an authorizer, use AsyncGateTransport"
-        )
-
-
-class _AsyncStream:
-    def __init__(self, exchange: _AsyncExchange, chunks: AsyncIterable[bytes]) -> None:
-        self._exchange = exchange
-        self._chunks = chunks
-
-    def __aiter__(self) -> AsyncIterator[bytes]:
-        return aiter(self._chunks)
-
-    async def aclose(self) -> None:
-        await self._exchange.close()
-
-
-class _BlockingStream:
-    def __init__(self, exchange: _BlockingExchange, chunks: AsyncIterable[bytes]) -> None:
-        self._exchange = exchange
-        self._chunks = aiter(chunks)
-
-    def __iter__(self) -> Iterator[bytes]:
-        while (chunk := self._exchange.bridge.run(self._next())) is not None:
-            yield chunk
-
-    async def _next(self) -> bytes | None:
-        return await anext(self._chunks, None)
-
-    def close(self) -> None:
-        self._exchange.close_blocking()
-
-
 @cache
-def _stream_class(ours: type, theirs: type) -> Any:
+def _stream_class(theirs: type) -> Any:
     """Each library checks that a stream is an instance of its own base class."""
-    return type(theirs.__name__, (ours, theirs), {})
+
+    class Stream(theirs):  # type: ignore[misc]
+        def __init__(self, chunks: Any, close: Callable[[], Any]) -> None:
+            self._chunks = chunks
+            self.close = self.aclose = close
+
+        def __iter__(self) -> Any:
+            return self._chunks
+
+        __aiter__ = __iter__
+
+    return Stream
 
 
-class _Transport(ABC):
+class _Transport:
     _library: Any
+    _prefix: str  # of the library's classes for this kind of client
 
     def __init__(
         self,
@@ -165,14 +173,11 @@ class _Transport(ABC):
         *,
         transport: Any = None,
         routes: Mapping[str, str] | None = None,
-        **options: Unpack[Options],
+        **options: Unpack[HttpOptions],
     ) -> None:
         options.setdefault("keep_alive", None)  # no connection lies between it and its client
-        self._settings = Settings(gate, routes, **options)
-        self._egress = self._set_up(transport)
-
-    @abstractmethod
-    def _set_up(self, transport: Any) -> Egress: ...
+        self._settings = HttpSettings(gate, routes, **options)
+        self._egress = Egress(self._library, transport, self._prefix)
 
     def _inner_for(self, request: Any) -> Any:
         if not isinstance(request, self._library.Request):
@@ -184,9 +189,7 @@ class _Transport(ABC):
 
 
 class AsyncTransport(_Transport):
-    def _set_up(self, transport: Any) -> Egress:
-        library = self._library
-        return Egress(library, transport, library.AsyncBaseTransport, library.AsyncHTTPTransport)
+    _prefix = "Async"
 
     async def handle_async_request(self, request: Any) -> Any:
         inner = self._inner_for(request)
@@ -194,8 +197,9 @@ class AsyncTransport(_Transport):
         try:
             reply = await exchange.reply()
             if not isinstance(reply.body, bytes):
-                stream_class = _stream_class(_AsyncStream, self._library.AsyncByteStream)
-                stream = stream_class(exchange, reply.body)
+                stream = _stream_class(self._library.AsyncByteStream)(
+                    aiter(reply.body), exchange.close
+                )
             return exchange.response(reply, stream)
         finally:
             if stream is None:
@@ -216,20 +220,18 @@ class AsyncTransport(_Transport):
 
 
 class BlockingTransport(_Transport):
-    def _set_up(self, transport: Any) -> Egress:
-        self._settings.keep_alive = None  # the reader's own thread is the one that waits upstream
-        _require_rules_only(self._settings.gate, self._settings.input_gate)
-        library = self._library
-        return Egress(library, transport, library.BaseTransport, library.HTTPTransport)
+    _prefix = ""
 
     def handle_request(self, request: Any) -> Any:
         inner = self._inner_for(request)
         exchange, stream = _BlockingExchange(self._settings, self._library, inner, request), None
         try:
-            reply = exchange.bridge.run(exchange.reply())
+            reply = exchange.strand.run(exchange.reply())
             if not isinstance(reply.body, bytes):
-                stream_class = _stream_class(_BlockingStream, self._library.SyncByteStream)
-                stream = stream_class(exchange, reply.body)
+                chunks = exchange.iterate(reply.body)
+                stream = _stream_class(self._library.SyncByteStream)(
+                    chunks, exchange.close_blocking
+                )
             return exchange.response(reply, stream)
         finally:
             if stream is None:

@@ -19,7 +19,7 @@ from prometheus_client import CONTENT_TYPE_LATEST
 from .._gate import Gate
 from .._http.headers import for_new_body
 from .._http.replies import Reply
-from .._http.serving import Receive, Scope, Send, send_whole
+from .._http.serving import AsgiScope, Receive, Send, send_whole
 from .._policy import Policy
 from ..proxy import Proxy
 from ..routing import Choice, Request
@@ -88,7 +88,7 @@ class Worker:
             destination=self._plan.destination,
         )
 
-    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+    async def __call__(self, scope: AsgiScope, receive: Receive, send: Send) -> None:
         path = scope["path"] if scope.get("method") in ("GET", "HEAD") else None
         if path == "/healthz":
             health = {"status": "ok", "policy_version": self._gate.policy.version}

@@ -1,10 +1,12 @@
 //! The engine of holdback: no I/O, no clock, no Python.
 //!
-//! Dependencies point one way: `session` → `wire` → `release` → `policy` → `matching` → `rule`.
+//! Dependencies point one way:
+//! `budget` → `session` → `wire` → `release` → `policy` → `matching` → `rule`.
 
 #![deny(unsafe_code)]
 #![warn(clippy::undocumented_unsafe_blocks)]
 
+mod budget;
 mod fold;
 mod growth;
 mod json;
@@ -17,6 +19,7 @@ mod session;
 mod validate;
 mod wire;
 
+pub use budget::{Account, Budget, Meter, Quota, Step};
 pub use fold::fold;
 #[doc(hidden)]
 pub use matching::Kernel;

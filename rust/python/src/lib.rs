@@ -1,5 +1,7 @@
 //! `holdback._core`: the core, for Python. `python/holdback/_core.pyi` documents it.
 
+mod awaitables;
+mod budget;
 mod convert;
 mod errors;
 mod gil_cell;
@@ -10,6 +12,7 @@ mod policy;
 mod session;
 mod spans;
 mod sse;
+mod transcript;
 
 use pyo3::prelude::*;
 
@@ -20,8 +23,10 @@ mod _core {
 
     #[pymodule_export]
     use crate::{
+        awaitables::{Eager, Relay, ShortCut},
+        budget::{Account, Budget},
         guards::{TextGuard, WireGuard},
-        meter::{Budget, Meter},
+        meter::Meter,
         options::Options,
         policy::{CompiledPolicy, fold},
         session::{Pending, Session},
@@ -33,7 +38,6 @@ mod _core {
     fn init(module: &Bound<'_, PyModule>) -> PyResult<()> {
         crate::errors::report_panics_by_place();
         module.add("__version__", env!("CARGO_PKG_VERSION"))?;
-        module.add("CHUNK_COST", crate::meter::CHUNK_COST)?;
         module.add("FORMATS", Vec::from_iter(Format::all().map(|format| format.name)))
     }
 }

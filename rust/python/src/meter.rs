@@ -1,70 +1,297 @@
-//! What a gate counts for every chunk. In Python the counting would cost more than the matching.
+//! An attempt's session behind the core's `Meter`: one crossing for each chunk.
 
+use std::collections::BTreeMap;
+
+use holdback_core::{Reason, Step};
+use pyo3::IntoPyObjectExt;
 use pyo3::prelude::*;
-use pyo3::types::{PyBytes, PyString, PyTuple};
+use pyo3::types::{PyBytes, PyList, PyString};
 
-use crate::session::Session;
+use crate::budget::{Account, Budget, refusal};
+use crate::gil_cell::GilCell;
+use crate::options::Options;
+use crate::session::{Pending, Session, commit_error};
+use crate::spans::{self, Span};
+use crate::transcript::{Transcript, utf8_of};
 
-/// The credit that a chunk takes besides its length.
-pub const CHUNK_COST: isize = 64;
+pub type PyStep<'py> = (Bound<'py, PyAny>, Option<Pending>, Option<&'static str>);
+type Summary = (bool, Option<&'static str>, usize, usize, BTreeMap<String, u64>);
 
-#[pyclass(weakref, get_all, set_all, module = "holdback._core")]
-pub struct Budget {
-    open_streams: isize,
-    buffered_bytes: isize,
+struct Metered {
+    session: Session,
+    meter: holdback_core::Meter,
+    input: Option<Box<Transcript>>,
+    output: Option<Box<Transcript>>,
+    on_input: Option<Py<PyAny>>,
+    is_itemized: bool,
+    is_closed: bool,
 }
 
-#[pymethods]
-impl Budget {
-    #[new]
-    fn new() -> Self {
-        Self { open_streams: 0, buffered_bytes: 0 }
+impl Metered {
+    fn core(&self) -> &holdback_core::Session {
+        &self.session.0.session
+    }
+
+    #[inline]
+    fn push<'py>(&mut self, chunk: &Bound<'py, PyAny>) -> PyResult<PyStep<'py>> {
+        if let Some(on_input) = &self.on_input {
+            on_input.call1(chunk.py(), (PyBytes::new(chunk.py(), &utf8_of(chunk)?),))?;
+        }
+        if let (Some(input), Some(copies)) = (&mut self.input, &mut self.meter.copies) {
+            *copies += input.add(chunk)?;
+        }
+        let output = self.session.push(chunk)?;
+        self.step(output)
+    }
+
+    #[inline]
+    fn step<'py>(&mut self, mut output: Bound<'py, PyAny>) -> PyResult<PyStep<'py>> {
+        let py = output.py();
+        match self.is_itemized {
+            true => output = self.take_items(output)?,
+            false => self.copy_output(&output)?,
+        }
+        let Step { unit, ending } = self.meter.step(&mut self.session.0.session);
+        if self.meter.copies.is_none() {
+            (self.input, self.output) = (None, None);
+        }
+        let unit = unit.map(|(unit, is_last)| Pending::new(py, unit, is_last));
+        Ok((output, unit, ending.map(Reason::code)))
+    }
+
+    #[inline]
+    fn copy_output(&mut self, piece: &Bound<PyAny>) -> PyResult<()> {
+        if let (Some(output), Some(copies)) = (&mut self.output, &mut self.meter.copies) {
+            *copies += output.add(piece)?;
+        }
+        Ok(())
+    }
+
+    /// One piece of prose, the usual case, stays a `str`.
+    fn take_items<'py>(&mut self, nothing: Bound<'py, PyAny>) -> PyResult<Bound<'py, PyAny>> {
+        let (py, items) = (nothing.py(), self.session.take_items());
+        for (kind, _, text) in items.iter().filter(|_| self.output.is_some()).collect::<Vec<_>>() {
+            // Records come without their punctuation, so they are kept as JSON Lines.
+            match *kind {
+                "text" => self.copy_output(&PyString::new(py, text))?,
+                "record" => self.copy_output(&PyString::new(py, &format!("{text}\n")))?,
+                _ => {}
+            }
+        }
+        match items.as_slice() {
+            [] => Ok(nothing),
+            [("text", _, text)] => text.into_bound_py_any(py),
+            _ => PyList::new(py, items).map(Bound::into_any),
+        }
     }
 }
 
-#[pyclass(module = "holdback._core")]
+#[pyclass(frozen, module = "holdback._core")]
 pub struct Meter {
-    session: Py<Session>,
-    budget: Py<Budget>,
-    max_buffered_bytes: isize,
-    #[pyo3(get, set)]
-    credit: isize,
-    #[pyo3(get, set)]
-    held: isize,
+    cell: GilCell<Metered>,
+    /// Outside the cell, so that `push` can decline what is no chunk while a thread has the rest.
+    takes_text: bool,
+}
+
+impl Meter {
+    #[inline]
+    fn owing<'a>(
+        &'a self,
+        py: Python<'a>,
+        owes_verdict: bool,
+    ) -> PyResult<std::cell::RefMut<'a, Metered>> {
+        let mut metered = self.cell.get(py)?;
+        metered.session.owe_verdict(owes_verdict);
+        Ok(metered)
+    }
 }
 
 #[pymethods]
 impl Meter {
     #[new]
-    #[pyo3(signature = (session, budget, max_buffered_bytes, /))]
-    fn new(session: Py<Session>, budget: Py<Budget>, max_buffered_bytes: isize) -> Self {
-        Self { session, budget, max_buffered_bytes, credit: 0, held: 0 }
+    #[pyo3(signature = (
+        options, format, budget, limits, *, wire, gated, body, attempt_id, slow, copy_input,
+        copy_output, on_input,
+    ))]
+    #[expect(clippy::too_many_arguments, reason = "they are Python's keywords")]
+    fn new(
+        options: &Options,
+        format: Option<&str>,
+        budget: &Budget,
+        limits: &Bound<PyAny>,
+        wire: bool,
+        gated: bool,
+        body: bool,
+        attempt_id: &str,
+        slow: bool,
+        copy_input: bool,
+        copy_output: bool,
+        on_input: Option<Py<PyAny>>,
+    ) -> PyResult<Self> {
+        let metered = Metered {
+            session: Session::new(options, format, wire, gated, body, Some(attempt_id))?,
+            meter: holdback_core::Meter::new(Account::new(budget, limits)?.0, slow),
+            input: copy_input.then(Box::default),
+            output: copy_output.then(Box::default),
+            on_input,
+            is_itemized: false,
+            is_closed: false,
+        };
+        Ok(Self { takes_text: metered.core().takes_text(), cell: GilCell::new(metered) })
+    }
+
+    fn admit(&self, py: Python) -> PyResult<Option<&'static str>> {
+        Ok(refusal(self.cell.get(py)?.meter.account.admit()))
+    }
+
+    fn close(&self, py: Python) -> PyResult<()> {
+        let mut metered = self.cell.get(py)?;
+        metered.is_closed = true;
+        metered.meter.account.clear();
+        Ok(())
+    }
+
+    #[pyo3(signature = (chunk, owes_verdict, /))]
+    pub fn push<'py>(
+        &self,
+        chunk: &Bound<'py, PyAny>,
+        owes_verdict: bool,
+    ) -> PyResult<Option<PyStep<'py>>> {
+        let size = match self.takes_text {
+            true => chunk.cast::<PyString>().ok().and_then(|text| text.len().ok()),
+            false => chunk.cast::<PyBytes>().ok().map(|bytes| bytes.as_bytes().len()),
+        };
+        let Some(size) = size else { return Ok(None) };
+        let metered = &mut *self.owing(chunk.py(), owes_verdict)?;
+        if metered.is_closed || !metered.meter.spend_on_chunk(&metered.session.0.session, size) {
+            return Ok(None);
+        }
+        metered.push(chunk).map(Some)
     }
 
     #[pyo3(signature = (chunk, /))]
-    fn push<'py>(&mut self, chunk: &Bound<'py, PyAny>) -> PyResult<Option<Bound<'py, PyAny>>> {
-        let py = chunk.py();
-        let mut session = self.session.try_borrow_mut(py)?;
-        let is_expected = match session.core().takes_text() {
-            true => chunk.is_exact_instance_of::<PyString>(),
-            false => chunk.is_exact_instance_of::<PyBytes>(),
-        };
-        let cost = if is_expected { chunk.len()?.cast_signed() + CHUNK_COST } else { isize::MAX };
-        if cost > self.credit {
-            return Ok(None);
-        }
-        self.credit -= cost;
-        let output = session.push(chunk)?;
-        let (held, mut budget) =
-            (session.core().held_bytes().cast_signed(), self.budget.try_borrow_mut(py)?);
-        let buffered = budget.buffered_bytes + held - self.held;
-        if session.core().reason().is_some()
-            || held > self.held && buffered > self.max_buffered_bytes
-        {
-            drop(budget);
-            return Ok(Some(PyTuple::new(py, [output])?.into_any()));
-        }
-        (budget.buffered_bytes, self.held) = (buffered, held);
-        Ok(Some(output))
+    fn reserve(&self, chunk: &Bound<PyAny>) -> PyResult<Option<&'static str>> {
+        let Metered { meter, session, .. } = &mut *self.cell.get(chunk.py())?;
+        Ok(refusal(meter.reserve(&session.0.session, chunk.len()?)))
+    }
+
+    #[pyo3(signature = (chunk, owes_verdict, /))]
+    fn push_heavy<'py>(
+        &self,
+        chunk: &Bound<'py, PyAny>,
+        owes_verdict: bool,
+    ) -> PyResult<PyStep<'py>> {
+        self.owing(chunk.py(), owes_verdict)?.push(chunk)
+    }
+
+    #[pyo3(signature = (done, owes_verdict, /))]
+    fn finish<'py>(
+        &self,
+        py: Python<'py>,
+        done: Option<&str>,
+        owes_verdict: bool,
+    ) -> PyResult<PyStep<'py>> {
+        let mut metered = self.owing(py, owes_verdict)?;
+        metered.meter.is_input_over = true;
+        let output = metered.session.finish(py, done);
+        metered.step(output)
+    }
+
+    #[pyo3(signature = (redactions, retained, owes_verdict, /))]
+    fn commit<'py>(
+        &self,
+        py: Python<'py>,
+        redactions: Vec<Span>,
+        retained: usize,
+        owes_verdict: bool,
+    ) -> PyResult<PyStep<'py>> {
+        let metered = &mut *self.owing(py, owes_verdict)?;
+        metered.meter.retained = retained;
+        let session = &mut metered.session.0.session;
+        metered.meter.commit(session, &spans::redactions(redactions)).map_err(commit_error)?;
+        let output = metered.session.output(py);
+        metered.step(output)
+    }
+
+    #[pyo3(signature = (reason, retract, owes_verdict, /))]
+    fn fail<'py>(
+        &self,
+        py: Python<'py>,
+        reason: &str,
+        retract: bool,
+        owes_verdict: bool,
+    ) -> PyResult<Bound<'py, PyAny>> {
+        self.owing(py, owes_verdict)?.session.fail(py, reason, retract)
+    }
+
+    fn spend(&self, py: Python) -> PyResult<bool> {
+        Ok(self.cell.get(py)?.meter.spend_on_unit())
+    }
+
+    fn start_turn(&self, py: Python) -> PyResult<()> {
+        self.cell.get(py).map(|mut metered| metered.meter.start_turn())
+    }
+
+    fn itemize(&self, py: Python) -> PyResult<()> {
+        let mut metered = self.cell.get(py)?;
+        metered.is_itemized = true;
+        metered.session.0.session.collect_items();
+        Ok(())
+    }
+
+    fn keep_alive(&self, py: Python) -> PyResult<&'static [u8]> {
+        let metered = self.cell.get(py)?;
+        let session = metered.core();
+        Ok(if session.held_bytes() > 0 { session.keep_alive().as_bytes() } else { b"" })
+    }
+
+    fn take_input<'py>(&self, py: Python<'py>) -> PyResult<Option<Bound<'py, PyBytes>>> {
+        self.cell.get(py)?.input.take().map(|input| input.join(py, b"")).transpose()
+    }
+
+    #[pyo3(signature = (prefix, /))]
+    fn take_output<'py>(
+        &self,
+        py: Python<'py>,
+        prefix: &[u8],
+    ) -> PyResult<Option<Bound<'py, PyBytes>>> {
+        self.cell.get(py)?.output.take().map(|output| output.join(py, prefix)).transpose()
+    }
+
+    fn drop_copies(&self, py: Python) -> PyResult<()> {
+        self.cell.get(py).map(|mut metered| (metered.input, metered.output) = (None, None))
+    }
+
+    fn summary(&self, py: Python) -> PyResult<Summary> {
+        let metered = self.cell.get(py)?;
+        let session = metered.core();
+        let findings = session.finding_counts().map(|(rule, count)| (rule.to_owned(), count));
+        let (inspected, released) = (session.bytes_inspected(), session.bytes_released());
+        Ok((session.retract(), session.finish_reason(), inspected, released, findings.collect()))
+    }
+
+    #[getter]
+    fn reason(&self, py: Python) -> PyResult<Option<&'static str>> {
+        Ok(self.cell.get(py)?.core().reason().map(Reason::code))
+    }
+
+    #[getter]
+    fn text_sent(&self, py: Python) -> PyResult<bool> {
+        Ok(self.cell.get(py)?.core().text_sent())
+    }
+
+    #[getter]
+    fn is_heavy(&self, py: Python) -> PyResult<bool> {
+        self.cell.get(py).map(|metered| metered.meter.is_heavy(metered.core()))
+    }
+
+    #[getter]
+    fn is_input_over(&self, py: Python) -> PyResult<bool> {
+        Ok(self.cell.get(py)?.meter.is_input_over)
+    }
+
+    #[getter]
+    fn is_finished(&self, py: Python) -> PyResult<bool> {
+        self.cell.get(py).map(|metered| metered.meter.is_finished(metered.core()))
     }
 }

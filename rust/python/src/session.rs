@@ -28,17 +28,39 @@ pub struct Pending {
     text: Py<PyString>,
     repeated: String,
     sentences: usize,
+    is_last: bool,
+}
+
+impl Pending {
+    pub fn new(py: Python, unit: holdback_core::Pending, is_last: bool) -> Self {
+        Self {
+            number: unit.number,
+            kind: kind_name(unit.kind, "prose"),
+            channel: unit.channel.name(),
+            channel_id: unit.channel_id,
+            text: PyString::new(py, &unit.text).unbind(),
+            repeated: unit.repeated,
+            sentences: unit.sentences,
+            is_last,
+        }
+    }
+}
+
+pub fn commit_error(error: CommitError) -> PyErr {
+    match error {
+        CommitError::Revoked => PyRuntimeError::new_err("the response has ended"),
+        CommitError::OutOfOrder => PyRuntimeError::new_err("units are committed once, in order"),
+        CommitError::BadSpan => {
+            PyValueError::new_err("a span is empty, unlabelled or outside the text")
+        }
+    }
 }
 
 #[pyclass(module = "holdback._core")]
-pub struct Session(Stream);
+pub struct Session(pub Stream);
 
 impl Session {
-    pub fn core(&self) -> &holdback_core::Session {
-        &self.0.session
-    }
-
-    fn output<'py>(&mut self, py: Python<'py>) -> Bound<'py, PyAny> {
+    pub fn output<'py>(&mut self, py: Python<'py>) -> Bound<'py, PyAny> {
         match self.0.session.gives_text() {
             true => self.0.take_text(py).into_any(),
             false => self.0.take_bytes(py).into_any(),
@@ -50,7 +72,7 @@ impl Session {
 impl Session {
     #[new]
     #[pyo3(signature = (options, format = None, *, wire = false, gated = false, body = false, attempt_id = None))]
-    fn new(
+    pub fn new(
         options: &Options,
         format: Option<&str>,
         wire: bool,
@@ -85,13 +107,13 @@ impl Session {
     }
 
     #[pyo3(signature = (done = None, /))]
-    fn finish<'py>(&mut self, py: Python<'py>, done: Option<&str>) -> Bound<'py, PyAny> {
+    pub fn finish<'py>(&mut self, py: Python<'py>, done: Option<&str>) -> Bound<'py, PyAny> {
         self.0.finish(py, done);
         self.output(py)
     }
 
     #[pyo3(signature = (reason, /, *, retract = false))]
-    fn fail<'py>(
+    pub fn fail<'py>(
         &mut self,
         py: Python<'py>,
         reason: &str,
@@ -106,15 +128,7 @@ impl Session {
     }
 
     fn next_pending(&mut self, py: Python) -> Option<Pending> {
-        self.0.session.next_pending().map(|unit| Pending {
-            number: unit.number,
-            kind: kind_name(unit.kind, "prose"),
-            channel: unit.channel.name(),
-            channel_id: unit.channel_id,
-            text: PyString::new(py, &unit.text).unbind(),
-            repeated: unit.repeated,
-            sentences: unit.sentences,
-        })
+        self.0.session.next_pending().map(|unit| Pending::new(py, unit, false))
     }
 
     #[pyo3(signature = (number, redactions = Vec::new(), /))]
@@ -124,20 +138,12 @@ impl Session {
         number: u64,
         redactions: Vec<Span>,
     ) -> PyResult<Bound<'py, PyAny>> {
-        match self.0.session.commit(number, &spans::redactions(redactions)) {
-            Ok(()) => Ok(self.output(py)),
-            Err(CommitError::Revoked) => Err(PyRuntimeError::new_err("the response has ended")),
-            Err(CommitError::OutOfOrder) => {
-                Err(PyRuntimeError::new_err("units are committed once, in order"))
-            }
-            Err(CommitError::BadSpan) => {
-                Err(PyValueError::new_err("a span is empty, unlabelled or outside the text"))
-            }
-        }
+        self.0.session.commit(number, &spans::redactions(redactions)).map_err(commit_error)?;
+        Ok(self.output(py))
     }
 
     #[pyo3(signature = (owes, /))]
-    fn owe_verdict(&mut self, owes: bool) {
+    pub fn owe_verdict(&mut self, owes: bool) {
         self.0.session.owes_verdict = owes;
     }
 
@@ -149,7 +155,7 @@ impl Session {
         self.0.session.collect_items();
     }
 
-    fn take_items(&mut self) -> Vec<(&'static str, String, String)> {
+    pub fn take_items(&mut self) -> Vec<(&'static str, String, String)> {
         self.0
             .session
             .take_items()

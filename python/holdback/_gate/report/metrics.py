@@ -4,8 +4,8 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 from weakref import WeakKeyDictionary, WeakSet
 
-from .. import _core
-from .._core import Budget
+from ... import _core
+from ..._core import Budget
 
 if TYPE_CHECKING:
     from opentelemetry.metrics import MeterProvider

@@ -1,28 +1,28 @@
-"""Scanners and the authorizer: who must approve a unit before it is committed."""
+"""Asking scanners and the authorizer about one attempt's units."""
 
 import asyncio
-from collections import Counter
 from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import partial
 from time import monotonic
 
-from .. import _core
-from . import spans
-from .calls import Calls, NoAnswer, log
-from .ledger import Ledger
+from ... import _core
+from .. import spans
+from ..calls import Calls, NoAnswer, log
+from ..loops import wait_for_all, wake
+from ..report.recorder import Recorder
+from ..settings import Settings
+from ..spans import Span
+from ..values import Scope, utf8
 from .scanner import Candidate, Scanner, Verdict, recordable_label
-from .settings import Settings
-from .spans import Span
-from .values import Scope, utf8
 
 
+@dataclass(eq=False, repr=False)
 class _Channel:
     """The outgoing text of one channel so far."""
 
-    __slots__ = ("kind", "text")
-
-    def __init__(self, kind: str) -> None:
-        self.kind = kind
-        self.text = bytearray()
+    kind: str
+    text: bytearray = field(default_factory=bytearray)
 
 
 class _Follower:
@@ -37,7 +37,7 @@ class _Follower:
         self.running = False
 
 
-class Review:
+class Reviewer:
     """A refusal is not raised: it goes to `stop`, which ends the attempt and calls `abandon`."""
 
     def __init__(
@@ -45,13 +45,14 @@ class Review:
         settings: Settings,
         scope: Scope,
         calls: Calls,
-        ledger: Ledger,
+        recorder: Recorder,
         stop: Callable[[str, bool], None],
     ) -> None:
         self._settings = settings
         self._scope = scope
+        self._candidate = partial(Candidate, scope=scope)
         self._calls = calls
-        self._ledger = ledger
+        self._recorder = recorder
         self._stop = stop
         # In `answer` a unit is a whole channel and every scanner sees it at once.
         self._whole = settings.unit == "answer"
@@ -59,11 +60,10 @@ class Review:
         self._followers = [_Follower(s) for s in trailing if s.when == "parallel"]
         self._finals = [s for s in trailing if s.when == "final"]
         self._channels: dict[int, _Channel] = {}
-        self._progress = asyncio.Event()
+        self._progress: asyncio.Future[None] | None = None
         self._begun: set[str] = set()  # kinds of channel; reasoning may come long before the answer
         self._end_approved = self._abandoned = False
         self.retained = 0
-        self.redactions: Counter[str] = Counter()
 
     @property
     def owes_verdict(self) -> bool:
@@ -76,34 +76,36 @@ class Review:
         self._channels.clear()
         for follower in self._followers:
             follower.changed.clear()
-        self._progress.set()
+        wake(self._progress)
 
-    def needed_for(self, unit: _core.Pending, last: bool) -> bool:
-        """`last` says that the provider has finished and no text is known to follow this unit."""
-        return bool(self._settings.scanners) or self._needs_authorization(unit, last)
+    def holds_text(self, is_finished: bool) -> bool:
+        """Text that only passes a parallel or final scanner on its way out is not being held."""
+        return any(is_finished or s.when == "blocking" for s in self._settings.scanners)
 
-    def _needs_authorization(self, unit: _core.Pending, last: bool) -> bool:
+    def is_needed_for(self, unit: _core.Pending) -> bool:
+        return bool(self._settings.scanners) or self._needs_authorization(unit)
+
+    def _needs_authorization(self, unit: _core.Pending) -> bool:
         if self._whole or unit.kind == "end":
             return unit.kind == "end"
-        return unit.kind != "prose" or last or unit.channel not in self._begun
+        return unit.kind != "prose" or unit.is_last or unit.channel not in self._begun
 
     async def authorize(self) -> None:
         if self._settings.authorize is None or self._abandoned:
             return
         answer = await self._calls.start("the authorizer", self._settings.authorize, self._scope)
-        if answer is NoAnswer.TIMEOUT or answer is NoAnswer.OVERLOADED:
-            self._refuse(answer.value, retract=False)
-        elif answer is not True:
-            self._refuse("unauthorized", retract=False)
+        if answer is not True and not self._abandoned:
+            is_late = answer is NoAnswer.TIMEOUT or answer is NoAnswer.OVERLOADED
+            self._stop(answer.value if is_late else "unauthorized", False)
 
-    async def approve(self, unit: _core.Pending, last: bool) -> list[Span]:
+    async def approve(self, unit: _core.Pending) -> list[Span]:
         """The redactions to commit with. The authorizer is asked last, just before release."""
         redactions = []
         if unit.kind == "end":
             await self._scan_end()
         elif self._settings.scanners and (text := unit.text):
             redactions = await self._scan_unit(unit, text)
-        if self._needs_authorization(unit, last):
+        if self._needs_authorization(unit):
             await self.authorize()
         self._begun.add(unit.channel)
         return redactions
@@ -112,25 +114,25 @@ class Review:
         channel = self._channels.setdefault(unit.channel_id, _Channel(unit.channel))
         scanners = [s for s in self._settings.scanners if channel.kind in s.channels]
         if scanners and unit.repeated:
-            channel.text += utf8(unit.repeated)
-            self.retained += len(channel.text)
+            self._retain(channel, unit.repeated)
         redactions: list[Span] = []
         text = original
         for scanner in scanners:
-            if scanner.when == "blocking" and (
-                found := await self._scan(scanner, self._candidate(text, channel, channel.text))
-            ):
+            candidate = self._candidate(text, channel=channel.kind, _earlier=channel.text)
+            if scanner.when == "blocking" and (found := await self._scan(scanner, candidate)):
                 redactions = spans.compose(redactions, found)
                 text = spans.apply(original, redactions)
         if self._whole:
-            candidate = self._candidate(text, channel)
-            await self._scan_together([(s, candidate) for s in scanners if s.when != "blocking"])
+            others = [scanner for scanner in scanners if scanner.when != "blocking"]
+            await self._scan_together(others, self._candidate(text, channel=channel.kind))
         elif scanners and not self._abandoned:
-            data = utf8(text + "\n" if unit.kind == "record" else text)
-            channel.text += data
-            self.retained += len(data)
+            self._retain(channel, text + "\n" if unit.kind == "record" else text)
             await self._keep_pace(unit, channel, len(text))
         return redactions
+
+    def _retain(self, channel: _Channel, text: str) -> None:
+        channel.text += (data := utf8(text))
+        self.retained += len(data)
 
     async def _keep_pace(self, unit: _core.Pending, channel: _Channel, chars: int) -> None:
         """Waits until no parallel scanner would be too far behind with this unit sent."""
@@ -163,14 +165,14 @@ class Review:
             and follower.units_approved < follower.units
             and follower.sentences_approved < sentences
         ):
-            self._progress.clear()
-            await self._progress.wait()
+            self._progress = self._calls.loop.create_future()
+            await self._progress
 
     def _catch_up(self, follower: _Follower) -> None:
         follower.units_wanted = follower.units
         if not follower.running and follower.units_approved < follower.units:
             follower.running = True
-            self._calls.spawn(self._follow(follower))
+            self._calls.track(self._calls.loop.create_task(self._follow(follower)))
 
     async def _follow(self, follower: _Follower) -> None:
         while not self._abandoned and follower.units_approved < follower.units_wanted:
@@ -181,34 +183,28 @@ class Review:
                 await self._scan(follower.scanner, candidate)
             if not self._abandoned:
                 follower.units_approved, follower.sentences_approved = reached
-                self._progress.set()
+                wake(self._progress)
         follower.running = False
 
     async def _scan_end(self) -> None:
         for follower in self._followers:
             self._catch_up(follower)
         for channel in list(self._channels.values()):
-            finals = [s for s in self._finals if channel.kind in s.channels]
-            if finals:
-                candidate = self._whole_channel(channel)
-                await self._scan_together([(scanner, candidate) for scanner in finals])
+            if finals := [s for s in self._finals if channel.kind in s.channels]:
+                await self._scan_together(finals, self._whole_channel(channel))
         for follower in self._followers:
             await self._wait_for(follower, float("inf"))
         self._end_approved = not self._abandoned
 
-    def _candidate(
-        self, text: str, channel: _Channel, earlier: bytes | bytearray = b""
-    ) -> Candidate:
-        return Candidate(text, channel=channel.kind, scope=self._scope, _earlier=earlier)
-
     def _whole_channel(self, channel: _Channel) -> Candidate:
-        return self._candidate(channel.text.decode("utf-8", "surrogatepass"), channel)
+        return self._candidate(channel.text.decode("utf-8", "surrogatepass"), channel=channel.kind)
 
-    async def _scan_together(self, scans: list[tuple[Scanner, Candidate]]) -> None:
-        async def scan(scanner: Scanner, candidate: Candidate) -> None:
-            await self._scan(scanner, candidate)
-
-        await asyncio.gather(*(self._calls.spawn(scan(*pair)) for pair in scans))
+    async def _scan_together(self, scanners: list[Scanner], candidate: Candidate) -> None:
+        calls = self._calls
+        tasks = [calls.track(calls.loop.create_task(self._scan(s, candidate))) for s in scanners]
+        await wait_for_all(calls.loop, tasks)
+        for task in tasks:
+            task.result()  # a scan that broke down has not approved
 
     async def _scan(self, scanner: Scanner, candidate: Candidate) -> list[Span]:
         if self._abandoned:
@@ -218,35 +214,26 @@ class Review:
         if self._abandoned:
             return []
         failure = _failure(scanner, candidate, verdict)
-        self._measure(scanner, monotonic() - started, failure)
+        self._recorder.note_scan(scanner, monotonic() - started, failure)
         if failure:
-            self._refuse(failure, retract=True)
+            self._stop(failure, True)
         elif verdict.action == "deny":
-            self._ledger.denial = scanner.name, recordable_label(scanner, verdict.label, candidate)
-            self._refuse("blocked", retract=True)
+            self._recorder.denial = (
+                scanner.name,
+                recordable_label(scanner, verdict.label, candidate),
+            )
+            self._stop("blocked", True)
         elif verdict.spans:
-            self.redactions[f"scanner:{scanner.name}"] += len(verdict.spans)
+            self._recorder.note_redactions(scanner, len(verdict.spans))
             label = f"[REDACTED:{scanner.name}]"
             return [(start, end, text or label) for start, end, text in verdict.spans]
         return []
-
-    def _refuse(self, reason: str, *, retract: bool) -> None:
-        if not self._abandoned:
-            self._stop(reason, retract)
-
-    def _measure(self, scanner: Scanner, seconds: float, failure: str | None) -> None:
-        self._ledger.scan_seconds += seconds
-        if metrics := self._settings.metrics:
-            labels = {"scanner": scanner.name, "when": scanner.when}
-            metrics.scanner_duration.record(seconds, labels)
-            if failure:
-                metrics.scanner_failures.add(1, {**labels, "reason": failure})
 
 
 def _failure(scanner: Scanner, candidate: Candidate, answer: object) -> str | None:
     """The reason code, unless `answer` is a verdict that this scanner may give."""
     if isinstance(answer, NoAnswer):
-        return "scanner_failed" if answer is NoAnswer.FAILED else answer.value
+        return answer.value
     if not isinstance(answer, Verdict):
         problem = "returned something other than a Verdict"
     elif answer.spans and scanner.when != "blocking":

@@ -4,10 +4,11 @@ import asyncio
 import json
 import re
 from dataclasses import asdict, dataclass
+from typing import Any
 
-from ..stores import Store
-from .calls import log_failure
-from .values import Scope
+from ...stores import Store
+from ..calls import log_failure
+from ..values import Scope
 
 SCHEMA_VERSION = 1
 
@@ -28,9 +29,7 @@ class Header:
         return json.dumps(asdict(self)).encode() + b"\n"
 
 
-async def load(
-    store: Store | None, scope: Scope, seconds: float
-) -> tuple[Header, str | bytes] | str:
+async def load(store: Store | None, scope: Scope, seconds: float) -> tuple[Header, Any] | str:
     """The result that `scope` may see, or a reason code.
 
     A result that is absent and one that is someone else's look the same.

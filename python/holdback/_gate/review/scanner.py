@@ -5,8 +5,8 @@ from collections.abc import Awaitable, Callable, Collection, Iterable
 from dataclasses import KW_ONLY, dataclass, field
 from typing import Literal, Self
 
-from .._policy import CHANNELS
-from .values import Scope
+from ..._policy import CHANNELS
+from ..values import Scope
 
 _LABEL = re.compile(r"[A-Za-z0-9_.,:/ -]{1,64}")
 _LABEL_WORD = re.compile(r"[a-z0-9]{3,}")

@@ -1,0 +1,228 @@
+//! What a gate's responses may take together: stream slots, bytes, and time on an event loop.
+
+use std::sync::Arc;
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
+
+use crate::reason::{Reason, Result, require};
+use crate::release::{CommitError, Pending, Redaction, UnitKind};
+use crate::session::Session;
+
+/// The work, in bytes of input, that a response does before other tasks get a turn.
+const TURN: isize = 64 * 1024;
+/// What a chunk costs besides its length, and what a unit costs.
+const CHUNK_COST: isize = 64;
+const UNIT_COST: isize = 256;
+
+/// The sums of all open accounts. Only an `Account` changes them, from any thread.
+#[derive(Default)]
+pub struct Budget {
+    streams: AtomicUsize,
+    bytes: AtomicUsize,
+}
+
+impl Budget {
+    pub fn open_streams(&self) -> usize {
+        self.streams.load(Relaxed)
+    }
+
+    pub fn buffered_bytes(&self) -> usize {
+        self.bytes.load(Relaxed)
+    }
+}
+
+/// Moves a holder's `share` of `total` to `wanted`. Only growth can fail, by passing `ceiling`.
+#[inline]
+fn resize(total: &AtomicUsize, share: &mut usize, wanted: usize, ceiling: usize) -> Result<()> {
+    if wanted != *share {
+        let resized = |total: usize| {
+            debug_assert!(*share <= total, "a share is part of the total");
+            let total = (total - *share).saturating_add(wanted);
+            (wanted < *share || total <= ceiling).then_some(total)
+        };
+        total.fetch_update(Relaxed, Relaxed, resized).map_err(|_| Reason::Overloaded)?;
+        *share = wanted;
+    }
+    Ok(())
+}
+
+/// An account's own limits, since gates that share a budget may differ. Exactly at one passes.
+#[derive(Clone, Copy)]
+pub struct Quota {
+    pub max_streams: usize,
+    pub max_buffered_bytes: usize,
+    pub max_held_bytes: usize,
+}
+
+/// One holder's share of a budget. A refusal changes nothing, and dropping it returns the share.
+pub struct Account {
+    budget: Arc<Budget>,
+    quota: Quota,
+    slots: usize,
+    bytes: usize,
+}
+
+impl Account {
+    pub fn new(budget: Arc<Budget>, quota: Quota) -> Self {
+        Self { budget, quota, slots: 0, bytes: 0 }
+    }
+
+    /// Takes a stream's slot.
+    pub fn admit(&mut self) -> Result<()> {
+        debug_assert_eq!(self.slots, 0, "an account is admitted once");
+        resize(&self.budget.streams, &mut self.slots, 1, self.quota.max_streams)
+    }
+
+    pub fn add(&mut self, bytes: usize) -> Result<()> {
+        let wanted = self.bytes.saturating_add(bytes);
+        require(wanted <= self.quota.max_held_bytes, Reason::TooLarge)?;
+        self.hold(wanted, self.quota.max_buffered_bytes)
+    }
+
+    pub fn remove(&mut self, bytes: usize) {
+        debug_assert!(bytes <= self.bytes, "only what was added is removed");
+        let shrunk = self.hold(self.bytes.saturating_sub(bytes), 0);
+        debug_assert!(shrunk.is_ok());
+    }
+
+    /// Returns the slot and the bytes.
+    pub fn clear(&mut self) {
+        self.remove(self.bytes);
+        let shrunk = resize(&self.budget.streams, &mut self.slots, 0, 0);
+        debug_assert!(shrunk.is_ok());
+    }
+
+    #[inline]
+    fn hold(&mut self, bytes: usize, ceiling: usize) -> Result<()> {
+        resize(&self.budget.bytes, &mut self.bytes, bytes, ceiling)
+    }
+}
+
+impl Drop for Account {
+    fn drop(&mut self) {
+        self.clear();
+    }
+}
+
+/// What follows the output of a push, a finish or a commit.
+pub struct Step {
+    /// The unit to review next, and whether it is known to be the last with text.
+    pub unit: Option<(Pending, bool)>,
+    /// The session's reason, or else one for which its gate must revoke it.
+    pub ending: Option<Reason>,
+}
+
+/// Charges one session to an account, and paces it.
+pub struct Meter {
+    pub account: Account,
+    /// Text that scanners keep.
+    pub retained: usize,
+    /// Copies for replay or evidence. `None` once they have not fitted and must be dropped.
+    pub copies: Option<usize>,
+    pub is_input_over: bool,
+    /// A rule runs outside the core, for a time that no count of bytes predicts.
+    is_slow: bool,
+    credit: isize,
+    in_review: Option<u64>,
+    next_unit: Option<Box<Pending>>,
+}
+
+impl Meter {
+    pub fn new(account: Account, is_slow: bool) -> Self {
+        let (retained, copies, credit, in_review, next_unit) = (0, Some(0), TURN, None, None);
+        Self {
+            account,
+            retained,
+            copies,
+            is_input_over: false,
+            is_slow,
+            credit,
+            in_review,
+            next_unit,
+        }
+    }
+
+    /// Pays for a chunk, unless the turn is over or the chunk is work for a thread.
+    #[inline]
+    pub fn spend_on_chunk(&mut self, session: &Session, bytes: usize) -> bool {
+        // Any chunk can complete an answer, whose cost grows with what is held.
+        let cost = bytes.cast_signed() + CHUNK_COST;
+        let is_light = cost + (session.held_bytes() / 64).cast_signed() <= TURN
+            && (session.takes_text() || !self.is_slow);
+        let can_pay = is_light && self.credit > 0;
+        self.credit -= if can_pay { cost } else { 0 };
+        can_pay
+    }
+
+    /// Pays for a unit. False if the turn is over.
+    pub fn spend_on_unit(&mut self) -> bool {
+        self.credit -= UNIT_COST;
+        self.credit > 0
+    }
+
+    pub fn start_turn(&mut self) {
+        self.credit = TURN;
+    }
+
+    /// Whether finishing is work for a thread.
+    pub fn is_heavy(&self, session: &Session) -> bool {
+        self.is_slow || session.held_bytes().cast_signed() > 4 * TURN
+    }
+
+    /// Whether no more text is to come.
+    pub fn is_finished(&self, session: &Session) -> bool {
+        self.is_input_over || session.finish_reason().is_some()
+    }
+
+    /// Charges a chunk that waits for a thread, unless the session will refuse it unread.
+    pub fn reserve(&mut self, session: &Session, bytes: usize) -> Result<()> {
+        let is_read = session.reason().is_none() && bytes <= session.limits().max_total_bytes;
+        if is_read { self.charge(session, bytes) } else { Ok(()) }
+    }
+
+    #[inline]
+    fn charge(&mut self, session: &Session, in_flight: usize) -> Result<()> {
+        debug_assert_eq!(self.account.slots, 1, "only an admitted session holds bytes");
+        let Quota { max_held_bytes, max_buffered_bytes, .. } = self.account.quota;
+        let needed = session.held_bytes() + self.retained;
+        if let Some(copies @ 1..) = self.copies {
+            // One response cannot drop another's copies, so half the budget is kept free of them.
+            let (all, ceiling) = (needed + copies, max_buffered_bytes.div_ceil(2));
+            if all <= max_held_bytes && self.account.hold(all + in_flight, ceiling).is_ok() {
+                return Ok(());
+            }
+            self.copies = None;
+        }
+        require(needed <= max_held_bytes, Reason::TooLarge)?;
+        self.account.hold(needed + in_flight, max_buffered_bytes)
+    }
+
+    /// Approves the unit of the last step.
+    pub fn commit(
+        &mut self,
+        session: &mut Session,
+        redactions: &[Redaction],
+    ) -> std::result::Result<(), CommitError> {
+        session.commit(self.in_review.take().ok_or(CommitError::OutOfOrder)?, redactions)
+    }
+
+    /// Call it once the output has been taken, which until then counts as held.
+    #[inline]
+    pub fn step(&mut self, session: &mut Session) -> Step {
+        debug_assert!(self.in_review.is_none(), "nothing is read while a unit is in review");
+        let charged = self.charge(session, 0);
+        if let Some(ending) = session.reason().or(charged.err()) {
+            return Step { unit: None, ending: Some(ending) };
+        }
+        let Some(unit) = self.next_unit.take().map(|unit| *unit).or_else(|| session.next_pending())
+        else {
+            return Step { unit: None, ending: self.is_input_over.then_some(Reason::Incomplete) };
+        };
+        (self.in_review, self.next_unit) =
+            (Some(unit.number), session.next_pending().map(Box::new));
+        let is_finished = self.is_finished(session);
+        let is_last =
+            self.next_unit.as_ref().map_or(is_finished, |next| next.kind == UnitKind::End);
+        Step { unit: Some((unit, is_last)), ending: None }
+    }
+}

@@ -1,0 +1,15 @@
+//! What every chunk passes through on its way from a source to a reader. As coroutines, these
+//! would cost several times the inspection. They move values; `_gate/live.py` makes every decision.
+//!
+//! None holds a mutable borrow while Python runs, since that may call back into them.
+
+mod eager;
+mod nap;
+mod protocol;
+mod relay;
+mod short_cut;
+mod tasks;
+
+pub use eager::Eager;
+pub use relay::Relay;
+pub use short_cut::ShortCut;
