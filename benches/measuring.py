@@ -2,6 +2,9 @@
 
 from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import get_context
+from statistics import median
+from time import process_time
+from typing import Any, NamedTuple
 
 import psutil
 import pytest
@@ -20,6 +23,35 @@ def compete(benchmark, row, contender, work, *, prepare=tuple, rounds=ROUNDS, **
     benchmark.group = row
     benchmark.extra_info.update(contender=contender, unit=unit, amount=count)
     return benchmark.pedantic(work, setup=lambda: (prepare(), {}), rounds=rounds)
+
+
+class Side(NamedTuple):
+    result: Any
+    seconds: float  # of CPU, in the median round
+    ratio: float  # to the baseline: the median of the rounds' own ratios
+
+
+def paired(benchmark, baseline, contender, *, rounds):
+    """Times both in every round, each first in turn, so that a machine's drift cancels out.
+
+    The time is the CPU time of the whole process, its background threads included.
+    """
+    results = {work: work() for work in (baseline, contender)}  # which also warms them up
+    seconds = {baseline: [], contender: []}
+
+    def one_round():
+        for work in list(seconds)[:: -1 if len(seconds[baseline]) % 2 else 1]:
+            started = process_time()
+            result = work()
+            seconds[work].append(process_time() - started)
+            assert result == results[work]
+
+    benchmark.pedantic(one_round, rounds=rounds)
+    ratio = median(ours / theirs for theirs, ours in zip(*seconds.values(), strict=True))
+    return (
+        Side(results[baseline], median(seconds[baseline]), 1.0),
+        Side(results[contender], median(seconds[contender]), ratio),
+    )
 
 
 def note(benchmark, name, value, unit, *, at_most=None):

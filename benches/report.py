@@ -102,7 +102,7 @@ def bound_rows(run, costs):
     for benchmark in run["benchmarks"]:
         for figure in benchmark["extra_info"].get("figures", ()):
             value, bound = figure["value"], figure["at_most"]
-            goal = ("", "") if bound is None else (f"≤ {bound:,.0f}", verdict(value <= bound))
+            goal = ("", "") if bound is None else (f"≤ {bound:,g}", verdict(value <= bound))
             yield figure["name"], f"{round(value, 2):,g} {figure['unit']}", *goal
 
 

@@ -58,6 +58,19 @@ def event_streams(texts):
     return [openai_events(deltas(text), rng) for text in texts]
 
 
+@cache
+def planted_answer(characters):
+    """(real answers with an address planted after each, what the default policy makes of that)."""
+    policy, answers = Policy.default(), []
+    clean = (text for text in halves()[1] if not policy.scan(text))
+    while sum(map(len, answers)) < characters:
+        answers.append(next(clean)[:2000])
+    return tuple(
+        "".join(f"{answer}\nWrite to {address} today.\n" for answer in answers)
+        for address in ("jane.doe@acme.io", "[REDACTED:pii.email]")
+    )
+
+
 def gitleaks_patterns():
     rules = tomllib.loads(shared_path("data", "gitleaks.toml").read_text(encoding="utf-8"))["rules"]
     return [rule["regex"] for rule in rules if "path" not in rule]
