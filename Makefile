@@ -10,23 +10,27 @@ RUST_SOURCES := Cargo.toml $(wildcard Cargo.lock) $(shell find rust/core rust/py
 export VIRTUAL_ENV := $(abspath $(VENV))
 export PYO3_PYTHON := $(abspath $(BIN)/python)
 
-.PHONY: demo build build-tests test lint bench chart soak
+.PHONY: demo build build-checked build-tests test lint bench chart soak
 .NOTPARALLEL:
+.PRECIOUS: $(VENV)/group-%.done
 
 demo: build
 	$(BIN)/python examples/demo.py
 
-build: $(VENV)/extension.done
+build: $(VENV)/extension-release.done
+
+# With debug assertions and overflow checks.
+build-checked: $(VENV)/extension-dev.done
 
 build-tests: $(VENV)/pip.done
 	cargo test --workspace --no-run
 
 # TEST="-k wire" passes options to pytest.
-test: build $(VENV)/group-test.done
+test: build-checked $(VENV)/group-test.done
 	cargo test --workspace
 	$(BIN)/pytest $(TEST)
 
-lint: build $(VENV)/group-lint.done $(VENV)/group-ci.done
+lint: build-checked $(VENV)/group-lint.done $(VENV)/group-ci.done
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	cargo fmt --all --check
@@ -60,8 +64,10 @@ $(VENV)/group-%.done: pyproject.toml $(VENV)/pip.done
 	$(BIN)/python -m pip install --quiet --group $*
 	touch $@
 
-$(VENV)/extension.done: $(RUST_SOURCES) $(VENV)/group-build.done
-	$(BIN)/maturin develop --release
+# One build replaces the other.
+$(VENV)/extension-%.done: $(RUST_SOURCES) $(VENV)/group-build.done
+	rm -f $(VENV)/extension-*.done
+	$(BIN)/maturin develop --profile $*
 	touch $@
 
 # Other stream filters, which only the leak-and-delay comparison runs.

@@ -1,10 +1,15 @@
 from importlib.metadata import version
 
 import pytest
-from holdback import __version__
+from holdback import __version__, _core
 
 PEERS = ("hyperscan", "ahocorasick-rs", "regex", "orjson", "httpx-sse", "uvloop")
 LAPS = 5
+
+
+def pytest_sessionstart():
+    if _core.HAS_ASSERTIONS:
+        raise pytest.UsageError("this build has debug assertions; `make build` gives a release")
 
 
 @pytest.fixture(scope="session", params=range(LAPS))

@@ -10,6 +10,7 @@ from ._limits import Limits
 
 __all__ = [
     "FORMATS",
+    "HAS_ASSERTIONS",
     "Account",
     "Budget",
     "CompiledPolicy",
@@ -31,6 +32,7 @@ __all__ = [
 
 __version__: str
 FORMATS: list[str]
+HAS_ASSERTIONS: bool  # a build with debug assertions and overflow checks
 
 _Step: TypeAlias = tuple[Any, Pending | None, str | None]
 
@@ -301,7 +303,7 @@ class Meter:
         """From now on, output that is more than one piece of prose is a list of items."""
 
     def keep_alive(self) -> bytes:
-        """Harmless bytes, if anything is held."""
+        """Bytes that the format's SDK ignores."""
 
     def take_input(self) -> bytes | None:
         """The copy, once. None if none was made, or it did not fit."""
@@ -317,6 +319,8 @@ class Meter:
     def reason(self) -> str | None: ...
     @property
     def text_sent(self) -> bool: ...
+    @property
+    def held_bytes(self) -> int: ...
     @property
     def is_heavy(self) -> bool:
         """Whether `finish` is work for a thread."""

@@ -21,7 +21,7 @@ class Response(NamedTuple):
     received: bytes  # the headers too
 
 
-class Endpoint:
+class GatedEndpoint:
     """It follows no redirect and uses no HTTP proxy, so the key goes only where it was meant to."""
 
     def __init__(self, url: str, headers: Mapping[str, str], timeout: float) -> None:

@@ -10,7 +10,7 @@ import click
 
 from ..testing._cases import CLEAN, LOGPROBS, MARKER, TOOL, TOOL_ARGUMENTS, UNCUT, Case, cases
 from ._common import reading
-from ._endpoint import Endpoint, NoVerdict
+from ._endpoint import GatedEndpoint, NoVerdict
 from ._scripted_upstream import Script, ScriptedUpstream
 
 _EXIT_FAILED = 1
@@ -87,7 +87,7 @@ def verify(
     except ValueError as error:
         raise click.BadParameter(str(error), param_hint="--marker") from None
     try:
-        endpoint = Endpoint(url, _request_headers(api_key, headers), timeout)
+        endpoint = GatedEndpoint(url, _request_headers(api_key, headers), timeout)
     except ValueError as error:
         raise click.BadParameter(str(error), param_hint="URL") from None
     with reading(f"{upstream_host}:{upstream_port}"):
@@ -114,7 +114,7 @@ def _request_headers(api_key: str | None, lines: tuple[str, ...]) -> dict[str, s
 
 
 def _print_table(
-    all_cases: list[Case], endpoint: Endpoint, upstream: ScriptedUpstream
+    all_cases: list[Case], endpoint: GatedEndpoint, upstream: ScriptedUpstream
 ) -> list[str]:
     """Returns the name of each case that failed."""
     width, failed = max(len(case.name) for case in all_cases), []
@@ -132,7 +132,7 @@ def _print_table(
     return failed
 
 
-def _try(case: Case, endpoint: Endpoint, upstream: ScriptedUpstream) -> str | None:
+def _try(case: Case, endpoint: GatedEndpoint, upstream: ScriptedUpstream) -> str | None:
     script = upstream.script = Script(case.chunks)
     # Each prompt is new, so that no cache answers it. Digits might look like personal data.
     word = "".join(secrets.choice(string.ascii_lowercase) for _ in range(10))

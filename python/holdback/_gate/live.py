@@ -114,6 +114,7 @@ class Run:
                     got = await (keep_alive.watch(self._wait) if keep_alive else self._wait())
                 if isinstance(got, BaseException):
                     raise got
+                # Bare output is a step with no unit and no ending.
                 step, chunk = got if type(got) is tuple else ((got, None, None), None)
                 got = None
                 if step is not None:
@@ -132,6 +133,7 @@ class Run:
             raise
         finally:
             relay.is_attended = False
+            # The short cut may do the next read if this loop would only pass its output on.
             is_plain = not (self._outbox or self._is_noted or self._reviewer or relay.meter is None)
             is_ready = keep_alive is None or keep_alive.is_ready
             relay.has_short_cut = is_plain and is_ready and self._state is State.READING
@@ -282,11 +284,14 @@ class Run:
     # What the reader is given.
 
     def _filler(self) -> Any:
+        """A keep-alive, if one is due: the status again, or harmless bytes while text is held."""
         if not (self._keep_alive and self._keep_alive.is_due()) or self._outbox or self.outcome:
             return None
         if self._outbox.status:
             return "status", self._outbox.status, ""
-        return self._state not in (State.INSPECTING, State.STOPPING) and self._meter.keep_alive()
+        if self._state in (State.INSPECTING, State.STOPPING) or not self._meter.held_bytes:
+            return None
+        return self._meter.keep_alive()
 
     async def _hand_over(self) -> Any:
         if len(self._outbox) > 1:

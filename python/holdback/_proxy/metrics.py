@@ -14,7 +14,7 @@ def snapshot_path(folder: Path, process: int) -> Path:
     return folder / f"{process}.prom"
 
 
-class Metrics:
+class Exposition:
     """Workers that share a `folder` leave snapshots there, and label their series `worker`."""
 
     def __init__(self, folder: Path | None) -> None:

@@ -24,7 +24,7 @@ from .._policy import Policy
 from ..proxy import Proxy
 from ..routing import Choice, Request
 from .allocator import return_large_blocks
-from .metrics import Metrics
+from .metrics import Exposition
 
 log = logging.getLogger("holdback")
 
@@ -67,7 +67,7 @@ class Plan:
 class Worker:
     def __init__(self, plan: Plan, metrics_folder: Path | None = None) -> None:
         self._plan = plan
-        self._metrics = Metrics(metrics_folder)
+        self._metrics = Exposition(metrics_folder)
         self._root = Gate(
             plan.policies.output, meter_provider=self._metrics.provider, **plan.gate_options
         )

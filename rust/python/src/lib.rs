@@ -1,9 +1,13 @@
 //! `holdback._core`: the core, for Python. `python/holdback/_core.pyi` documents it.
 
+#![deny(unsafe_code)]
+#![warn(clippy::undocumented_unsafe_blocks)]
+
 mod awaitables;
 mod budget;
 mod convert;
 mod errors;
+#[allow(unsafe_code)]
 mod gil_cell;
 mod guards;
 mod meter;
@@ -36,8 +40,10 @@ mod _core {
 
     #[pymodule_init]
     fn init(module: &Bound<'_, PyModule>) -> PyResult<()> {
+        crate::gil_cell::require_gil(module.py())?;
         crate::errors::report_panics_by_place();
         module.add("__version__", env!("CARGO_PKG_VERSION"))?;
+        module.add("HAS_ASSERTIONS", cfg!(debug_assertions))?;
         module.add("FORMATS", Vec::from_iter(Format::all().map(|format| format.name)))
     }
 }

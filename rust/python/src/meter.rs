@@ -240,9 +240,7 @@ impl Meter {
     }
 
     fn keep_alive(&self, py: Python) -> PyResult<&'static [u8]> {
-        let metered = self.cell.get(py)?;
-        let session = metered.core();
-        Ok(if session.held_bytes() > 0 { session.keep_alive().as_bytes() } else { b"" })
+        Ok(self.cell.get(py)?.core().keep_alive().as_bytes())
     }
 
     fn take_input<'py>(&self, py: Python<'py>) -> PyResult<Option<Bound<'py, PyBytes>>> {
@@ -278,6 +276,11 @@ impl Meter {
     #[getter]
     fn text_sent(&self, py: Python) -> PyResult<bool> {
         Ok(self.cell.get(py)?.core().text_sent())
+    }
+
+    #[getter]
+    fn held_bytes(&self, py: Python) -> PyResult<usize> {
+        Ok(self.cell.get(py)?.core().held_bytes())
     }
 
     #[getter]

@@ -1,6 +1,6 @@
 //! The choices of a response, and the verdict that their finish reasons add up to.
 
-use super::pending::NextPiece;
+use super::piece::NextPiece;
 use crate::reason::{Reason, Result, require};
 use crate::release::{ChannelId, Finish, FinishKind};
 

@@ -14,6 +14,7 @@ mod intake;
 mod outbox;
 mod parts;
 mod pending;
+mod piece;
 mod queue;
 mod stream;
 mod template;

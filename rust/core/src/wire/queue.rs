@@ -4,7 +4,8 @@ use std::collections::VecDeque;
 
 use super::framing::Framing;
 use super::outbox::Outbox;
-use super::pending::{PendingEvent, Piece};
+use super::pending::PendingEvent;
+use super::piece::Piece;
 use super::tracker::Tracker;
 use crate::growth::reservation;
 use crate::reason::{Reason, Result, require};

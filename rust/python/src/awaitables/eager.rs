@@ -1,4 +1,5 @@
 //! Stepping an awaitable in one task under the name of another, as asyncio starts an eager task.
+//! `_gate/keep_alive.py` says why.
 
 use pyo3::prelude::*;
 use pyo3::types::PyIterator;
@@ -11,12 +12,16 @@ use super::tasks;
 #[pyclass(module = "holdback._core")]
 pub struct Eager {
     event_loop: Py<PyAny>,
+    /// The helper, which the work takes for the current task.
     pub(super) task: Py<PyAny>,
     #[pyo3(get)]
     nap: Option<Py<Nap>>,
     is_taken_over: Py<PyAny>,
+    /// What the reader gets once the helper has the work.
     taken_over: Py<PyAny>,
+    /// The task that really steps the work.
     pub(super) reader: Option<Py<PyAny>>,
+    /// The suspended work and the future that it waits for, for the helper to go on with.
     #[pyo3(get)]
     work: Option<Py<PyIterator>>,
     #[pyo3(get)]
@@ -48,6 +53,7 @@ impl Eager {
         if awaited.is_none() { Ok(Next(awaited)) } else { Self::doze(slf, &awaited).map(Next) }
     }
 
+    /// Returns what it replaces, since dropping that can run Python while this is borrowed.
     fn suspend(
         slf: &Bound<Self>,
         work: Option<&Bound<PyIterator>>,

@@ -17,28 +17,36 @@ use crate::meter::Meter;
 #[pyclass(module = "holdback._core")]
 #[derive(Default)]
 pub struct Relay {
+    /// The source's `__anext__`.
     #[pyo3(get, set)]
     next_chunk: Option<Py<PyAny>>,
+    /// Instead of that, on a strand: it is yielded for the caller's thread to call.
     #[pyo3(get, set)]
     blocking_read: Option<Py<PyAny>>,
+    /// Says what it means that a read raised or was interrupted.
     #[pyo3(get, set)]
     cut_short: Option<Py<PyAny>>,
+    /// None on a strand, where no task reads.
     #[pyo3(get, set)]
     event_loop: Option<Py<PyAny>>,
+    /// Without one, chunks are returned as they are.
     #[pyo3(get, set)]
     pub(super) meter: Option<Py<Meter>>,
     #[pyo3(get, set)]
     pub(super) eager: Option<Py<Eager>>,
     #[pyo3(get, set)]
     is_interrupted: bool,
+    /// Set by the attempt's loop while its next wait would be this relay's, and nothing else.
     #[pyo3(get, set)]
     pub(super) has_short_cut: bool,
+    /// The task that is in a read, and its count of cancellations when that began.
     #[pyo3(get)]
     reader: Option<Py<PyAny>>,
     #[pyo3(get)]
     cancelling: usize,
     /// The source's awaitable, unless the read is a blocking one, and when it began.
     read: Option<(Option<Py<PyIterator>>, Instant)>,
+    /// Since when a reader has been inside the attempt, which admits one at a time.
     pub(super) attended_since: Option<Instant>,
 }
 

@@ -17,8 +17,11 @@ use super::relay::Relay;
 #[pyclass(module = "holdback._core")]
 pub struct ShortCut {
     relay: Py<Relay>,
+    /// The attempt's loop.
     plain_path: Py<PyAny>,
+    /// Makes an `Event` of the relay's output.
     wrap: Option<Py<PyAny>>,
+    /// For a strand: each result is yielded, so that one object serves the whole response.
     repeats: bool,
     is_reading: bool,
     in_plain_path: Option<Py<PyIterator>>,

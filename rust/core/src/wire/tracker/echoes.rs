@@ -6,7 +6,7 @@ use crate::reason::{Reason, Result, require};
 use crate::release::{ChannelId, Purpose, split_halves};
 use crate::wire::claims::{Novelty, TextClaim};
 use crate::wire::parts::{Part, digest};
-use crate::wire::pending::Piece;
+use crate::wire::piece::Piece;
 
 /// How many of an event's latest pieces a copy is compared with.
 const MAX_ORIGINALS: usize = 16;

@@ -11,7 +11,8 @@ use crate::wire::calls::CallId;
 use crate::wire::claims::{Field, Key, TextClaim};
 use crate::wire::format::{Format, Trait};
 use crate::wire::parts::{Part, PartId, digest};
-use crate::wire::pending::{PendingEvent, Piece};
+use crate::wire::pending::PendingEvent;
+use crate::wire::piece::Piece;
 
 pub(crate) struct EventReader<'a, 'r> {
     pub(super) format: &'a Format,
