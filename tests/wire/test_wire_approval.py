@@ -162,18 +162,22 @@ def test_fields_that_copy_each_other_and_then_part(unit, has_template):
     rng = random.Random(f"{unit} {has_template}")
     everywhere, parted = [*COPIES, "reasoning_content", "content", "odd"], 0
     for _ in range(150):
-        writer, events, alone = Writer(rng), [], set()
+        writer, events, alone = Writer(rng), [], {}
         for _ in range(rng.randint(2, 4)):
             names = set(rng.sample(everywhere, rng.choice([1, 1, 2, 3])))
-            alone |= names & COPIES.keys() if len(names) == 1 else set()
+            pieces = writer.pieces()
+            if len(names) == 1:
+                alone = dict.fromkeys(names & COPIES.keys(), pieces[0]) | alone
             names |= {"logprobs"} if rng.random() < 0.2 else set()
-            for piece in writer.pieces():
+            for piece in pieces:
                 events.append(chat_event(piece, names, "c" if has_template else str(len(events))))
         redacts = rng.random() < 0.5
         approver = Approver(gated(NOTHING, CHAT, unit), rng, redacts=redacts)
         found = fields(CHAT, approver.run(events + STOP))
-        for name in () if redacts else alone:
-            assert joined(found[COPIES[name]]) in approver.approved.values()
+        for name, first_own_piece in () if redacts else alone.items():
+            # What it only repeated before that was offered in the original's channel.
+            [offered] = (text for text in approver.approved.values() if first_own_piece in text)
+            assert joined(found[COPIES[name]]).endswith(offered)
             parted += 1
     assert parted > 30
 

@@ -3,6 +3,7 @@
 import json
 
 import pytest
+from holdback import Limits
 from wire_client import read, spelled_in
 from wire_kit import (
     BLOCK,
@@ -288,3 +289,10 @@ def test_anthropics_events_without_text_may_come_anywhere(name):
     events = stream("anthropic", text("Fine."))
     data = b"".join(typed(name) + event for event in events) + typed(name)
     assert run(NOTHING, "anthropic", data) == (data, "released")
+
+
+@pytest.mark.parametrize("format", FORMATS)
+def test_a_providers_error_reaches_the_client_even_if_it_is_too_large_to_hold(format):
+    events = [*unfinished(format, text("Hi. ")), provider_error(format, "x" * 1000)]
+    output, reason = run(NOTHING, format, events, limits=Limits(max_held_bytes=1000))
+    assert (reason, read(format, output).error is not None) == ("upstream_error", True)

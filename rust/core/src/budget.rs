@@ -13,6 +13,8 @@ const TURN: isize = 64 * 1024;
 /// What a chunk costs besides its length, and what a unit costs.
 const CHUNK_COST: isize = 64;
 const UNIT_COST: isize = 256;
+/// Held text has been inspected, so finishing copies this much of it in a turn.
+const HELD_IN_A_TURN: usize = 256 * 1024;
 
 /// The sums of all open accounts. Only an `Account` changes them, from any thread.
 #[derive(Default)]
@@ -129,23 +131,15 @@ pub struct Meter {
 
 impl Meter {
     pub fn new(account: Account, is_slow: bool) -> Self {
-        let (retained, copies, credit, in_review, next_unit) = (0, Some(0), TURN, None, None);
-        Self {
-            account,
-            retained,
-            copies,
-            is_input_over: false,
-            is_slow,
-            credit,
-            in_review,
-            next_unit,
-        }
+        let (retained, is_input_over, in_review, next_unit) = Default::default();
+        let (copies, credit) = (Some(0), TURN);
+        Self { account, retained, copies, is_input_over, is_slow, credit, in_review, next_unit }
     }
 
     /// Pays for a chunk, unless the turn is over or the chunk is work for a thread.
     #[inline]
     pub fn spend_on_chunk(&mut self, session: &Session, bytes: usize) -> bool {
-        // Any chunk can complete an answer, whose cost grows with what is held.
+        // Any chunk can complete an answer, which costs a little for each byte that is held.
         let cost = bytes.cast_signed() + CHUNK_COST;
         let is_light = cost + (session.held_bytes() / 64).cast_signed() <= TURN
             && (session.takes_text() || !self.is_slow);
@@ -166,7 +160,7 @@ impl Meter {
 
     /// Whether finishing is work for a thread.
     pub fn is_heavy(&self, session: &Session) -> bool {
-        self.is_slow || session.held_bytes().cast_signed() > 4 * TURN
+        self.is_slow || session.held_bytes() > HELD_IN_A_TURN
     }
 
     /// Whether no more text is to come.
@@ -176,7 +170,8 @@ impl Meter {
 
     /// Charges a chunk that waits for a thread, unless the session will refuse it unread.
     pub fn reserve(&mut self, session: &Session, bytes: usize) -> Result<()> {
-        let is_read = session.reason().is_none() && bytes <= session.limits().max_total_bytes;
+        let limit = session.response.options.limits.max_total_bytes;
+        let is_read = session.reason().is_none() && bytes <= limit;
         if is_read { self.charge(session, bytes) } else { Ok(()) }
     }
 
@@ -201,9 +196,9 @@ impl Meter {
     pub fn commit(
         &mut self,
         session: &mut Session,
-        redactions: &[Redaction],
-    ) -> std::result::Result<(), CommitError> {
-        session.commit(self.in_review.take().ok_or(CommitError::OutOfOrder)?, redactions)
+        spans: &[Redaction],
+    ) -> Result<(), CommitError> {
+        session.commit(self.in_review.take().ok_or(CommitError::OutOfOrder)?, spans)
     }
 
     /// Call it once the output has been taken, which until then counts as held.

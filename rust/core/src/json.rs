@@ -6,7 +6,8 @@ use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::ops::Range;
 
-use serde::de::{Deserializer as _, IgnoredAny, Visitor};
+use serde::de::IgnoredAny;
+use serde_bytes::ByteBuf;
 
 use crate::reason::{Reason, Result, require};
 
@@ -16,7 +17,7 @@ const MAX_DEPTH: usize = 128;
 pub(crate) type NodeId = u32;
 pub(crate) const ROOT: NodeId = 0;
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 struct Node {
     start: u32,
     end: u32,
@@ -67,12 +68,8 @@ impl<'a> Document<'a> {
                 },
                 _ => at += bytes[at..].iter().take_while(|byte| continues_scalar(**byte)).count(),
             }
-            nodes.push(Node {
-                start: start as u32,
-                end: at as u32,
-                after: nodes.len() as NodeId + 1,
-                has_escapes,
-            });
+            let after = nodes.len() as NodeId + 1;
+            nodes.push(Node { start: start as u32, end: at as u32, after, has_escapes });
         }
         Ok(Self { text, nodes })
     }
@@ -121,8 +118,7 @@ pub(crate) struct Json<'a> {
 
 impl<'a> Json<'a> {
     fn node(self) -> Node {
-        let missing = Node { start: 0, end: 0, after: 0, has_escapes: false };
-        self.document.nodes.get(self.id as usize).copied().unwrap_or(missing)
+        self.document.nodes.get(self.id as usize).copied().unwrap_or_default()
     }
 
     pub fn span(self) -> Range<usize> {
@@ -264,19 +260,7 @@ impl<'a> Json<'a> {
 
 /// Decodes a string literal to WTF-8.
 pub(crate) fn decode_string(literal: &[u8]) -> Option<Vec<u8>> {
-    struct Bytes;
-    impl Visitor<'_> for Bytes {
-        type Value = Vec<u8>;
-
-        fn expecting(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
-            formatter.write_str("a string")
-        }
-
-        fn visit_bytes<E>(self, bytes: &[u8]) -> std::result::Result<Vec<u8>, E> {
-            Ok(bytes.to_vec())
-        }
-    }
-    serde_json::Deserializer::from_slice(literal).deserialize_bytes(Bytes).ok()
+    serde_json::from_slice(literal).ok().map(ByteBuf::into_vec)
 }
 
 /// `text` as a string literal. Unicode's line separators are escaped, as some clients split on them.

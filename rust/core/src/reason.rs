@@ -31,10 +31,6 @@ impl Reason {
     pub fn code(self) -> &'static str {
         self.into()
     }
-
-    pub fn from_code(code: &str) -> Option<Self> {
-        code.parse().ok()
-    }
 }
 
 /// Turns a panic into a failure. The caller must not go on with what `work` was changing.

@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use crate::reason::{Reason, Result, contain_panic, require};
 use crate::release::{
-    CommitError, Finish, FinishKind, Halves, Item, Limits, Options, Pending, Purpose, Redaction,
-    Response, Unit, split_halves,
+    CommitError, Finish, FinishKind, Halves, Item, Options, Pending, Purpose, Redaction, Response,
+    Unit, split_halves,
 };
 use crate::rule::ChannelKind;
 use crate::wire::{Format, Wire, any_finish};
@@ -37,7 +37,7 @@ enum Phase {
 }
 
 pub struct Session {
-    response: Response,
+    pub(crate) response: Response,
     wire: Option<Box<Wire>>,
     phase: Phase,
     /// How a source of plain text finished.
@@ -352,10 +352,6 @@ impl Session {
         let (response, wire) = (&self.response, self.wire.as_ref());
         let approved = response.output.as_ref().map_or(0, |output| output.text.len());
         approved + wire.map_or(response.held_bytes(), |wire| wire.held_bytes(response))
-    }
-
-    pub(crate) fn limits(&self) -> Limits {
-        self.response.options.limits
     }
 
     pub fn bytes_inspected(&self) -> usize {

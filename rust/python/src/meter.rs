@@ -33,13 +33,19 @@ impl Metered {
     }
 
     #[inline]
-    fn push<'py>(&mut self, chunk: &Bound<'py, PyAny>) -> PyResult<PyStep<'py>> {
+    fn note_input(&mut self, chunk: &Bound<PyAny>) -> PyResult<()> {
         if let Some(on_input) = &self.on_input {
             on_input.call1(chunk.py(), (PyBytes::new(chunk.py(), &utf8_of(chunk)?),))?;
         }
         if let (Some(input), Some(copies)) = (&mut self.input, &mut self.meter.copies) {
             *copies += input.add(chunk)?;
         }
+        Ok(())
+    }
+
+    #[inline]
+    fn push<'py>(&mut self, chunk: &Bound<'py, PyAny>) -> PyResult<PyStep<'py>> {
+        self.note_input(chunk)?;
         let output = self.session.push(chunk)?;
         self.step(output)
     }
@@ -171,8 +177,13 @@ impl Meter {
 
     #[pyo3(signature = (chunk, /))]
     fn reserve(&self, chunk: &Bound<PyAny>) -> PyResult<Option<&'static str>> {
-        let Metered { meter, session, .. } = &mut *self.cell.get(chunk.py())?;
-        Ok(refusal(meter.reserve(&session.0.session, chunk.len()?)))
+        let metered = &mut *self.cell.get(chunk.py())?;
+        let reserved = metered.meter.reserve(&metered.session.0.session, chunk.len()?);
+        if reserved.is_err() {
+            metered.input = None; // a copy without the chunk would mislead
+            metered.note_input(chunk)?;
+        }
+        Ok(refusal(reserved))
     }
 
     #[pyo3(signature = (chunk, owes_verdict, /))]

@@ -119,7 +119,7 @@ impl Session {
         reason: &str,
         retract: bool,
     ) -> PyResult<Bound<'py, PyAny>> {
-        let reason = Reason::from_code(reason).filter(|reason| *reason != Reason::Released);
+        let reason = reason.parse().ok().filter(|reason| *reason != Reason::Released);
         self.0.session.revoke(
             reason.ok_or_else(|| PyValueError::new_err("not the code of a failure"))?,
             retract,

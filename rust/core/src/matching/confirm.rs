@@ -1,7 +1,7 @@
 //! One rule's exact search, run only where a table wakes it.
 
 use super::automata::{
-    AnchoredDfa, Goal, Match, NO_AGE, Probe, Reached, Scratch, Step, Symbol, Thread, UNSET,
+    AnchoredDfa, Goal, Match, NO_AGE, NfaStep, Probe, Reached, Scratch, Symbol, Thread, UNSET,
 };
 use super::compile::{CompiledRule, Context, EDGE, Program};
 use super::text::{Position, Text};
@@ -137,7 +137,7 @@ impl Confirmer {
             if !self.is_idle() || entry.is_some() && !self.decide_start(search, text_ends) {
                 let symbol = Symbol { context: self.context, class, start: self.position, end };
                 let scratch = &mut search.memory.scratch;
-                Step { program, scratch, symbol, exhaustive: false }.run(&self.threads, entry);
+                NfaStep { program, scratch, symbol, exhaustive: false }.run(&self.threads, entry);
                 std::mem::swap(&mut self.threads, &mut scratch.threads);
                 self.best = scratch.matches.first().copied().or(self.best);
                 self.steps += 1;

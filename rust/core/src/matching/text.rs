@@ -74,9 +74,8 @@ impl<'a> Text<'a> {
     /// The byte before `position` and those from there to `end`, if there are such.
     #[inline]
     pub fn bytes_around(self, position: Position, end: usize) -> Option<&'a [u8]> {
-        self.text
-            .as_bytes()
-            .get(position.offset().checked_sub(self.base + 1)?..end.checked_sub(self.base)?)
+        let start = position.offset().checked_sub(self.base + 1)?;
+        self.text.as_bytes().get(start..end.checked_sub(self.base)?)
     }
 
     pub fn up_to(self, end: usize) -> Self {

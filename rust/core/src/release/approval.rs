@@ -115,6 +115,8 @@ impl Approvals {
         debug_assert!(cut.end >= progress.offered && !progress.is_cut_off);
         let unit = Offer { channel, start: std::mem::replace(&mut progress.offered, cut.end), cut };
         progress.outstanding += 1;
+        // The two things that need no commit of their own, if nothing waits before them: a repeat,
+        // whose event waits for the original, and the commas and brackets after an approved record.
         let trails_record = cut.kind == UnitKind::Punctuation && progress.approved > 0;
         if !self.is_gated || progress.outstanding == 1 && (is_repeat || trails_record) {
             return Some(Cleared(unit));

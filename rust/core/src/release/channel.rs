@@ -17,6 +17,10 @@ use crate::rule::ChannelKind;
 
 /// Not counted as held, so that a text of exactly the limit passes with some findings in it.
 const FREE_BOOKKEEPING_BYTES: usize = 256 * 1024;
+const MAX_UNSEEN_BYTES: usize = 4096;
+
+/// Where a channel's units end, and where its text does.
+type Ends = (usize, usize);
 
 /// A channel's place in its response, and what it shares with the others.
 pub(super) struct Shared<'a> {
@@ -40,9 +44,12 @@ pub(crate) struct Channel {
     progress: Progress,
     /// The first half of a surrogate pair, waiting for the second.
     high_surrogate: Option<u16>,
-    /// Up to here the text only repeats other channels', and approvers see it there.
-    repeated_to: usize,
-    /// That text, for approvers to read as context if the channel goes on with text of its own.
+    /// The latest stretch that repeats another channel without a gap. Its findings count there, and
+    /// if it starts the text, approvers see it there.
+    copied: Range<usize>,
+    /// The channel that it repeats, and how far.
+    copied_from: (ChannelId, usize),
+    /// Its last sentence, as context for approvers if the channel goes on with text of its own.
     unseen: String,
     is_closed: bool,
 }
@@ -60,7 +67,8 @@ impl Channel {
             cutter,
             progress: Progress::default(),
             high_surrogate: None,
-            repeated_to: 0,
+            copied: 0..0,
+            copied_from: (0, 0),
             unseen: String::new(),
             is_closed: false,
         }
@@ -79,9 +87,8 @@ impl Channel {
         self.window.end()
     }
 
-    /// How much of the text is not yet part of a unit.
-    pub fn uncut_bytes(&self) -> usize {
-        self.end() - self.progress.offered()
+    pub(super) fn ends(&self) -> Ends {
+        (self.progress.offered(), self.end())
     }
 
     #[inline]
@@ -95,7 +102,7 @@ impl Channel {
 
     /// Whether it has had nothing but other channels' text.
     pub fn only_repeats(&self) -> bool {
-        self.repeated_to > 0 && self.repeated_to == self.end()
+        self.end() > 0 && self.copied == (0..self.end())
     }
 
     #[inline]
@@ -122,16 +129,16 @@ impl Channel {
         let needed_from = pinned_from.min(self.progress.approved());
         let text = if self.is_done() { 0 } else { self.end() - needed_from };
         let units = self.progress.outstanding() * size_of::<Offer>();
-        let bookkeeping = self.edits.bytes() + waiting + units + self.unseen.len();
+        let bookkeeping = self.edits.bytes() + waiting + units;
         text + bookkeeping.saturating_sub(FREE_BOOKKEEPING_BYTES)
     }
 
     /// What it takes to inspect the text.
     #[inline(always)]
     fn parts<'a>(&'a mut self, shared: &'a mut Shared) -> (&'a mut Cutter, &'a Window, Work<'a>) {
-        let Self { kind, repeated_to, .. } = *self;
+        let (kind, copied) = (self.kind, &self.copied);
         let (policy, inspector) = (&*shared.options.policy, &mut *shared.inspector);
-        let work = Work { policy, inspector, kind, repeated_to, edits: &mut self.edits };
+        let work = Work { policy, inspector, kind, copied, edits: &mut self.edits };
         (&mut self.cutter, &self.window, work)
     }
 
@@ -156,10 +163,13 @@ impl Channel {
     #[inline(always)]
     fn offer(&mut self, cut: Cut, shared: &mut Shared) {
         debug_assert!(cut.end <= self.end() && self.edits.cut_at(cut.end) == cut.end);
-        let (start, is_repeat) =
-            (self.progress.offered(), (1..=self.repeated_to).contains(&cut.end));
+        let start = self.progress.offered();
+        let is_repeat = (1..=self.copied.end).contains(&cut.end) && self.copied.start == 0;
         if let Some(unit) = shared.approvals.offer(shared.id, &mut self.progress, cut, is_repeat) {
             if is_repeat && shared.approvals.is_gated() && self.purpose != Purpose::Tokens {
+                if cut.sentences > 0 || self.unseen.len() > MAX_UNSEEN_BYTES {
+                    self.unseen.clear();
+                }
                 let text = self.window.view().slice(start..cut.end);
                 self.edits.render(start, text, &mut self.unseen);
             }
@@ -191,22 +201,31 @@ impl Channel {
     }
 
     /// Appends a piece that may complete a surrogate pair and may begin another. If it repeats
-    /// another channel's piece, `source_uncut` is that channel's `uncut_bytes`.
+    /// the latest piece of another channel, `source` is that channel's id and `Channel::ends`.
     pub(super) fn append_piece(
         &mut self,
         text: &str,
         halves: Halves,
-        source_uncut: Option<usize>,
+        source: Option<(ChannelId, Ends)>,
         shared: &mut Shared,
     ) -> Result<()> {
         let high = self.high_surrogate.take_if(|_| halves.leading_low.is_some());
         let joined = surrogates::join(high, halves.leading_low)?.map(|c| format!("{c}{text}"));
         let text = joined.as_deref().unwrap_or(text);
-        let source_uncut = source_uncut.or((self.purpose == Purpose::Tokens).then_some(0));
-        if let Some(uncut) = source_uncut.filter(|_| self.repeated_to == self.end()) {
-            self.repeated_to += text.len();
-            // Its events wait for both channels, so it must not lag behind the other.
-            self.cutter.hurry_to(self.repeated_to.saturating_sub(uncut));
+        let (start, end) = (self.end(), self.end() + text.len());
+        if let Some((id, (offered, to))) = source {
+            // With a piece left out, or from two sources, a copy spells a text that is new. Only
+            // the `other` copy of the whole delta goes from the reasoning to the answer.
+            let follows = self.copied_from == (id, to.saturating_sub(text.len()))
+                || self.copied_from.0 != id && self.kind == ChannelKind::Other;
+            let from = if follows && self.copied.end == start { self.copied.start } else { start };
+            (self.copied, self.copied_from) = (from..end, (id, to));
+            if from == 0 {
+                // Its events wait for both channels, so it must not lag behind the other.
+                self.cutter.hurry_to(end.saturating_sub(to - offered));
+            }
+        } else if self.purpose == Purpose::Tokens {
+            self.copied = 0..end;
         }
         self.append(text, shared)?;
         let waiting = halves.trailing_high.and_then(|high| self.high_surrogate.replace(high));
@@ -224,7 +243,11 @@ impl Channel {
             require(self.high_surrogate.is_none(), Reason::InvalidEvent)?;
             self.name = name.into();
             self.step(shared, Cutter::finish)?;
-            debug_assert_eq!(self.uncut_bytes(), 0, "a complete text is offered whole");
+            debug_assert_eq!(
+                self.progress.offered(),
+                self.end(),
+                "a complete text is offered whole"
+            );
             self.is_closed = true;
         }
         Ok(())
@@ -242,7 +265,7 @@ impl Channel {
             self.cutter.stop(keep_settled && !self.is_tool_call());
             self.step(shared, |_, _, _| Ok(()))?;
         }
-        if self.uncut_bytes() > 0 || self.high_surrogate.is_some() {
+        if self.progress.offered() < self.end() || self.high_surrogate.is_some() {
             let rest = self.progress.cut_off();
             self.edits.remove(rest.clone());
             self.edits.push(rest, "");

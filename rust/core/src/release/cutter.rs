@@ -121,6 +121,7 @@ impl Cutter {
             Cutting::Immediate => text.end(),
             Cutting::Sentence => self.sentence_end(start, text, edits)?,
             Cutting::Records(records) => return records.cuts.pop_front(),
+            // The one unit is due once, when the text has ended.
             Cutting::Whole(_) | Cutting::Arguments if std::mem::take(&mut self.due_to) != ALL => {
                 return None;
             }

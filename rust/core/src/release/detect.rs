@@ -118,6 +118,7 @@ impl Detectors {
         found.retain(|finding| !self.previewed.contains(finding));
         let holding = found.iter().filter(|finding| work.policy.rules[finding.rule].holds);
         let earliest = holding.map(|finding| finding.start).min().unwrap_or(usize::MAX);
+        // Text that was released when the channel was left cannot be redacted any more.
         let reaches_back = earliest < self.left_at;
         debug_assert!(reaches_back || earliest >= self.settled, "a finding before a hold point");
         work.inspector.disclosed |= reaches_back;

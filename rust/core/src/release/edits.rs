@@ -63,6 +63,12 @@ impl Edits {
         output.push_str(rest);
     }
 
+    pub(super) fn applied_to(&self, whole: &str) -> String {
+        let mut output = String::new();
+        self.render(0, whole, &mut output);
+        output
+    }
+
     /// Takes out the edits that touch `range`.
     pub(super) fn remove(&mut self, range: Range<usize>) -> Vec<Redaction> {
         let ends = Vec::from_iter(self.touching(range).map(|edit| edit.range.end));

@@ -1,17 +1,12 @@
 //! What findings do to one response.
 
+use std::ops::Range;
+
 use super::edits::{Edits, Merger};
 use crate::matching::Finding;
 use crate::policy::{Policy, Tally};
 use crate::reason::{Reason, Result, contain_panic, require};
 use crate::rule::{Action, ChannelKind};
-
-/// Whether findings are news, or repeat text that is counted where it first appears.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Counting {
-    Counted,
-    Repeated,
-}
 
 #[derive(Default)]
 pub(crate) struct Inspector {
@@ -33,8 +28,8 @@ pub(super) struct Work<'a> {
     pub policy: &'a Policy,
     pub inspector: &'a mut Inspector,
     pub kind: ChannelKind,
-    /// Up to here the text only repeats another channel's, where its findings are counted.
-    pub repeated_to: usize,
+    /// This part only repeats other text, where its findings are counted.
+    pub copied: &'a Range<usize>,
     pub edits: &'a mut Edits,
 }
 
@@ -44,7 +39,7 @@ impl Work<'_> {
         let (inspector, mut blocked) = (&mut *self.inspector, false);
         for Finding { start, end, rule } in inspector.found.drain(..) {
             inspector.findings_seen += 1;
-            if end > self.repeated_to {
+            if start < self.copied.start || end > self.copied.end {
                 blocked |= inspector.tally.count(self.policy, rule, self.kind).is_err();
             }
             match self.policy.rules[rule].action {
@@ -73,7 +68,7 @@ impl Inspector {
         policy: &Policy,
         whole: &str,
         kind: ChannelKind,
-        counting: Counting,
+        copied: Range<usize>,
     ) -> Result<Option<String>> {
         debug_assert!(self.found.is_empty());
         if !whole.is_empty() {
@@ -83,21 +78,16 @@ impl Inspector {
             return Ok(None);
         }
         let (merger, edits) = &mut Default::default();
-        let repeated_to = if counting == Counting::Repeated { whole.len() } else { 0 };
-        let mut work = Work { policy, inspector: self, kind, repeated_to, edits };
+        let mut work = Work { policy, inspector: self, kind, copied: &copied, edits };
         work.judge(merger)?;
         work.settle(merger, whole.len());
-        Ok((!edits.is_empty()).then(|| {
-            let mut redacted = String::new();
-            edits.render(0, whole, &mut redacted);
-            redacted
-        }))
+        Ok((!edits.is_empty()).then(|| edits.applied_to(whole)))
     }
 }
 
 impl Policy {
     /// The approved form of a whole text, or nothing if that is the text itself.
     pub fn redact(&self, text: &str, kind: ChannelKind) -> Result<Option<String>> {
-        contain_panic(|| Inspector::default().whole(self, text, kind, Counting::Counted))
+        contain_panic(|| Inspector::default().whole(self, text, kind, 0..0))
     }
 }

@@ -22,7 +22,6 @@ pub(crate) use approval::ChannelId;
 pub(crate) use channel::Channel;
 pub use edits::{Redaction, compose_redactions};
 pub(crate) use finish::{Finish, FinishKind};
-pub(crate) use inspector::Counting;
 pub use options::{Limits, Options};
 pub use output::Item;
 pub(crate) use response::Response;

@@ -3,8 +3,8 @@
 use std::collections::VecDeque;
 use std::ops::Range;
 
-use super::edits::Redaction;
-use super::inspector::{Counting, Work};
+use super::edits::{Edits, Redaction};
+use super::inspector::Work;
 use super::unit::{Cut, UnitKind};
 use crate::json::{self, Document, ValueEnd};
 use crate::matching::Window;
@@ -68,10 +68,8 @@ impl Records {
     fn complete(&mut self, text: &Window, work: &mut Work) -> Result<()> {
         let Some((_, start)) = self.current.take() else { return Ok(()) };
         inspect(&Document::parse(text.view().slice(start..self.read_to))?, start, work)?;
-        self.cuts.push_back(Cut {
-            content_start: Some(start),
-            ..Cut::new(self.read_to, UnitKind::Record)
-        });
+        let cut = Cut::new(self.read_to, UnitKind::Record);
+        self.cuts.push_back(Cut { content_start: Some(start), ..cut });
         (self.needs_separator, self.follows_record) = (true, true);
         Ok(())
     }
@@ -87,7 +85,7 @@ impl Records {
 }
 
 fn redact(text: &str, work: &mut Work) -> Result<Option<String>> {
-    work.inspector.whole(work.policy, text, work.kind, Counting::Counted)
+    work.inspector.whole(work.policy, text, work.kind, 0..0)
 }
 
 /// Inspects each key and value of the record at `start`. A redacted number becomes a string.
@@ -176,11 +174,7 @@ pub(super) fn redact_spans(record: &str, spans: &[Redaction]) -> Result<String> 
 }
 
 fn splice(text: &str, replacements: impl Iterator<Item = (Range<usize>, String)>) -> String {
-    let (mut output, mut copied) = (String::with_capacity(text.len()), 0);
-    for (range, replacement) in replacements {
-        output += &text[copied..range.start];
-        output += &replacement;
-        copied = range.end;
-    }
-    output + &text[copied..]
+    let mut edits = Edits::default();
+    replacements.for_each(|(range, replacement)| edits.push(range, replacement));
+    edits.applied_to(text)
 }

@@ -7,7 +7,7 @@ use super::channel::{Channel, Shared};
 use super::cutter::Cutter;
 use super::edits::Redaction;
 use super::finish::FinishKind;
-use super::inspector::{Counting, Inspector};
+use super::inspector::Inspector;
 use super::options::Options;
 use super::output::Output;
 use super::surrogates::Halves;
@@ -25,7 +25,7 @@ pub struct Pending {
     pub channel_id: usize,
     /// The outgoing text, after redaction.
     pub text: String,
-    /// What precedes it in the channel and was in no unit, since it repeated another channel.
+    /// The sentence before it, if that was in no unit since it repeated another channel.
     pub repeated: String,
     pub sentences: usize,
 }
@@ -87,6 +87,10 @@ impl Response {
         self.approvals.is_end_approved()
     }
 
+    pub fn is_gated(&self) -> bool {
+        self.approvals.is_gated()
+    }
+
     /// `is_first` says that the channel belongs to the choice which a text output delivers.
     pub fn open(
         &mut self,
@@ -133,8 +137,8 @@ impl Response {
         halves: Halves,
         source: Option<ChannelId>,
     ) -> Result<()> {
-        let uncut = source.map(|source| self.channel(source).uncut_bytes());
-        self.update(id, |channel, shared| channel.append_piece(text, halves, uncut, shared))
+        let source = source.map(|source| (source, self.channel(source).ends()));
+        self.update(id, |channel, shared| channel.append_piece(text, halves, source, shared))
     }
 
     pub fn leave(&mut self, id: ChannelId) -> Result<()> {
@@ -147,13 +151,13 @@ impl Response {
     }
 
     /// Inspects a string that stands alone. Returns it redacted, or nothing if it passes.
-    pub fn inspect(
-        &mut self,
-        text: &str,
-        kind: ChannelKind,
-        counting: Counting,
-    ) -> Result<Option<String>> {
-        self.inspector.whole(&self.options.policy, text, kind, counting)
+    pub fn inspect(&mut self, text: &str, kind: ChannelKind) -> Result<Option<String>> {
+        self.inspector.whole(&self.options.policy, text, kind, 0..0)
+    }
+
+    /// As `inspect`, for text whose findings are counted where it first appears.
+    pub fn inspect_again(&mut self, text: &str, kind: ChannelKind) -> Result<Option<String>> {
+        self.inspector.whole(&self.options.policy, text, kind, 0..text.len())
     }
 
     /// Fails unless something may still leave after such a finish.

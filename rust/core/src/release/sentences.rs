@@ -88,9 +88,7 @@ impl Sentences {
 
     /// The offset before which the text is not needed again.
     pub fn retain_from(&self, custom: Option<&Engine>) -> usize {
-        self.custom
-            .as_ref()
-            .zip(custom)
-            .map_or(self.read_to, |(matcher, engine)| matcher.retain_from(engine))
+        let custom = self.custom.as_ref().zip(custom);
+        custom.map_or(self.read_to, |(matcher, engine)| matcher.retain_from(engine))
     }
 }

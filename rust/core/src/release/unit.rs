@@ -43,7 +43,7 @@ impl Purpose {
     }
 }
 
-/// A whole word, since copying the padding in a `Cut` costs a small delta 3% of its time.
+/// What a unit is. It fills a word, since copying padding in a `Cut` costs a small delta 3%.
 #[repr(usize)]
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum UnitKind {

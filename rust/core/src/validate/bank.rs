@@ -6,9 +6,7 @@ use super::digits::{Symbols, all_same, are_digits, character, number, passes_luh
 pub fn credit_card(value: &str) -> bool {
     let symbols = Symbols::of(value);
     let digits = symbols.digits();
-    let Some(prefix) = digits.get(..4) else {
-        return false;
-    };
+    let Some(prefix) = digits.get(..4) else { return false };
     let length = digits.len();
     let issued = match number(prefix) {
         1800 | 2131 => length == 15,                        // early JCB
@@ -27,9 +25,7 @@ pub fn credit_card(value: &str) -> bool {
 /// ISO 13616: the country's length, and a remainder of 1 modulo 97.
 pub fn iban(value: &str) -> bool {
     let symbols = Symbols::of(value);
-    let Some((head, account)) = symbols.all().split_first_chunk::<4>() else {
-        return false;
-    };
+    let Some((head, account)) = symbols.all().split_first_chunk::<4>() else { return false };
     if iban_length([character(head[0]), character(head[1])]) != Some(symbols.all().len()) {
         return false;
     }

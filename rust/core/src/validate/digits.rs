@@ -1,35 +1,27 @@
 //! A value without its separators, and the arithmetic that check digits share.
 
-const CAPACITY: usize = 64;
+use arrayvec::ArrayVec;
 
 /// The letters and digits of a value as numbers: 0 to 9, then A or a as 10, up to Z as 35.
-pub struct Symbols {
-    values: [u8; CAPACITY],
-    length: usize,
-}
+#[derive(Default)]
+pub struct Symbols(ArrayVec<u8, 64>);
 
 impl Symbols {
     /// Empty if the value is too long to be an identifier or is not ASCII.
     pub fn of(value: &str) -> Self {
-        let mut symbols = Self { values: [0; CAPACITY], length: 0 };
+        let mut symbols = Self::default();
         for byte in value.bytes() {
             match char::from(byte).to_digit(36) {
-                Some(symbol) if symbols.length < CAPACITY => {
-                    symbols.values[symbols.length] = symbol as u8;
-                    symbols.length += 1;
-                }
+                Some(symbol) if !symbols.0.is_full() => symbols.0.push(symbol as u8),
                 None if byte.is_ascii() => {}
-                _ => {
-                    symbols.length = 0;
-                    break;
-                }
+                _ => return Self::default(),
             }
         }
         symbols
     }
 
     pub fn all(&self) -> &[u8] {
-        &self.values[..self.length]
+        &self.0
     }
 
     /// Empty if there is a letter among them.
@@ -83,10 +75,8 @@ pub fn is_date(month: u64, day: u64) -> bool {
 pub fn passes_luhn(digits: &[u8]) -> bool {
     const DOUBLED: [u8; 10] = [0, 2, 4, 6, 8, 1, 3, 5, 7, 9];
     let from_right = digits.iter().rev().enumerate();
-    let sum: u32 = from_right
-        .map(|(place, &digit)| if place % 2 == 1 { DOUBLED[usize::from(digit)] } else { digit })
-        .map(u32::from)
-        .sum();
+    let term = |place, digit| if place % 2 == 1 { DOUBLED[usize::from(digit)] } else { digit };
+    let sum: u32 = from_right.map(|(place, &digit)| u32::from(term(place, digit))).sum();
     digits.len() > 1 && sum.is_multiple_of(10)
 }
 

@@ -41,9 +41,7 @@ pub fn br_cpf(value: &str) -> bool {
 pub fn cn_resident_id(value: &str) -> bool {
     const WEIGHTS: [u8; 17] = [7, 9, 10, 5, 8, 4, 2, 1, 6, 3, 7, 9, 10, 5, 8, 4, 2];
     let symbols = Symbols::of(value);
-    let Some((d, &[check])) = symbols.all().split_at_checked(17) else {
-        return false;
-    };
+    let Some((d, &[check])) = symbols.all().split_at_checked(17) else { return false };
     are_digits(d)
         && matches!(number(&d[..2]), 11..=15 | 21..=23 | 31..=37 | 41..=46 | 50..=54 | 61..=65 | 71 | 81..=83)
         && (1900..2100).contains(&number(&d[6..10]))
@@ -66,9 +64,7 @@ pub fn de_tax_id(value: &str) -> bool {
 /// The DNI, and the NIE, whose X, Y or Z stands for 0, 1 or 2.
 pub fn es_dni(value: &str) -> bool {
     let symbols = Symbols::of(value);
-    let &[first, ref rest @ .., check] = symbols.all() else {
-        return false;
-    };
+    let &[first, ref rest @ .., check] = symbols.all() else { return false };
     let first = first.checked_sub(letter(b'X')).unwrap_or(first);
     first < 10
         && rest.len() == 7
@@ -79,9 +75,7 @@ pub fn es_dni(value: &str) -> bool {
 pub fn fi_hetu(value: &str) -> bool {
     let symbols = Symbols::of(value);
     // The sign of the century is a letter or a separator.
-    let (10 | 11, all) = (symbols.all().len(), symbols.all()) else {
-        return false;
-    };
+    let (10 | 11, all) = (symbols.all().len(), symbols.all()) else { return false };
     let (date, serial, check) = (&all[..6], &all[all.len() - 4..all.len() - 1], all[all.len() - 1]);
     are_digits(date)
         && are_digits(serial)
@@ -90,9 +84,7 @@ pub fn fi_hetu(value: &str) -> bool {
 }
 
 pub fn fr_nir(value: &str) -> bool {
-    let Ok(mut d) = <[u8; 15]>::try_from(Symbols::of(value).all()) else {
-        return false;
-    };
+    let Ok(mut d) = <[u8; 15]>::try_from(Symbols::of(value).all()) else { return false };
     // Corsica's departments 2A and 2B count as 19 and 18.
     if d[5] == 2 && (letter(b'A')..=letter(b'B')).contains(&d[6]) {
         (d[5], d[6]) = (1, 9 - (d[6] - letter(b'A')));
@@ -112,14 +104,10 @@ pub fn it_fiscal_code(value: &str) -> bool {
         23,
     ];
     let symbols = Symbols::of(value);
-    let Some((body, &[check])) = symbols.all().split_at_checked(15) else {
-        return false;
-    };
+    let Some((body, &[check])) = symbols.all().split_at_checked(15) else { return false };
     let ranks = body.iter().map(|&symbol| symbol.checked_sub(10).unwrap_or(symbol));
-    let sum: u32 = ranks
-        .enumerate()
-        .map(|(at, rank)| u32::from(if at % 2 == 0 { ODD_PLACE[usize::from(rank)] } else { rank }))
-        .sum();
+    let term = |at, rank| if at % 2 == 0 { ODD_PLACE[usize::from(rank)] } else { rank };
+    let sum: u32 = ranks.enumerate().map(|(at, rank)| u32::from(term(at, rank))).sum();
     sum % 26 + 10 == u32::from(check)
 }
 
@@ -157,9 +145,7 @@ pub fn se_personnummer(value: &str) -> bool {
 /// The NRIC and the FIN.
 pub fn sg_nric(value: &str) -> bool {
     let symbols = Symbols::of(value);
-    let &[series, ref d @ .., check] = symbols.all() else {
-        return false;
-    };
+    let &[series, ref d @ .., check] = symbols.all() else { return false };
     let (table, offset) = match character(series) {
         b'S' => (b"JZIHGFEDCBA", 0),
         b'T' => (b"JZIHGFEDCBA", 4),

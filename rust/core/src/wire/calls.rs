@@ -5,7 +5,7 @@ use rustc_hash::FxHashMap;
 use super::claims::Key;
 use crate::json::ValueEnd;
 use crate::reason::{Reason, Result, require};
-use crate::release::{ChannelId, Counting, Purpose, Response};
+use crate::release::{ChannelId, Purpose, Response};
 use crate::rule::ChannelKind;
 
 pub(super) type CallId = usize;
@@ -118,9 +118,8 @@ impl Calls {
         end_with_choice: bool,
         is_normal: impl Fn(u32) -> bool,
     ) -> Result<()> {
-        for call in
-            self.all.iter_mut().filter(|call| matches!(call.stage, Stage::Open | Stage::Doubtful))
-        {
+        let waits = |call: &&mut Call| matches!(call.stage, Stage::Open | Stage::Doubtful);
+        for call in self.all.iter_mut().filter(waits) {
             if is_normal(call.choice) {
                 require(end_with_choice || call.stage == Stage::Doubtful, Reason::Incomplete)?;
                 call.close(response)?;
@@ -168,7 +167,7 @@ impl Call {
 
     fn close(&mut self, response: &mut Response) -> Result<()> {
         self.stage = Stage::Closed;
-        let redacted_name = response.inspect(&self.name, ChannelKind::Tool, Counting::Repeated)?;
+        let redacted_name = response.inspect_again(&self.name, ChannelKind::Tool)?;
         require(redacted_name.is_none() || !self.name_is_joined, Reason::Blocked)?;
         // A call without arguments is still a unit to approve and deliver.
         if self.channels.is_empty() && !self.is_echo && !self.name.is_empty() {

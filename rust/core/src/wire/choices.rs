@@ -49,12 +49,8 @@ impl Choices {
     }
 
     pub fn worst_kind(&self) -> FinishKind {
-        let kinds = self.all.iter().map(|choice| choice.finish.unwrap_or(Finish::UNKNOWN).kind);
-        if self.has_failed {
-            FinishKind::Failed
-        } else {
-            kinds.max().unwrap_or(FinishKind::Unknown)
-        }
+        let worst = self.all.iter().map(|it| it.finish.unwrap_or(Finish::UNKNOWN).kind).max();
+        if self.has_failed { FinishKind::Failed } else { worst.unwrap_or(FinishKind::Unknown) }
     }
 
     pub fn worst_finish(&self) -> Option<Finish> {

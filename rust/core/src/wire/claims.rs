@@ -100,10 +100,8 @@ pub(super) enum Claim<'a> {
     },
     CallName(Json<'a>),
     EndCall(CallEnd),
-    Tokens {
-        node: Json<'a>,
-        streamed: bool,
-    },
+    /// Logprobs or token ids, and whether they are of this event's own piece.
+    Tokens(Json<'a>, bool),
     Quote(NodeId),
     Remove(NodeId),
     NonText,
@@ -238,12 +236,12 @@ impl<'a> Claims<'a> {
 
     /// Logprobs or token ids of this event's own piece.
     pub fn tokens(&mut self, node: Json<'a>) {
-        self.claim(node, || Claim::Tokens { node, streamed: true });
+        self.claim(node, || Claim::Tokens(node, true));
     }
 
     /// Logprobs or token ids of earlier text.
     pub fn summary_tokens(&mut self, node: Json<'a>) {
-        self.claim(node, || Claim::Tokens { node, streamed: false });
+        self.claim(node, || Claim::Tokens(node, false));
     }
 
     /// An excerpt of the model's text, from anywhere in it. It is emptied if anything was edited.

@@ -135,6 +135,7 @@ impl Intake {
         }
         self.check_tail()?;
         let is_clean = labels_are_clean && findings_before == response.inspector.findings_seen;
+        // A template's events skip all of the above, so this one must have needed none of it.
         if let ([piece], Some(part)) = (&pending.pieces[..], last_part)
             && is_clean
             && pending.is_plain()

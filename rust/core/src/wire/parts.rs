@@ -39,7 +39,7 @@ pub(super) struct Part {
     pub digest: u64,
     /// False if its text first came in an echo.
     pub has_deltas: bool,
-    /// The channel that the part should have repeated, if it is an echo that does not.
+    /// The channel that the part repeats, or should have, if it cannot be edited to match.
     pub differs_from: Option<ChannelId>,
 }
 

@@ -52,10 +52,6 @@ pub(super) struct PendingEvent {
 }
 
 impl PendingEvent {
-    pub fn of_piece(piece: Piece) -> Self {
-        Self { pieces: vec![piece], ..Self::default() }
-    }
-
     /// Has `node` edited as the `part` that it spells.
     pub fn add_echo(&mut self, node: NodeId, part: &Part) {
         let (halves, range) = (Halves::default(), part.range.clone());

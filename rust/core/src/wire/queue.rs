@@ -35,7 +35,9 @@ impl Wait {
     fn send(self, frame: &[u8], from: &Response, tracker: &Tracker, to: &mut Outbox) -> Result<()> {
         let event = match self {
             Self::Event(event) => *event,
-            Self::Piece(piece) if piece.is_edited(from) => PendingEvent::of_piece(piece),
+            Self::Piece(piece) if piece.is_edited(from) => {
+                PendingEvent { pieces: vec![piece], ..Default::default() }
+            }
             Self::Piece(_) | Self::Nothing => {
                 to.text_sent |= matches!(self, Self::Piece(_));
                 to.send(frame);
@@ -113,8 +115,7 @@ impl Queue {
             wait.send(frame, response, tracker, &mut self.outbox)?;
             return self.check_room(0, response);
         }
-        let limit = response.options.limits.max_held_bytes;
-        require(self.queued_bytes() + frame.len() <= limit, Reason::TooLarge)?;
+        // It is queued before its size is checked: a provider's own failure leaves whatever its size.
         self.bytes.reserve_exact(reservation(self.bytes.len(), self.bytes.capacity(), frame.len()));
         self.bytes.extend_from_slice(frame);
         match (self.events.back_mut(), &wait) {

@@ -61,9 +61,9 @@ impl Wire {
             None => {
                 let blank_bytes = self.preamble.len() + input.len();
                 require(blank_bytes <= response.options.limits.max_event_bytes, Reason::TooLarge)?;
-                return queue
-                    .check_room(blank_bytes, response)
-                    .map(|()| self.preamble.extend(input));
+                queue.check_room(blank_bytes, response)?;
+                self.preamble.extend(input);
+                return Ok(());
             }
         };
         self.framer = Some(Framer::new(queue.outbox.framing));
@@ -113,11 +113,8 @@ impl Wire {
         if queue.outbox.framing == Framing::Document && !*expects_body && !*has_started {
             queue.outbox.framing = format.framing;
         }
-        let event = queue
-            .outbox
-            .framing
-            .error_event(format.error_name, &error.replace("$details", &details));
-        queue.outbox.send(&event);
+        let payload = error.replace("$details", &details);
+        queue.outbox.send(&queue.outbox.framing.error_event(format.error_name, &payload));
     }
 
     #[inline]

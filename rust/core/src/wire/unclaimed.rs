@@ -9,7 +9,7 @@ use super::claims::Mark;
 use super::framing::{Envelope, Framing, Payload};
 use crate::json::{self, Changes, Document, Json};
 use crate::reason::{Reason, Result, require};
-use crate::release::{Counting, Response};
+use crate::release::Response;
 use crate::rule::ChannelKind;
 
 /// The keys of the providers' schemas. Any other key may be text, and is inspected.
@@ -115,26 +115,22 @@ impl Unclaimed<'_> {
         let text = leaf.text();
         let has_escapes = text.starts_with(['{', '[']) && text.contains('\\');
         let redacted = match has_escapes.then(|| Document::parse(&text)) {
-            Some(Ok(document)) => self.inspect_json_text(&document, kind)?,
-            _ => self.response.inspect(&text, kind, Counting::Counted)?,
+            Some(Ok(document)) => self.inspect_json(&document, kind)?,
+            _ => self.response.inspect(&text, kind)?,
         };
         self.changes.extend(redacted.map(|redacted| (leaf.id, Some(json::quote(&redacted)))));
         Ok(())
     }
 
     /// A string that holds JSON, such as a tool's output, is read both decoded and as it stands.
-    fn inspect_json_text(
-        &mut self,
-        document: &Document,
-        kind: ChannelKind,
-    ) -> Result<Option<String>> {
+    fn inspect_json(&mut self, document: &Document, kind: ChannelKind) -> Result<Option<String>> {
         let mut changes = Changes::new();
         for leaf in document.all().filter(|node| node.is_string() || node.is_number()) {
-            let redacted = self.response.inspect(&leaf.text(), kind, Counting::Counted)?;
+            let redacted = self.response.inspect(&leaf.text(), kind)?;
             changes.extend(redacted.map(|redacted| (leaf.id, Some(json::quote(&redacted)))));
         }
         let text = document.rewritten(&changes);
-        let redacted = self.response.inspect(&text, kind, Counting::Repeated)?;
+        let redacted = self.response.inspect_again(&text, kind)?;
         Ok(redacted.or((!changes.is_empty()).then_some(text)))
     }
 }
@@ -146,7 +142,7 @@ pub(super) fn inspect_labels<'a>(
     envelope: &Envelope,
     response: &mut Response,
 ) -> Result<Cow<'a, [u8]>> {
-    let mut inspect = |text: &str| response.inspect(text, ChannelKind::Other, Counting::Counted);
+    let mut inspect = |text: &str| response.inspect(text, ChannelKind::Other);
     if framing == Framing::EventStream && !is_constant(envelope.name) {
         require(inspect(envelope.name)?.is_none(), Reason::Blocked)?;
     }

@@ -11,6 +11,8 @@ use crate::dice::ranges;
 
 /// What the censor writes in place of every unit of prose.
 const BAR: &str = "█";
+/// Its characters, and those of the rules' replacements, which win where they are the whole unit.
+const LABELS: [char; 4] = ['█', '<', '#', '>'];
 
 #[derive(Clone, Copy, PartialEq)]
 enum Approver {
@@ -67,7 +69,7 @@ pub fn check(setup: Setup, policy: &Arc<Policy>, stream: &[u8], cuts: &[usize]) 
                 let copies = copies.values().filter(|_| setup.unit != Unit::Record);
                 let mut all = prose.chain(copies.map(|text| String::from_utf16_lossy(text)));
                 assert!(
-                    all.all(|text| text.replace(BAR, "").is_empty()),
+                    all.all(|text| text.replace(LABELS, "").is_empty()),
                     "text escaped its redaction"
                 );
             }

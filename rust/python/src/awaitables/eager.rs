@@ -16,15 +16,14 @@ pub struct Eager {
     pub(super) task: Py<PyAny>,
     #[pyo3(get)]
     nap: Option<Py<Nap>>,
+    #[pyo3(get, set)]
     is_taken_over: Py<PyAny>,
     /// What the reader gets once the helper has the work.
     taken_over: Py<PyAny>,
     /// The task that really steps the work.
     pub(super) reader: Option<Py<PyAny>>,
     /// The suspended work and the future that it waits for, for the helper to go on with.
-    #[pyo3(get)]
     work: Option<Py<PyIterator>>,
-    #[pyo3(get)]
     awaited: Option<Py<PyAny>>,
 }
 
@@ -91,6 +90,10 @@ impl Eager {
         Ok(slf)
     }
 
+    fn take_work(slf: &Bound<Self>) -> (Option<Py<PyIterator>>, Option<Py<PyAny>>) {
+        Self::suspend(slf, None, None)
+    }
+
     #[pyo3(signature = (future, /))]
     fn doze<'py>(slf: &Bound<'py, Self>, future: &Object<'py>) -> PyResult<Object<'py>> {
         let event_loop = slf.borrow().event_loop.clone_ref(slf.py());
@@ -103,10 +106,13 @@ impl Eager {
         slf
     }
 
-    fn __next__<'py>(slf: &Bound<'py, Self>) -> PyResult<Option<Object<'py>>> {
+    fn __next__<'py>(slf: &Bound<'py, Self>) -> PyResult<Object<'py>> {
         let py = slf.py();
-        let Some(work) = bound(py, &slf.borrow().work) else { return Ok(None) };
-        yield_or_return(Self::step(slf, &work, || work.send(py.None().bind(py)))?).map(Some)
+        let work = bound(py, &slf.borrow().work);
+        yield_or_return(match work {
+            Some(work) => Self::step(slf, &work, || work.send(py.None().bind(py)))?,
+            None => Return(slf.borrow().taken_over.bind(py).clone()),
+        })
     }
 
     fn __traverse__(&self, visit: PyVisit) -> Result<(), PyTraverseError> {

@@ -12,9 +12,12 @@ pub struct Nap {
     event_loop: Py<PyAny>,
     #[pyo3(get, set, name = "_asyncio_future_blocking")]
     is_blocking: bool,
+    is_over: bool,
+    /// What a task gave to be woken by, and its context.
     wake: Option<Py<PyAny>>,
-    #[pyo3(get)]
     context: Option<Py<PyAny>>,
+    /// Where this attempt is the source of another, that one's nap waits here in the task's place.
+    outer: Option<Py<Nap>>,
 }
 
 impl Nap {
@@ -23,8 +26,9 @@ impl Nap {
         event_loop: Py<PyAny>,
     ) -> PyResult<Bound<'py, Self>> {
         let py = future.py();
+        let (is_over, wake, context, outer) = Default::default();
         let nap =
-            Bound::new(py, Self { event_loop, is_blocking: true, wake: None, context: None })?;
+            Bound::new(py, Self { event_loop, is_blocking: true, is_over, wake, context, outer })?;
         future.setattr(intern!(py, "_asyncio_future_blocking"), false)?; // as a task does
         future.call_method1(intern!(py, "add_done_callback"), (&nap,))?;
         Ok(nap)
@@ -37,23 +41,43 @@ impl Nap {
         &self.event_loop
     }
 
-    #[pyo3(signature = (wake, /, *, context))]
-    fn add_done_callback(&mut self, wake: Py<PyAny>, context: Py<PyAny>) {
-        (self.wake, self.context) = (Some(wake), Some(context));
+    /// That of the task which yielded it.
+    #[getter]
+    fn context<'py>(&self, py: Python<'py>) -> Option<Object<'py>> {
+        match &self.outer {
+            Some(outer) => outer.borrow(py).context(py),
+            None => bound(py, &self.context),
+        }
+    }
+
+    #[pyo3(signature = (wake, /, *, context = None))]
+    fn add_done_callback(
+        slf: &Bound<Self>,
+        wake: Object,
+        context: Option<Py<PyAny>>,
+    ) -> PyResult<()> {
+        let mut nap = slf.borrow_mut();
+        match wake.cast_into::<Self>() {
+            Ok(outer) => nap.outer = Some(outer.unbind()),
+            Err(other) => (nap.wake, nap.context) = (Some(other.into_inner().unbind()), context),
+        }
+        let is_over = nap.is_over;
+        drop(nap);
+        if is_over { Self::cancel(slf, None).map(drop) } else { Ok(()) }
     }
 
     /// Wakes the task, once.
     #[pyo3(signature = (_future, /))]
     fn __call__(slf: &Bound<Self>, _future: &Object) -> PyResult<()> {
-        let py = slf.py();
-        let wake = slf.borrow_mut().wake.take();
-        let context = bound(py, &slf.borrow().context);
-        match wake.zip(context) {
-            Some((wake, context)) => {
-                context.call_method1(intern!(py, "run"), (wake, slf)).map(drop)
-            }
-            None => Ok(()),
+        let (py, mut nap) = (slf.py(), slf.borrow_mut());
+        nap.is_over = true;
+        let (wake, context, outer) =
+            (nap.wake.take(), bound(py, &nap.context), bound(py, &nap.outer));
+        drop(nap);
+        if let Some((wake, context)) = wake.zip(context) {
+            context.call_method1(intern!(py, "run"), (wake, slf))?;
         }
+        outer.map_or(Ok(()), |outer| Self::__call__(&outer, slf))
     }
 
     /// Ends it early. False tells the task to raise its cancellation itself when it wakes.
@@ -68,6 +92,7 @@ impl Nap {
     fn __traverse__(&self, visit: PyVisit) -> Result<(), PyTraverseError> {
         visit.call(&self.event_loop)?;
         visit.call(&self.wake)?;
+        visit.call(&self.outer)?;
         visit.call(&self.context)
     }
 }

@@ -5,7 +5,7 @@ use std::hash::{Hash, Hasher};
 
 use rustc_hash::FxHashMap;
 
-use super::step::{Scratch, Step, Symbol, Thread, UNSET};
+use super::step::{NfaStep, Scratch, Symbol, Thread, UNSET};
 use crate::matching::compile::{Class, CompiledRule, Context, Program, State, StateId};
 use crate::matching::text::Position;
 use crate::rule::ChannelKind;
@@ -243,7 +243,7 @@ impl Stepper {
             end: Position(NOW + 1),
         };
         let exhaustive = matches!(setting.mode, Mode::Anchored { goal: Goal::All, .. });
-        Step { program, scratch: &mut self.scratch, symbol, exhaustive }.run(&self.input, entry);
+        NfaStep { program, scratch: &mut self.scratch, symbol, exhaustive }.run(&self.input, entry);
         &self.scratch
     }
 

@@ -13,4 +13,4 @@ pub use determinize::{Goal, Mode, NO_AGE};
 pub use dfa::{Ages, Dfa, Generation, Row, UNKNOWN};
 pub use lanes::{Lanes, MIN_BLOCK};
 pub use probe::{Probe, Reached};
-pub use step::{Match, Scratch, Step, Symbol, Thread, UNSET};
+pub use step::{Match, NfaStep, Scratch, Symbol, Thread, UNSET};

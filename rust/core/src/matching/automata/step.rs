@@ -86,7 +86,7 @@ pub struct Scratch {
     pub matches: Vec<Match>,
 }
 
-pub struct Step<'a> {
+pub struct NfaStep<'a> {
     pub program: &'a Program,
     pub scratch: &'a mut Scratch,
     pub symbol: Symbol,
@@ -94,7 +94,7 @@ pub struct Step<'a> {
     pub exhaustive: bool,
 }
 
-impl Step<'_> {
+impl NfaStep<'_> {
     /// Moves `threads`, then a new thread from `entry`, leaving the results in the scratch.
     #[inline]
     pub fn run(mut self, threads: &[Thread], entry: Option<StateId>) {

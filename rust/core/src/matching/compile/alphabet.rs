@@ -204,10 +204,8 @@ impl Alphabet {
     pub fn symbols(&self, c: char) -> impl Iterator<Item = Class> {
         let class = self.class(c);
         let several = if class == SEVERAL { fold::plain_form(c).unwrap_or("") } else { "" };
-        (class != SEVERAL)
-            .then_some(class)
-            .into_iter()
-            .chain(several.chars().map(|c| self.class(c)))
+        let single = (class != SEVERAL).then_some(class);
+        single.into_iter().chain(several.chars().map(|c| self.class(c)))
     }
 
     #[inline]

@@ -105,11 +105,8 @@ impl Expr {
                 format!("a look-around may test one character only; {USE_REGEX_ENGINE}")
             })?;
             let test = Neighbour { set: sets.intern(&class), edge, negated: look.negated };
-            return Ok(Self::Look(if look.behind {
-                Look::Behind(test)
-            } else {
-                Look::Ahead(test)
-            }));
+            let side = if look.behind { Look::Behind } else { Look::Ahead };
+            return Ok(Self::Look(side(test)));
         }
         let body = Self::new(&group.sub, sets)?;
         if name != "value" && !name.starts_with("value_") {

@@ -55,18 +55,13 @@ impl Paths {
     const EMPTY: Self = Self { share: 1.0, may_be_empty: true };
 
     fn or(self, other: Self) -> Self {
-        Self {
-            share: (self.share + other.share).min(1.0),
-            may_be_empty: self.may_be_empty || other.may_be_empty,
-        }
+        let share = (self.share + other.share).min(1.0);
+        Self { share, may_be_empty: self.may_be_empty || other.may_be_empty }
     }
 
     fn then(self, next: Self) -> Self {
-        let share = if self.share > 0.0 && next.share > 0.0 {
-            (self.share * next.share).max(1e-30)
-        } else {
-            0.0
-        };
+        let exists = self.share > 0.0 && next.share > 0.0;
+        let share = if exists { (self.share * next.share).max(1e-30) } else { 0.0 };
         Self { share, may_be_empty: self.may_be_empty && next.may_be_empty }
     }
 }
@@ -82,12 +77,8 @@ impl Prefix {
 
     fn then(self, next: Self) -> Self {
         let (cut, whole) = (self.cut.or(self.whole.then(next.cut)), self.whole.then(next.whole));
-        Self {
-            expr: Expr::Concat(vec![self.expr, next.expr]),
-            cut,
-            whole,
-            reach: self.reach + next.reach,
-        }
+        let reach = self.reach + next.reach;
+        Self { expr: Expr::Concat(vec![self.expr, next.expr]), cut, whole, reach }
     }
 }
 
@@ -168,12 +159,10 @@ fn sequence<'a>(items: impl Iterator<Item = &'a Expr>, sets: &Sets, budget: &mut
     let mut so_far = Prefix::whole(Expr::Concat(Vec::new()), Paths::EMPTY);
     for (count, item) in items.enumerate() {
         // Optional items cost nothing, so their number is limited too.
-        let is_enough = so_far.whole.share < RARE_SHARE && is_wide_run(item, sets);
-        so_far = so_far.then(if count < 2 * BUDGET && !is_enough {
-            prefix(item, sets, budget)
-        } else {
-            Prefix::nothing()
-        });
+        let is_rare = so_far.whole.share < RARE_SHARE;
+        let is_enough = count >= 2 * BUDGET || is_rare && is_wide_run(item, sets);
+        so_far =
+            so_far.then(if is_enough { Prefix::nothing() } else { prefix(item, sets, budget) });
         if so_far.whole.share == 0.0 {
             break;
         }

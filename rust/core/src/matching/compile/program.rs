@@ -100,10 +100,8 @@ impl ProgramBuilder {
             anything.negate();
             expr = Expr::Concat(vec![Expr::Set(self.sets.intern(&anything)), expr]);
         }
-        self.add_expr(
-            expr,
-            Role { channels: ChannelKinds::of(&ChannelKind::ALL), ..Role::default() },
-        )
+        let channels = ChannelKinds::of(&ChannelKind::ALL);
+        self.add_expr(expr, Role { channels, ..Role::default() })
     }
 
     fn add_expr(&mut self, mut expr: Expr, role: Role) -> Result<(), String> {
@@ -203,10 +201,8 @@ fn first_classes(nfa: &Nfa, alphabet: &Alphabet, entry: StateId) -> Vec<bool> {
             _ if !seen.insert(state) => {}
             State::Char { set, .. } => mark(&|class| alphabet.contains(set, class)),
             State::Term { .. } => mark(&|class| {
-                alphabet
-                    .info(class)
-                    .term_char
-                    .is_some_and(|c| nfa.term_edges.contains_key(&(state, c)))
+                let term_char = alphabet.info(class).term_char;
+                term_char.is_some_and(|c| nfa.term_edges.contains_key(&(state, c)))
             }),
             State::Split { preferred, other } => stack.extend([preferred, other]),
             State::Look { next, .. } | State::Value { next, .. } => stack.push(next),
@@ -233,8 +229,6 @@ impl Program {
     /// The most characters that a rule can hold back; `None` if there is no bound.
     pub fn hold_back(&self, rule: usize) -> Option<usize> {
         let compiled = self.rules.iter().find(|compiled| compiled.role.rule == rule);
-        compiled
-            .filter(|compiled| compiled.role.holds)
-            .map_or(Some(0), |compiled| compiled.hold_back)
+        compiled.filter(|it| it.role.holds).map_or(Some(0), |it| it.hold_back)
     }
 }

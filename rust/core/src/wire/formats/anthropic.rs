@@ -35,8 +35,8 @@ pub(super) const FINISHES: &[(FinishKind, &str)] = &[
 ];
 
 fn read<'a>(claims: &mut Claims<'a>, event: Json<'a>) -> Result<()> {
-    let name =
-        if event.get("type").exists() { event.get("type").text() } else { claims.name.into() };
+    let kind = event.get("type");
+    let name = if kind.exists() { kind.text() } else { claims.name.into() };
     let (block, delta) = (index(event.get("index"), 0)?, object(event.get("delta"))?);
     claims.padding(event);
     match &*name {
@@ -53,11 +53,8 @@ fn read<'a>(claims: &mut Claims<'a>, event: Json<'a>) -> Result<()> {
                 false => claims.within_call(block),
             }
             claims.text(delta.get("partial_json"), Field::ARGUMENTS)?;
-            claims.unknown_fields(
-                delta,
-                &["type", "signature", "citation", "encrypted_content"],
-                Field::OTHER,
-            )?;
+            let whole = ["type", "signature", "citation", "encrypted_content"];
+            claims.unknown_fields(delta, &whole, Field::OTHER)?;
         }
         "content_block_stop" => claims.stop_block(block),
         "message_delta" => claims.finish(delta.get("stop_reason"), FINISHES),
@@ -91,15 +88,10 @@ fn is_call(block: Json) -> bool {
 }
 
 /// `holder` is what goes if the block is an unfinished call.
-fn read_block<'a>(
-    claims: &mut Claims<'a>,
-    holder: Json,
-    block: Json<'a>,
-    position: u32,
-) -> Result<()> {
-    read_text(claims, block, position)?;
+fn read_block<'a>(claims: &mut Claims<'a>, holder: Json, block: Json<'a>, at: u32) -> Result<()> {
+    read_text(claims, block, at)?;
     if is_call(block) {
-        claims.call(position, holder);
+        claims.call(at, holder);
         claims.call_name(block.get("name"));
         claims.text(block.get("input"), Field::ARGUMENTS.named("input"))?;
     }

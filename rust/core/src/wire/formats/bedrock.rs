@@ -34,11 +34,8 @@ fn read<'a>(claims: &mut Claims<'a>, event: Json<'a>) -> Result<()> {
         "contentBlockStart" => read_block(claims, event, object(event.get("start"))?, block)?,
         "contentBlockDelta" => {
             read_block(claims, event, delta, block)?;
-            claims.unknown_fields(
-                delta,
-                &["reasoningContent", "toolUse", "toolResult", "citation"],
-                Field::OTHER,
-            )?;
+            let whole = ["reasoningContent", "toolUse", "toolResult", "citation"];
+            claims.unknown_fields(delta, &whole, Field::OTHER)?;
         }
         "contentBlockStop" => claims.stop_block(block),
         "messageStart" | "messageStop" | "metadata" => {}
@@ -74,17 +71,12 @@ fn read_body<'a>(claims: &mut Claims<'a>, body: Json<'a>) -> Result<()> {
 }
 
 /// Reads a block, its start or a delta. `holder` is what goes if it is an unfinished call.
-fn read_block<'a>(
-    claims: &mut Claims<'a>,
-    holder: Json,
-    block: Json<'a>,
-    position: u32,
-) -> Result<()> {
+fn read_block<'a>(claims: &mut Claims<'a>, holder: Json, block: Json<'a>, at: u32) -> Result<()> {
     for path in ["reasoningContent.text", "reasoningContent.reasoningText.text"] {
-        claims.piece(block.at(path), Field::REASONING, position, Novelty::New)?;
+        claims.piece(block.at(path), Field::REASONING, at, Novelty::New)?;
     }
     for cited in block.at("citationsContent.content").items().chain([block]) {
-        claims.piece(cited.get("text"), Field::ANSWER, position, Novelty::New)?;
+        claims.piece(cited.get("text"), Field::ANSWER, at, Novelty::New)?;
     }
     let results = block.get("toolResult");
     for content in results.items().chain(results.get("content").items()).chain([block]) {
@@ -95,7 +87,7 @@ fn read_block<'a>(
     }
     let call = object(block.get("toolUse"))?;
     if call.exists() {
-        claims.call(position, holder);
+        claims.call(at, holder);
         claims.call_name(call.get("name"));
         claims.text(call.get("input"), Field::ARGUMENTS)?;
     }

@@ -60,12 +60,9 @@ const WHOLE_IN_PART: &[&str] = &[
 ];
 
 fn read<'a>(claims: &mut Claims<'a>, response: Json<'a>) -> Result<()> {
-    recognised(
-        ["candidates", "promptFeedback", "usageMetadata"]
-            .iter()
-            .any(|key| response.get(key).exists())
-            || claims.has_started && response.get("responseId").exists(),
-    )?;
+    let has = |key| response.get(key).exists();
+    let has_content = ["candidates", "promptFeedback", "usageMetadata"].into_iter().any(has);
+    recognised(has_content || claims.has_started && has("responseId"))?;
     for count in response.get("usageMetadata").subtree().filter(|node| node.is_number()) {
         claims.padding(count);
     }
@@ -92,15 +89,11 @@ fn read<'a>(claims: &mut Claims<'a>, response: Json<'a>) -> Result<()> {
 }
 
 fn read_part<'a>(claims: &mut Claims<'a>, part: Json<'a>) -> Result<()> {
-    claims.text(
-        part.get("text"),
-        if part.get("thought").is_truthy() { Field::REASONING } else { Field::ANSWER },
-    )?;
+    let field = if part.get("thought").is_truthy() { Field::REASONING } else { Field::ANSWER };
+    claims.text(part.get("text"), field)?;
     let transcript = part.get("audioTranscription");
-    claims.text(
-        if transcript.is_object() { transcript.get("text") } else { transcript },
-        Field::TRANSCRIPT,
-    )?;
+    let spoken = if transcript.is_object() { transcript.get("text") } else { transcript };
+    claims.text(spoken, Field::TRANSCRIPT)?;
     claims.non_text(part.get("inlineData"));
     claims.quote(part.at("toolResponse.response.search_suggestions"));
     claims.free_form(part.at("toolResponse.response"), ChannelKind::Other);
@@ -115,11 +108,9 @@ fn read_part<'a>(claims: &mut Claims<'a>, part: Json<'a>) -> Result<()> {
         claims.text(call.get("args"), Field::ARGUMENTS)?;
         claims.text(call.get("code"), Field::TOOL_TEXT)?;
         for (_, argument) in objects(call.get("partialArgs"))? {
-            claims.text(
-                argument.get("stringValue"),
-                Field::TOOL_TEXT.named(argument.get("jsonPath").text()),
-            )?;
-            claims.free_form(argument.get("jsonPath"), ChannelKind::Tool);
+            let path = argument.get("jsonPath");
+            claims.text(argument.get("stringValue"), Field::TOOL_TEXT.named(path.text()))?;
+            claims.free_form(path, ChannelKind::Tool);
             claims.free_form(argument.get("numberValue"), ChannelKind::Tool);
         }
         if !call.get("willContinue").is_truthy() {

@@ -95,15 +95,11 @@ fn read_choice<'a>(claims: &mut Claims<'a>, choice: Json<'a>) -> Result<()> {
         read_message(claims, message, Novelty::Summary)?;
         claims.unknown_fields(message, WHOLE_IN_DELTA, Field::OTHER.named("message"))?;
     }
+    let text = choice.get("text");
     match delta.exists() || message.exists() {
-        true => claims.piece(
-            choice.get("text"),
-            Field::OTHER.named("choice text"),
-            (),
-            Novelty::Copy,
-        )?,
+        true => claims.piece(text, Field::OTHER.named("choice text"), (), Novelty::Copy)?,
         // Legacy completions.
-        false => claims.text(choice.get("text"), Field::ANSWER)?,
+        false => claims.text(text, Field::ANSWER)?,
     }
     claims.tokens(choice.get("logprobs"));
     claims.tokens(choice.get("token_ids"));
@@ -182,11 +178,8 @@ fn read_content<'a>(
         claims.piece(part.get("text"), field, (), novelty)?;
         read_content(claims, part.get("thinking"), Field::REASONING, novelty)?;
         claims.non_text(part.get("image_url"));
-        claims.unknown_fields(
-            part,
-            &["type", "thinking", "signature"],
-            Field::OTHER.named("content"),
-        )?;
+        let whole = ["type", "thinking", "signature"];
+        claims.unknown_fields(part, &whole, Field::OTHER.named("content"))?;
     }
     Ok(())
 }

@@ -65,13 +65,10 @@ fn read<'a>(claims: &mut Claims<'a>, event: Json<'a>) -> Result<()> {
         recognised(event.get("object").is("response"))?;
         return read_body(claims, event);
     }
-    let name =
-        if event.get("type").exists() { event.get("type").text() } else { claims.name.into() };
-    recognised(
-        name.starts_with("response.")
-            || name == "keepalive"
-            || claims.has_started && !name.is_empty(),
-    )?;
+    let kind = event.get("type");
+    let name = if kind.exists() { kind.text() } else { claims.name.into() };
+    let is_known = name.starts_with("response.") || name == "keepalive";
+    recognised(is_known || claims.has_started && !name.is_empty())?;
     let (stem, stage) = name.trim_start_matches("response.").rsplit_once('.').unwrap_or(("", ""));
     claims.padding(event.get("obfuscation"));
     claims.padding(event.get("sequence_number"));
@@ -90,24 +87,13 @@ fn read<'a>(claims: &mut Claims<'a>, event: Json<'a>) -> Result<()> {
                 claims.call(item, event);
                 field = if part.1 == 0 { field } else { field.named(part.1) };
             }
-            claims.piece(
-                event.get(if stage == "delta" { "delta" } else { echo }),
-                field,
-                part,
-                novelty,
-            )?;
+            let text = event.get(if stage == "delta" { "delta" } else { echo });
+            claims.piece(text, field, part, novelty)?;
         }
         None if stem == "audio" => claims.non_text(event.get("delta")),
         None if stem == "output_item" => {
-            let status = event.at("item.status");
-            read_item(
-                claims,
-                event,
-                event.get("item"),
-                item,
-                novelty,
-                stage == "done" && !status.is("incomplete"),
-            )?;
+            let is_done = stage == "done" && !event.at("item.status").is("incomplete");
+            read_item(claims, event, event.get("item"), item, novelty, is_done)?;
         }
         None => {
             if event.get("output_index").exists() {
@@ -162,14 +148,8 @@ fn read_response<'a>(
     claims.quote(response.get("output_text"));
     claims.free_form(response.get("metadata"), ChannelKind::Other);
     objects(response.get("output"))?.try_for_each(|(position, item)| {
-        read_item(
-            claims,
-            item,
-            item,
-            position,
-            novelty,
-            is_complete || item.get("status").is("completed"),
-        )
+        let is_done = is_complete || item.get("status").is("completed");
+        read_item(claims, item, item, position, novelty, is_done)
     })
 }
 
@@ -198,16 +178,10 @@ fn read_item<'a>(
     // An object is never a piece: each appearance is all of it.
     let whole = if novelty == Novelty::Summary { novelty } else { Novelty::Echo };
     let arguments = item.get("arguments");
-    claims.piece(
-        arguments,
-        Field::ARGUMENTS,
-        (position, 0u32),
-        if arguments.is_string() { novelty } else { whole },
-    )?;
-    for name in ["action", "actions", "operation", "queries"]
-        .into_iter()
-        .filter(|name| !item.get(name).is_string())
-    {
+    let novelty = if arguments.is_string() { novelty } else { whole };
+    claims.piece(arguments, Field::ARGUMENTS, (position, 0u32), novelty)?;
+    let names = ["action", "actions", "operation", "queries"];
+    for name in names.into_iter().filter(|name| !item.get(name).is_string()) {
         claims.piece(item.get(name), Field::ARGUMENTS.named(name), (), whole)?;
     }
     if kind == "image_generation_call" {

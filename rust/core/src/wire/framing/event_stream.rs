@@ -26,11 +26,8 @@ pub(super) fn find_end(partial: &[u8], input: &[u8], max_event: usize) -> Result
     let mut prelude = [0; PRELUDE];
     prelude.iter_mut().zip(partial.iter().chain(input)).for_each(|(slot, byte)| *slot = *byte);
     check_crc(&prelude)?;
-    let total = number(&prelude, 0..4)?;
-    require(
-        total.checked_sub(PRELUDE + CRC) >= Some(number(&prelude, 4..8)?),
-        Reason::InvalidEvent,
-    )?;
+    let (total, headers) = (number(&prelude, 0..4)?, number(&prelude, 4..8)?);
+    require(total.checked_sub(PRELUDE + CRC) >= Some(headers), Reason::InvalidEvent)?;
     require(total <= max_event, Reason::TooLarge)?;
     Ok(Some(total - partial.len()).filter(|missing| *missing <= input.len()))
 }
@@ -41,6 +38,8 @@ pub(super) fn open(frame: &[u8]) -> Result<Envelope<'_>> {
     let text = |range: Range<usize>| utf8(headers.get(range).ok_or(Reason::InvalidEvent)?);
     let mut envelope = Envelope::default();
     let (mut message_type, mut event_type) = (None, None);
+    let set_once =
+        |slot: &mut Option<_>, to| require(slot.replace(to).is_none(), Reason::InvalidEvent);
     let mut at = PRELUDE;
     while at < headers.len() {
         let name = at + 1..at + 1 + number(headers, at..at + 1)?;
@@ -54,22 +53,16 @@ pub(super) fn open(frame: &[u8]) -> Result<Envelope<'_>> {
         at = value.end;
         require(at <= headers.len(), Reason::InvalidEvent)?;
         match text(name.clone())? {
-            ":message-type" => {
-                require(message_type.replace(text(value)?).is_none(), Reason::InvalidEvent)?
-            }
-            ":event-type" => {
-                require(event_type.replace(text(value)?).is_none(), Reason::InvalidEvent)?
-            }
+            ":message-type" => set_once(&mut message_type, text(value)?)?,
+            ":event-type" => set_once(&mut event_type, text(value)?)?,
             ":content-type" if text(value.clone())? == "application/json" => {}
             _ => envelope.labels.extend([name, value]),
         }
     }
     envelope.name = event_type.unwrap_or("");
     envelope.is_error = message_type.ok_or(Reason::InvalidEvent)? != "event";
-    envelope.payload = match utf8(&frame[headers.len()..frame.len() - CRC])? {
-        "" => Payload::Json("{}".into()),
-        json => Payload::Json(json.into()),
-    };
+    let json = utf8(&frame[headers.len()..frame.len() - CRC])?;
+    envelope.payload = Payload::Json(if json.is_empty() { "{}" } else { json }.into());
     Ok(envelope)
 }
 

@@ -118,7 +118,7 @@ impl Framer {
         let is_whole_json =
             || text.starts_with('{') && ValueEnd::default().find(text.as_bytes()).is_some();
         let could_be_cut_short = match self.framing {
-            Framing::Array if !self.array.is_closed() => true,
+            Framing::Array if !matches!(self.array, json_array::ArrayState::Closed) => true,
             _ if rest.is_empty() => return Ok(None),
             Framing::EventStream => true,
             _ if text.is_empty() || is_whole_json() => return Ok(Some(rest)),

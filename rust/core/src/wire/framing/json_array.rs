@@ -15,10 +15,6 @@ pub(super) enum ArrayState {
 }
 
 impl ArrayState {
-    pub fn is_closed(&self) -> bool {
-        matches!(self, Self::Closed)
-    }
-
     pub fn find_end(&mut self, input: &[u8]) -> Result<Option<usize>> {
         let mut at = 0;
         while let Some(byte) = input.get(at) {

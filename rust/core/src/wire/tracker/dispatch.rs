@@ -66,7 +66,7 @@ impl<'a, 'r> EventReader<'a, 'r> {
                 }
                 self.tracker.calls.end(id, end == CallEnd::OfBlock, self.response)?;
             }
-            Claim::Tokens { node, streamed } => self.tokens(node, streamed)?,
+            Claim::Tokens(node, streamed) => self.tokens(node, streamed)?,
             Claim::Quote(node) => self.pending.quotes.push(Quote { node, source: None }),
             Claim::Remove(node) => drop(self.pending.changes.insert(node, None)),
             Claim::NonText => require(self.response.options.allow_non_text, Reason::NonText)?,

@@ -30,6 +30,10 @@ impl<'r> EventReader<'_, 'r> {
         let alias = self.repeated(claim.node, |_| true);
         self.new_text(claim, alias.as_ref().map(|original| original.channel))?;
         if let Some(alias) = alias {
+            // An approver's redactions are in the original alone, so an echo of the copy lacks them.
+            if let Some(part) = self.last_part.filter(|_| self.response.is_gated()) {
+                self.tracker.parts.all[part].differs_from.get_or_insert(alias.channel);
+            }
             self.originals.pop();
             self.pending.pieces.push(alias);
         }
@@ -38,10 +42,8 @@ impl<'r> EventReader<'_, 'r> {
 
     /// Taken for a piece, a snapshot between two deltas would part what a client joins.
     pub(super) fn opening(&mut self, claim: TextClaim<'r>) -> Result<()> {
-        match self
-            .existing_channel(claim.field)
-            .and_then(|id| self.tracker.parts.get(id, claim.part))
-        {
+        let channel = self.existing_channel(claim.field);
+        match channel.and_then(|id| self.tracker.parts.get(id, claim.part)) {
             Some(_) => self.echo(TextClaim { novelty: Novelty::Echo, ..claim }),
             // Another event of this shape would be an echo, so it must not take the short cut.
             None => self.new_text(claim, None).map(|()| self.last_part = None),

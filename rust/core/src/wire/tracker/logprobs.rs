@@ -3,7 +3,7 @@
 use super::reader::EventReader;
 use crate::json::Json;
 use crate::reason::Result;
-use crate::release::{Counting, Halves, Purpose};
+use crate::release::{Halves, Purpose};
 use crate::rule::ChannelKind;
 use crate::wire::claims::Field;
 use crate::wire::pending::Tokens;
@@ -17,11 +17,14 @@ impl EventReader<'_, '_> {
         let own_kind =
             self.kinds.iter().rfind(|(choice, _)| *choice == self.choice).map(|(_, kind)| *kind);
         let kind = own_kind.unwrap_or(ChannelKind::Text);
+        // Approvers do not read tokens, so any of their redactions may be in ones that run ahead.
+        let is_out_of_step = self.response.is_gated()
+            && !self.originals.iter().any(|(piece, _)| piece.text() == chosen);
         let mut tokens = Tokens {
             node: node.id,
             spelled: Vec::new(),
             next_piece: None,
-            is_summary: !streamed || own_kind.is_none(),
+            is_summary: !streamed || own_kind.is_none() || is_out_of_step,
         };
         if streamed && own_kind.is_none() {
             let awaited = &mut self.tracker.choices.get(self.choice)?.awaited_piece;
@@ -40,7 +43,7 @@ impl EventReader<'_, '_> {
             }
         }
         for text in &others {
-            tokens.is_summary |= self.response.inspect(text, kind, Counting::Repeated)?.is_some();
+            tokens.is_summary |= self.response.inspect_again(text, kind)?.is_some();
         }
         self.pending.tokens.push(tokens);
         Ok(())

@@ -76,10 +76,8 @@ impl<'r> EventReader<'_, 'r> {
             return Ok(id);
         }
         let call = self.call_of(field);
-        require(
-            call.map_or(!field.is_tool_call(), |call| !self.tracker.calls.is_closed(call)),
-            Reason::InvalidEvent,
-        )?;
+        let is_open = |call| !self.tracker.calls.is_closed(call);
+        require(call.map_or(!field.is_tool_call(), is_open), Reason::InvalidEvent)?;
         let id = self.response.open(field.kind, field.purpose, self.choice == 0)?;
         self.tracker.channels.insert(self.address(field), id);
         self.tracker.choices.get(self.choice)?.channels.push(id);
