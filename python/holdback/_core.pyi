@@ -146,7 +146,7 @@ class Pending:
 
     @property
     def repeated(self) -> str:
-        """What precedes `text` in its channel and was in no unit, as it repeated another's."""
+        """The sentence before `text`, if it was in no unit since it repeated another channel."""
 
     @property
     def sentences(self) -> int:
@@ -378,6 +378,7 @@ class Eager:
     `is_taken_over()`, it gives `taken_over` and leaves the work as it is.
     """
 
+    is_taken_over: Callable[[], bool]
     def __new__(
         cls,
         event_loop: object,
@@ -393,13 +394,8 @@ class Eager:
     def nap(self) -> Any:
         """The last such wait. Its `context` is that of the task that yielded it."""
 
-    @property
-    def work(self) -> Any:
-        """None unless it is suspended, or has yet to start."""
-
-    @property
-    def awaited(self) -> Any:
-        """What it last yielded."""
+    def take_work(self) -> tuple[Any, Any]:
+        """The work, if it is suspended or has yet to start, and what it last yielded."""
 
     def __iter__(self) -> Self: ...
     def __next__(self) -> Any: ...

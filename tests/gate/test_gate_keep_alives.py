@@ -1,6 +1,7 @@
 """Keep-alives cost no task a chunk, and a source cannot tell that its reader went away."""
 
 import asyncio
+import contextlib
 import contextvars
 import dataclasses
 import pickle
@@ -168,3 +169,84 @@ async def test_a_second_reader_is_turned_away():
             await anext(attempt)
         go_on.set()
         assert await first == "three "
+
+
+@pytest.mark.parametrize("ending", ["released", "cancelled"])
+@pytest.mark.parametrize("outer", [0.003, 0.007, 30])
+@pytest.mark.parametrize("inner", [0.003, 0.007, 30])
+@on_both_loops
+async def test_one_attempt_as_the_source_of_another(inner, outer, ending):
+    gate, records = audited()
+    steps = [step for event in chat(*WORDS, *WORDS) for step in (event, 0.01)]
+    source = Script(*steps) if ending == "released" else Script(*steps[:8], HANG)
+    attempt = gate.text(lambda: gate.wire(source, "openai-chat", keep_alive=inner), "openai-chat")
+    if ending == "cancelled":
+        asyncio.get_running_loop().call_later(0.1, attempt.cancel)
+    events = await read_events(attempt, keep_alive=outer)
+    assert [record["reason"] for record in records] == [ending] * 2
+    assert ending == "cancelled" or "".join(event.text for event in events) == "".join(WORDS * 2)
+    assert source.closed
+    assert is_idle(gate)
+
+
+@on_both_loops
+async def test_another_task_may_leave_while_the_reader_waits():
+    steps = []
+
+    async def source():
+        try:
+            for word in WORDS:
+                yield chunk(word)
+            steps.append("waits")
+            await hang(None)
+        finally:
+            await asyncio.sleep(0.02)
+            steps.append("cleaned up")
+
+    async def read():
+        return [data async for data in attempt]
+
+    async with Gate(POLICY).wire(source(), "openai-chat", keep_alive=30) as attempt:
+        reader = asyncio.create_task(read())
+        await until(lambda: steps)
+    assert content(b"".join(await reader)) == "One two three "
+    assert steps == ["waits", "cleaned up"]
+
+
+@pytest.mark.parametrize("library", ["asyncio", "anyio"])
+@pytest.mark.parametrize("slow", ["source", "reader"])
+@on_both_loops
+async def test_a_timeout_around_the_whole_source_holds(library, slow):
+    fail_after = pytest.importorskip("anyio").fail_after
+
+    async def source():
+        async with contextlib.AsyncExitStack() as stack:
+            if library == "asyncio":
+                await stack.enter_async_context(asyncio.timeout(0.1))
+            else:
+                stack.enter_context(fail_after(0.1))
+            for event in chat(*WORDS * 20):
+                await asyncio.sleep(0.02 if slow == "source" else 0)
+                yield event
+
+    async with Gate(POLICY).wire(source(), "openai-chat", keep_alive=0.005) as attempt:
+        async for _ in attempt:
+            await asyncio.sleep(0.02 if slow == "reader" else 0)
+    assert attempt.outcome.reason == "upstream_error"
+
+
+@on_both_loops
+async def test_a_source_that_cancels_its_attempt_is_closed():
+    closed = []
+
+    async def source():
+        try:
+            yield "One "
+            attempt.cancel()
+            await asyncio.sleep(0.05)
+            yield "two"
+        finally:
+            closed.append(True)
+
+    events = await read_events(attempt := Gate(POLICY).text(source()), keep_alive=30)
+    assert (events[-1].reason, closed) == ("cancelled", [True])

@@ -8,6 +8,7 @@ import signal
 import subprocess
 import sys
 import threading
+import zlib
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -15,7 +16,7 @@ from holdback import Gate, Limits, Scanner, Verdict
 from holdback.httpx2 import AsyncGateTransport, GateTransport
 from holdback.routing import Choice
 from holdback.stores import MemoryStore
-from http_kit import BLOCKED, JSON, POLICY, REDACTED, chat_body, chat_stream, wait_until
+from http_kit import BLOCKED, JSON, POLICY, REDACTED, SSE, chat_body, chat_stream, wait_until
 from sdk_calls import PROMPT, openai
 from ways_in import CHAT, httpx2
 
@@ -108,9 +109,9 @@ def test_an_authorizer_and_an_input_gate_refuse_before_the_upstream_call(upstrea
     upstream.plays(*chat_stream("Hi"))
     denying = Gate(POLICY, unit="answer", scanners=[Scanner(lambda _: Verdict.deny())])
     for gate, prompts in [(Gate(POLICY, authorize=lambda _: False), None), (Gate(POLICY), denying)]:
-        with sdk(upstream, gate, input_gate=prompts) as client:
-            with pytest.raises(openai.PermissionDeniedError):
-                start(client)
+        refused = pytest.raises(openai.PermissionDeniedError)
+        with sdk(upstream, gate, input_gate=prompts) as client, refused:
+            start(client)
     assert upstream.seen == []
 
 
@@ -167,12 +168,17 @@ def test_threads_and_a_loop_share_one_gate(upstream):
     assert is_idle(gate)
 
 
-def test_a_response_outlives_its_thread_and_that_threads_loop(upstream):
+@pytest.mark.parametrize("encoding", ["identity", "deflate"])
+def test_a_response_outlives_its_thread_and_that_threads_loop(upstream, encoding):
     async def begin():
         chunks = start(client)
         return chunks, text_of([next(chunks), next(chunks)])
 
-    upstream.plays(*chat_stream(*SENTENCES))
+    events, packer = chat_stream(*SENTENCES), zlib.compressobj()
+    if encoding == "deflate":
+        events = [packer.compress(event) + packer.flush(zlib.Z_SYNC_FLUSH) for event in events]
+        events.append(packer.flush())
+    upstream.plays(*events, headers={**SSE, "content-encoding": encoding})
     with sdk(upstream, Gate(POLICY)) as client, ThreadPoolExecutor() as pool:
         response = client.with_streaming_response.chat.completions.create
         with response(model="m", messages=PROMPT, stream=True) as opened:
@@ -259,7 +265,7 @@ from holdback.httpx2 import GateTransport
 
 warnings.simplefilter("ignore", DeprecationWarning)
 scanner = Scanner(lambda candidate: Verdict.allow(), when="final")
-gate = Gate(Policy([]), scanners=[scanner], audit=lambda record: print(record["reason"], flush=True))
+gate = Gate(Policy([]), scanners=[scanner], audit=lambda it: print(it["reason"], flush=True))
 
 def start():
     http = httpx2.Client(transport=GateTransport(gate))

@@ -43,7 +43,7 @@ class Run:
         self._state = State.NEW
         self._subject: Any = None  # what the state is about: a `Done`, a thread's job or a unit
         self._stopping = (order.refusal, False) if order.refusal else None  # a stop that must wait
-        self._is_noted = True  # the recorder wants to see the output
+        self._needs_noting = True  # the recorder wants to see the output
         self._upstream = Upstream(source, order.id)
         # While it `is_attended`, the reader is inside, and will close if the attempt ends.
         self.relay = self._upstream.relay
@@ -101,7 +101,7 @@ class Run:
             self._outbox.clear()
 
     async def next(self, got: Any) -> Any:
-        """The next piece. `got` is what the first wait gave, if a `ShortCut` has done that one."""
+        """The next piece. `got` is None, or what a `ShortCut` got from the first wait."""
         relay, keep_alive = self.relay, self._keep_alive
         if got is None and relay.is_attended:
             is_being_left = self._state in (State.STOPPING, State.SETTLED)
@@ -119,7 +119,7 @@ class Run:
                 got = None
                 if step is not None:
                     self._follow(step)
-                elif chunk is not Signal.SILENCE:
+                elif chunk is not Signal.NOTHING:
                     await self._take(chunk)
                 elif filler := self._filler():
                     return filler
@@ -128,13 +128,14 @@ class Run:
             raise
         except BaseException:
             self.stop("cancelled")  # a read that was cut short cannot be resumed
-            if self.outcome is not None:
-                self._calls.loop.call_soon(self._closing.start)
+            self._close_soon()
             raise
         finally:
             relay.is_attended = False
             # The short cut may do the next read if this loop would only pass its output on.
-            is_plain = not (self._outbox or self._is_noted or self._reviewer or relay.meter is None)
+            is_plain = not (
+                self._outbox or self._needs_noting or self._reviewer or relay.meter is None
+            )
             is_ready = keep_alive is None or keep_alive.is_ready
             relay.has_short_cut = is_plain and is_ready and self._state is State.READING
 
@@ -149,13 +150,18 @@ class Run:
             if self._state is State.STOPPING:
                 await wait_for_all(self._calls.loop, [self._subject])
             await self._closing.finish()
+        except BaseException:
+            self._close_soon()
+            raise
         finally:
             self.relay.is_attended = False
 
     # The waits, and what is done with their results.
 
     def _wait(self) -> Awaitable[Any]:
-        """Gives output, or (a step, or None and a chunk or `Signal`), as a `Relay` does."""
+        """Gives what a `Relay` does: bare output; (step, chunk) for a step with more to it; or
+        (None, chunk or `Signal`) for what the core has not seen. A wait that was done elsewhere
+        gives its exception as a value."""
         if self._state is not State.READING:
             return self._wait_otherwise()
         self.relay.meter = None if self._reviewer else self._meter
@@ -164,7 +170,7 @@ class Run:
     async def _wait_otherwise(self) -> tuple[None, Any]:
         if self._state in (State.INSPECTING, State.STOPPING):
             await wait_for_all(self._calls.loop, [self._subject])
-            return None, Signal.SILENCE
+            return None, Signal.NOTHING
         await self._pace()
         if self._state is State.TAIL:
             return None, await self._deadlines.read_tail(_TAIL_SECONDS, self._end_tail)
@@ -174,7 +180,7 @@ class Run:
             await self._review(self._subject)
         elif self._state is State.FINISHED:
             self._settle()
-        return None, Signal.SILENCE
+        return None, Signal.NOTHING
 
     async def _pace(self) -> None:
         """Neither a source that never waits nor a chunk of many units may starve the loop."""
@@ -301,7 +307,7 @@ class Run:
         if not self._outbox:
             raise self._last_word()
         piece = self._outbox.pop()
-        self._is_noted = self._is_noted and self._recorder.note_sent(piece)
+        self._needs_noting = self._needs_noting and self._recorder.note_sent(piece)
         return piece
 
     @property
@@ -344,14 +350,14 @@ class Run:
         self._settle(reason if is_cut_short else None, unsent)
 
     def _settle(self, reason: str | None = None, unsent: int = 0) -> None:
-        self._move(Trigger.SETTLE)
         self._meter.close()
         self._closing = Closing(self._upstream, self._calls, self._recorder)
         self.outcome = self._recorder.settle(reason, unsent)
+        self._move(Trigger.SETTLE)  # only now, so that an interrupt above leaves it to be stopped
         # What precedes a failure is handed over after the audit record is written.
-        for piece in reversed(self._outbox) if self._is_noted else ():
+        for piece in reversed(self._outbox) if self._needs_noting else ():
             self._recorder.note_sent(piece)
-        self._is_noted = False
+        self._needs_noting = False
         self._upstream.interrupt()
         self._deadlines.cancel()
         self._calls.abandon()
@@ -361,4 +367,9 @@ class Run:
         del self._deadlines  # these refer back to this run, which should not wait for the collector
         self._reviewer = None
         if not self.relay.is_attended or self._upstream.is_stuck:
+            self._close_soon()
+
+    def _close_soon(self) -> None:
+        """For an ending that no reader is there to see through."""
+        if self.outcome is not None:
             self._calls.loop.call_soon(self._closing.start)

@@ -21,7 +21,7 @@ class Signal(Enum):
     END = auto()
     FAILED = auto()
     INTERRUPTED = auto()
-    SILENCE = auto()  # nothing to take; a keep-alive may be due
+    NOTHING = auto()  # the wait was for something else, or a keep-alive has broken it off
 
 
 class Upstream:
@@ -105,7 +105,7 @@ class Upstream:
     def interrupt(self) -> None:
         """Ends the current read and all later ones."""
         relay, reader = self.relay, self.relay.reader
-        if not relay.is_interrupted and reader and reader is not current_task(reader.get_loop()):
+        if reader and not self._reader_left and reader is not current_task(reader.get_loop()):
             self._reader_left = reader.get_loop().create_future()
             reader.cancel()
         relay.is_interrupted = True
@@ -113,9 +113,9 @@ class Upstream:
     async def close(self, seconds: float) -> None:
         """A source whose read is stuck is left to its transport, which closes the connection."""
         self.interrupt()
-        self.error = self.relay.next_chunk = self.relay.eager = None
+        self.error = self.relay.next_chunk = None
         if self.relay.silence is None:  # so that nothing waits for the garbage collector
-            self.relay.cut_short = lambda _: Signal.INTERRUPTED
+            self.relay.eager, self.relay.cut_short = None, lambda _: Signal.INTERRUPTED
         if self.is_stuck or not (self._closers or self.relay.reader):
             return
         deadline = asyncio.timeout(seconds) if self.relay.event_loop else nullcontext()

@@ -23,6 +23,17 @@ T = TypeVar("T")
 _TURN_SECONDS = 1
 
 
+def _without_hooks(send: Callable[[Any], T], value: Any) -> T:
+    """An event loop in the caller's thread would adopt the generators that begin here, and close
+    them as it ends."""
+    hooks = sys.get_asyncgen_hooks()
+    sys.set_asyncgen_hooks(None, None)
+    try:
+        return send(value)
+    finally:
+        sys.set_asyncgen_hooks(*hooks)
+
+
 class _Remote(asyncio.Future[None]):
     """A task on the background loop. Cancelled or not, it is done once that task has ended."""
 
@@ -56,7 +67,7 @@ class Strand:
 
     def drive(self, work: Coroutine[Any, Any, T]) -> Generator[bytes, None, T]:
         """Between two turns it makes the blocking call, or gives the chunk, that `work` yields."""
-        resume: Callable[[Any], Any] = work.send
+        resume: Callable[[Any], Any] = partial(_without_hooks, work.send)
         value = None
         while self._background is background.current:
             try:

@@ -112,10 +112,11 @@ class Recorder:
         """Once, however often it is called."""
         if self._is_reported:
             return
-        self._is_reported = True
         settings, order, outcome = self._settings, self._order, self._outcome
+        record = None if settings.audit is None else self._record(outcome)
+        self._is_reported = True
         if settings.audit is not None:
-            self._write("audit", settings.audit, self._record(outcome))
+            self._write("audit", settings.audit, record)
         is_rejected = outcome.reason not in ("released", "cancelled")
         data = self._meter.take_input() if is_rejected else b""
         if settings.evidence is not None and data != b"":

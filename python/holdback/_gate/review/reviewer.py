@@ -113,15 +113,11 @@ class Reviewer:
     async def _scan_unit(self, unit: _core.Pending, original: str) -> list[Span]:
         channel = self._channels.setdefault(unit.channel_id, _Channel(unit.channel))
         scanners = [s for s in self._settings.scanners if channel.kind in s.channels]
-        if scanners and unit.repeated:
-            self._retain(channel, unit.repeated)
-        redactions: list[Span] = []
-        text = original
-        for scanner in scanners:
-            candidate = self._candidate(text, channel=channel.kind, _earlier=channel.text)
-            if scanner.when == "blocking" and (found := await self._scan(scanner, candidate)):
-                redactions = spans.compose(redactions, found)
-                text = spans.apply(original, redactions)
+        if scanners and (context := unit.repeated):
+            if len(scanners) > 1:  # what one redacted in the original must not reach the next
+                context, _ = await self._scan_in_turn(scanners, channel, context)
+            self._retain(channel, context)
+        text, redactions = await self._scan_in_turn(scanners, channel, original)
         if self._whole:
             others = [scanner for scanner in scanners if scanner.when != "blocking"]
             await self._scan_together(others, self._candidate(text, channel=channel.kind))
@@ -129,6 +125,19 @@ class Reviewer:
             self._retain(channel, text + "\n" if unit.kind == "record" else text)
             await self._keep_pace(unit, channel, len(text))
         return redactions
+
+    async def _scan_in_turn(
+        self, scanners: list[Scanner], channel: _Channel, original: str
+    ) -> tuple[str, list[Span]]:
+        """Each blocking scanner reads the text as the ones before it have redacted it."""
+        redactions: list[Span] = []
+        text = original
+        for scanner in scanners:
+            candidate = self._candidate(text, channel=channel.kind, _earlier=channel.text)
+            if scanner.when == "blocking" and (found := await self._scan(scanner, candidate)):
+                redactions = spans.compose(redactions, found)
+                text = spans.apply(original, redactions)
+        return text, redactions
 
     def _retain(self, channel: _Channel, text: str) -> None:
         channel.text += (data := utf8(text))
