@@ -79,3 +79,31 @@ def test_an_ollama_error_with_text_and_no_done_is_not_passed_on():
     output, reason = run(REDACT, "ollama", [ollama_line({"content": "CASE-12"}), rest])
     assert reason == "invalid_event"
     assert b"3456" not in output
+
+
+REPEATED = {
+    "text": '"delta":{{"content":"{0}","content":"{1}"}}',
+    "escaped key": '"delta":{{"content":"{0}","c\\u006fntent":"{1}"}}',
+    "object": '"delta":{{"content":"{0}"}},"delta":{{"content":"{1}"}}',
+}
+
+
+def repeating(shape, *pairs):
+    choices = (REPEATED[shape].format(*pair) for pair in pairs)
+    events = [f'data: {{"choices":[{{{choice}}}]}}\n\n'.encode() for choice in choices]
+    return [chat_chunk({"role": "assistant"}), *events, chat_chunk(finish="stop")]
+
+
+@pytest.mark.parametrize("shape", REPEATED)
+def test_an_edit_reaches_a_client_that_keeps_the_last_of_a_repeated_key(shape):
+    events = repeating(shape, ("CASE-12", "CASE-12"), ("3456", "3456"))
+    assert run(NOTHING, "openai-chat", events) == (b"".join(events), "released")
+    output, reason = run(REDACT, "openai-chat", events)
+    assert (read("openai-chat", output).text, reason) == (LABEL, "released")
+    assert b"3456" not in output
+
+
+@pytest.mark.parametrize("shape", REPEATED)
+def test_a_repeated_key_is_compared_in_every_event(shape):
+    events = repeating(shape, ("CASE-", "CASE-"), ("12", "12"), ("a", "12"), ("b", "12"))
+    assert run(REDACT, "openai-chat", events).reason == "invalid_event"

@@ -3,7 +3,7 @@
 //! `serde_json` decides what is valid and decodes strings; this file only indexes valid text.
 
 use std::borrow::Cow;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
 use serde::de::IgnoredAny;
@@ -90,15 +90,19 @@ impl<'a> Document<'a> {
         (0..self.nodes.len() as NodeId).map(|id| self.node(id))
     }
 
-    /// Whether some object gives one key two different values: clients differ in which they keep.
-    pub fn is_ambiguous(&self) -> bool {
-        let mut members = Vec::new();
-        self.all().filter(|node| node.is_object()).any(|object| {
+    /// Whether some object repeats a key. Two values for it fail, as clients keep either.
+    pub fn repeats_keys(&self) -> Result<bool> {
+        let (mut members, mut repeats) = (Vec::new(), false);
+        for object in self.all().filter(|node| node.is_object()) {
             members.clear();
             members.extend(object.members().map(|(key, value)| (key.text(), value.raw())));
             members.sort_unstable_by(|a, b| (a.0.len(), &a.0).cmp(&(b.0.len(), &b.0)));
-            members.windows(2).any(|pair| pair[0].0 == pair[1].0 && pair[0].1 != pair[1].1)
-        })
+            for pair in members.windows(2).filter(|pair| pair[0].0 == pair[1].0) {
+                require(pair[0].1 == pair[1].1, Reason::InvalidEvent)?;
+                repeats = true;
+            }
+        }
+        Ok(repeats)
     }
 
     /// The document with `changes` made. Untouched values keep their spelling.
@@ -243,7 +247,10 @@ impl<'a> Json<'a> {
             return output.push_str(self.raw());
         }
         let kept = |value: &Self| changes.get(&value.id) != Some(&None);
-        let members = self.members().map(|(key, value)| (Some(key), value));
+        // A member that is repeated is changed only where it first stands, so the rest must go.
+        let mut seen = BTreeSet::new();
+        let members = self.members().filter(|(key, value)| seen.insert((key.text(), value.raw())));
+        let members = members.map(|(key, value)| (Some(key), value));
         let entries = members.chain(self.items().map(|item| (None, item)));
         output.push(self.first_byte().into());
         for (position, (key, value)) in entries.filter(|(_, value)| kept(value)).enumerate() {

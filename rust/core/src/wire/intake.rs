@@ -104,8 +104,8 @@ impl Intake {
             Payload::Json(payload) => payload,
         };
         let document = Document::parse(payload)?;
-        let root = document.root();
-        require(root.is_object() && !document.is_ambiguous(), Reason::InvalidEvent)?;
+        let (root, repeats_keys) = (document.root(), document.repeats_keys()?);
+        require(root.is_object(), Reason::InvalidEvent)?;
         let is_body = framing == Framing::Document;
         if is_body && !self.expects_body && is_error_body(root) {
             return self.take_bare_error(payload, response);
@@ -140,7 +140,7 @@ impl Intake {
             && is_clean
             && pending.is_plain()
             && piece.halves == Halves::default()
-            && !is_first
+            && !(is_first || repeats_keys)
             && self.learns_templates
             && matches!(framing, Framing::Sse | Framing::Lines)
         {

@@ -70,7 +70,8 @@ pub fn check(setup: Setup, policy: &Arc<Policy>, stream: &[u8], cuts: &[usize]) 
                 let mut all = prose.chain(copies.map(|text| String::from_utf16_lossy(text)));
                 assert!(
                     all.all(|text| text.replace(LABELS, "").is_empty()),
-                    "text escaped its redaction"
+                    "text escaped its redaction: {}",
+                    output.escape_ascii()
                 );
             }
         }
