@@ -14,6 +14,7 @@ __all__ = [
     "Account",
     "Budget",
     "CompiledPolicy",
+    "Drive",
     "Eager",
     "Meter",
     "Options",
@@ -399,6 +400,17 @@ class Eager:
 
     def __iter__(self) -> Self: ...
     def __next__(self) -> Any: ...
+
+@final
+class Drive:
+    """Steps `work`, first through `begin`, each time under the strand's `turn`. After a turn it
+    runs what the strand has `ready`. It gives the bytes that `work` yields, calls a callable, has
+    the strand `wait` for anything else, and resumes `work` with the result or the error.
+    """
+
+    def __new__(cls, strand: Any, work: Awaitable[object], begin: Callable[[], Any], /) -> Self: ...
+    def __iter__(self) -> Self: ...
+    def __next__(self) -> bytes: ...
 
 @final
 class ShortCut(Coroutine[Any, Any, Any]):

@@ -26,6 +26,7 @@ class Background:
     """Waking its thread costs as much as a hundred chunks, so only the earliest timer does that."""
 
     def __init__(self) -> None:
+        self.is_inherited = False  # from before a fork, which its thread has not survived
         self._starting = threading.Lock()
         self._thread = threading.Thread(target=self._serve, name="holdback-transport", daemon=True)
         self._timers: dict[Timer, float] = {}
@@ -71,6 +72,7 @@ class Background:
 
 def _after_fork() -> None:
     global current
+    current.is_inherited = True
     current = Background()
 
 

@@ -8,11 +8,12 @@ import asyncio
 import sys
 import threading
 from collections import deque
-from collections.abc import Awaitable, Callable, Coroutine, Generator
+from collections.abc import Awaitable, Callable, Coroutine, Iterator
 from contextvars import Context, copy_context
 from functools import partial
 from typing import Any, TypeVar, cast
 
+from .._core import Drive
 from .._gate.calls import log
 from .._gate.loops import Loop, wait_for_all, wake
 from . import background
@@ -23,13 +24,13 @@ T = TypeVar("T")
 _TURN_SECONDS = 1
 
 
-def _without_hooks(send: Callable[[Any], T], value: Any) -> T:
+def _begin(work: Coroutine[Any, Any, object]) -> Any:
     """An event loop in the caller's thread would adopt the generators that begin here, and close
     them as it ends."""
     hooks = sys.get_asyncgen_hooks()
     sys.set_asyncgen_hooks(None, None)
     try:
-        return send(value)
+        return work.send(None)
     finally:
         sys.set_asyncgen_hooks(*hooks)
 
@@ -53,9 +54,9 @@ class Strand:
     """
 
     def __init__(self) -> None:
-        self._background = background.current.started()
-        self._turn = threading.Lock()
-        self._ready: deque[Callable[[], object]] = deque()
+        self.background = background.current.started()
+        self.turn = threading.Lock()
+        self.ready: deque[Callable[[], object]] = deque()
 
     def run(self, work: Coroutine[Any, Any, T]) -> T:
         """In the caller's thread, until `work` has a result."""
@@ -65,32 +66,13 @@ class Strand:
             return cast(T, stop.value)
         raise AssertionError("work that yields chunks must be driven")
 
-    def drive(self, work: Coroutine[Any, Any, T]) -> Generator[bytes, None, T]:
+    def drive(self, work: Coroutine[Any, Any, object]) -> Iterator[bytes]:
         """Between two turns it makes the blocking call, or gives the chunk, that `work` yields."""
-        resume: Callable[[Any], Any] = partial(_without_hooks, work.send)
-        value = None
-        while self._background is background.current:
-            try:
-                with self._turn:
-                    wanted = resume(value)
-            except (StopIteration, StopAsyncIteration) as stop:
-                return cast(T, getattr(stop, "value", None))
-            finally:
-                if self._ready:
-                    self._run_ready()
-            resume, value = work.send, None
-            if type(wanted) is bytes:
-                yield wanted
-                continue
-            try:
-                value = wanted() if callable(wanted) else self._wait(wanted)
-            except BaseException as error:  # KeyboardInterrupt too, so that the attempt ends
-                resume, value = work.throw, error
-        raise RuntimeError("this response was opened before a fork, and is the parent's to read")
+        return Drive(self, work, partial(_begin, work))
 
-    def _wait(self, future: asyncio.Future[Any] | None) -> Any:
+    def wait(self, future: asyncio.Future[Any] | None) -> Any:
         if future is not None:
-            if self._background.is_this_thread():
+            if self.background.is_this_thread():
                 raise RuntimeError("async code that a gate calls cannot use GateTransport")
             future._asyncio_future_blocking = False  # as a task does
             is_done = threading.Event()
@@ -100,21 +82,21 @@ class Strand:
     def finish(self, work: Coroutine[Any, Any, object]) -> None:
         """As `run`, for clean-up, which the garbage collector or a signal may ask for anywhere."""
         is_ours = threading.current_thread().name.startswith("holdback-")
-        if sys.is_finalizing() or self._background is not background.current:  # its thread is gone
+        if sys.is_finalizing() or self.background.is_inherited:  # its thread is gone
             work.close()
-        elif not is_ours and self._turn.acquire(timeout=_TURN_SECONDS):
-            self._turn.release()
+        elif not is_ours and self.turn.acquire(timeout=_TURN_SECONDS):
+            self.turn.release()
             self.run(work)
         else:
             self.call_soon_threadsafe(self.create_task, work)
 
-    def _run_ready(self) -> None:
-        while self._ready and self._turn.acquire(blocking=False):
+    def run_ready(self) -> None:
+        while self.ready and self.turn.acquire(blocking=False):
             try:
-                if self._ready:
-                    self._ready.popleft()()
+                if self.ready:
+                    self.ready.popleft()()
             finally:
-                self._turn.release()
+                self.turn.release()
 
     def submit(self, work: Coroutine[Any, Any, None]) -> asyncio.Future[None]:
         """A real task, on the background loop."""
@@ -124,7 +106,7 @@ class Strand:
             remote.task = asyncio.create_task(work)
             remote.task.add_done_callback(lambda _: self.call_soon_threadsafe(wake, remote))
 
-        self._background.loop.call_soon_threadsafe(start)
+        self.background.loop.call_soon_threadsafe(start)
         return remote
 
     async def in_background(self, awaitable: Awaitable[T]) -> T:
@@ -140,15 +122,15 @@ class Strand:
 
     def call_soon(self, callback: Any, *arguments: Any, context: Context | None = None) -> None:
         run = (copy_context() if context is None else context).run
-        self._ready.append(partial(run, callback, *arguments))
+        self.ready.append(partial(run, callback, *arguments))
 
     def call_soon_threadsafe(self, callback: Any, *arguments: Any) -> None:
         self.call_soon(callback, *arguments)
-        self._run_ready()
+        self.run_ready()
 
     def call_later(self, delay: float, callback: Any, *arguments: Any, context: Any = None) -> Any:
         run = (copy_context() if context is None else context).run
-        return self._background.timer(delay, self, partial(run, callback, *arguments))
+        return self.background.timer(delay, self, partial(run, callback, *arguments))
 
     def create_future(self) -> asyncio.Future[Any]:
         return asyncio.Future(loop=cast(Loop, self))
@@ -178,7 +160,7 @@ class Strand:
 
     def run_in_executor(self, _executor: None, function: Callable[[], T]) -> asyncio.Future[T]:
         async def call() -> T:
-            if self._background.is_this_thread():  # which has all the deadlines to keep
+            if self.background.is_this_thread():  # which has all the deadlines to keep
                 return await self.in_background(asyncio.to_thread(function))
             return function()
 

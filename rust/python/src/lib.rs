@@ -27,7 +27,7 @@ mod _core {
 
     #[pymodule_export]
     use crate::{
-        awaitables::{Eager, Relay, ShortCut},
+        awaitables::{Drive, Eager, Relay, ShortCut},
         budget::{Account, Budget},
         guards::{TextGuard, WireGuard},
         meter::Meter,

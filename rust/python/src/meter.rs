@@ -239,7 +239,7 @@ impl Meter {
         Ok(self.cell.get(py)?.meter.spend_on_unit())
     }
 
-    fn start_turn(&self, py: Python) -> PyResult<()> {
+    pub fn start_turn(&self, py: Python) -> PyResult<()> {
         self.cell.get(py).map(|mut metered| metered.meter.start_turn())
     }
 

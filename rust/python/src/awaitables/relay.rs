@@ -111,7 +111,12 @@ impl Relay {
         let py = slf.py();
         let result = loop {
             let chunk = match stepped {
-                Ok(Next(_)) => return stepped,
+                Ok(Next(_)) => {
+                    if let Some(meter) = &slf.borrow().meter {
+                        meter.get().start_turn(py)?; // other tasks are about to have theirs
+                    }
+                    return stepped;
+                }
                 Ok(Return(chunk)) if !slf.borrow().is_interrupted => chunk,
                 ended => {
                     let cut_short = bound(py, &slf.borrow().cut_short).into_bound_py_any(py)?;

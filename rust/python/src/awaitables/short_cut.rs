@@ -28,7 +28,10 @@ pub struct ShortCut {
 }
 
 impl ShortCut {
-    fn resume<'py>(slf: &Bound<'py, Self>, with: Resumption<'py>) -> PyResult<Object<'py>> {
+    pub(super) fn resume<'py>(
+        slf: &Bound<'py, Self>,
+        with: Resumption<'py>,
+    ) -> PyResult<Object<'py>> {
         match Self::step(slf, with)? {
             Return(piece) if slf.borrow().repeats => {
                 let _dropped_unborrowed = slf.borrow_mut().in_plain_path.take();
