@@ -4,7 +4,7 @@ import asyncio
 import random
 import socket
 from contextlib import ExitStack, contextmanager
-from functools import cache
+from functools import cache, partial
 from multiprocessing import get_context
 
 import pytest
@@ -19,27 +19,31 @@ transports = pytest.importorskip("holdback.httpx2")
 
 AT_MOST = 1.10
 ROUNDS = 41
-CHARACTERS = 2000
+LENGTHS = [2000, 10_000]  # in characters; a request's fixed cost weighs more on the shorter
 HEAD = b"HTTP/1.1 200 OK\r\ncontent-type: text/event-stream\r\ntransfer-encoding: chunked\r\n\r\n"
 REQUEST = {"model": "m", "messages": [{"role": "user", "content": "Hello"}], "stream": True}
 
 
 @cache
-def events():
-    return openai_events(deltas(planted_answer(CHARACTERS)[0]), random.Random(0))
+def events(characters):
+    return openai_events(deltas(planted_answer(characters)[0]), random.Random(0))
 
 
 class Events(httpx2.SyncByteStream, httpx2.AsyncByteStream):
+    def __init__(self, stream):
+        self.stream = stream
+
     def __iter__(self):
-        yield from events()
+        yield from self.stream
 
     async def __aiter__(self):
-        for event in events():
+        for event in self.stream:
             yield event
 
 
-def respond(_request):
-    return httpx2.Response(200, headers={"content-type": "text/event-stream"}, stream=Events())
+def respond(stream, _request):
+    headers = {"content-type": "text/event-stream"}
+    return httpx2.Response(200, headers=headers, stream=Events(stream))
 
 
 def serve(listener, stream):
@@ -57,10 +61,10 @@ def serve(listener, stream):
 
 
 @contextmanager
-def upstream():
+def upstream(stream):
     """A server's URL. It has a process of its own, so that its CPU time does not count."""
     with socket.create_server(("127.0.0.1", 0)) as listener:
-        server = get_context("spawn").Process(target=serve, args=(listener, events()))
+        server = get_context("spawn").Process(target=serve, args=(listener, stream))
         server.start()
         try:
             yield f"http://127.0.0.1:{listener.getsockname()[1]}"
@@ -99,15 +103,18 @@ def asynchronous(stack, url, inner, gate):
 
 @pytest.mark.parametrize("place", ["in memory", "on a socket"])
 @pytest.mark.parametrize("client", [synchronous, asynchronous])
-def test_cpu_beside_the_sdk_alone(benchmark, client, place):
+@pytest.mark.parametrize("characters", LENGTHS)
+def test_cpu_beside_the_sdk_alone(benchmark, characters, client, place):
+    stream = events(characters)
     with ExitStack() as stack:
         if place == "in memory":
-            url, inner = "http://127.0.0.1", httpx2.MockTransport(respond)
+            url, inner = "http://127.0.0.1", httpx2.MockTransport(partial(respond, stream))
         else:
-            url, inner = stack.enter_context(upstream()), None
+            url, inner = stack.enter_context(upstream(stream)), None
         sides = [client(stack, url, inner, gate) for gate in (None, Gate(Policy.default()))]
         alone, gated = paired(benchmark, *sides, rounds=ROUNDS)
-    assert (alone.result, gated.result) == planted_answer(CHARACTERS)
-    micros = [f"{side.seconds / len(events()) * 1e6:.0f}" for side in (gated, alone)]
-    name = f"openai SDK, {client.__name__}, {place} ({micros[0]} and {micros[1]} µs an event)"
+    assert (alone.result, gated.result) == planted_answer(characters)
+    micros = [f"{side.seconds / len(stream) * 1e6:.0f}" for side in (gated, alone)]
+    case = f"{client.__name__}, {place}, {len(stream):,} events"
+    name = f"openai SDK, {case} ({micros[0]} and {micros[1]} µs an event)"
     note(benchmark, name, gated.ratio, "× its own CPU", at_most=AT_MOST)
