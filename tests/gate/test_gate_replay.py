@@ -166,6 +166,31 @@ async def test_a_store_that_hangs_costs_only_the_replay():
     assert await refusal(gate, attempt_id) == "timeout"
 
 
+@on_both_loops
+async def test_storing_in_memory_takes_no_turn_of_the_loop():
+    """During one, every answer that ends at that moment would be in memory twice."""
+    gate, others = Gate(POLICY), []
+
+    async def source():
+        yield "Hello."
+        yield STOP
+
+    async with gate.text(source(), **WHO) as attempt:
+        asyncio.get_running_loop().call_soon(others.append, "ran")
+        assert [text async for text in attempt]
+    assert not others
+    assert await gate.replay(attempt.id, **WHO) == "Hello."
+
+
+@on_both_loops
+async def test_a_result_too_large_for_the_store_costs_only_the_replay(caplog):
+    gate, records = audited(store=MemoryStore(max_bytes=10))
+    attempt_id = await release(gate)
+    assert (records[0]["reason"], records[0]["result"]) == ("released", None)
+    assert "OverflowError" in caplog.text
+    assert await refusal(gate, attempt_id) == "unauthorized"
+
+
 @pytest.fixture(scope="module")
 def redis_url(tmp_path_factory):
     redis = pytest.importorskip("redis")

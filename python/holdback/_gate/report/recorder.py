@@ -4,12 +4,14 @@ import asyncio
 import hmac
 import inspect
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from datetime import UTC, datetime
 from time import monotonic, time
 from typing import Any
 
 from ..._core import Meter
 from ...audit import SCHEMA_VERSION, AuditRecord, Evidence
+from ...stores import MemoryStore
 from ..calls import Calls, NoAnswer, log
 from ..review.scanner import Scanner
 from ..settings import Settings
@@ -95,6 +97,9 @@ class Recorder:
             return
 
         self._is_stored = True  # from here on it may be there
+        if type(store) is MemoryStore:  # it cannot hang, and a task would hold the answer twice
+            with suppress(OverflowError):  # which the general path reports
+                return await store.put(order.id, value)
         put = self._calls.start("the store", _call, store.put, order.id, value, always=True)
         if isinstance(answer := await put, NoAnswer):
             self._note_loss("store", answer.name.lower())
