@@ -290,3 +290,20 @@ def test_keep_alives_flow_while_an_answer_is_held(server, upstream, format):
         upstream.plays(*events[:-2], Until(lambda: client.received), *events[-2:])
         assert APIS[format].ask(client) == ("One two.", None)
         assert client.received.index(events[0]) > 0
+
+
+def test_the_async_transport_yields_keep_alives(upstream):
+    events = chat_stream("One ", "two.")
+    with front("httpx2", upstream, Gate(POLICY, unit="answer"), keep_alive=0.02) as client:
+        upstream.plays(*events[:-2], Until(lambda: client.received), *events[-2:])
+        content = client.post().content
+    assert content.startswith(b":")
+    assert content.endswith(b"".join(events))
+
+
+@pytest.mark.parametrize("server", SERVERS)
+def test_a_shadow_gate_adds_no_keep_alives(server, upstream):
+    events = chat_stream("One ", REDACTED)
+    upstream.plays(*events[:-2], 0.1, *events[-2:])
+    with front(server, upstream, Gate(POLICY, shadow=True), keep_alive=0.02) as client:
+        assert client.post().content == b"".join(events)

@@ -1,6 +1,6 @@
 """An attempt as its user sees it."""
 
-from collections.abc import AsyncIterator, Coroutine
+from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine
 from typing import TYPE_CHECKING, Any, AnyStr, Generic, Self
 
 from .._core import ShortCut
@@ -80,6 +80,10 @@ class Attempt(Generic[AnyStr]):
     def _keep_alive(self, seconds: float | None) -> None:
         """For an integration, which learns that it has a stream only once it has entered."""
         self._course.keep_alive(seconds)
+
+    def _send_keep_alives(self, seconds: float, send: Callable[[bytes], Any]) -> Awaitable[None]:
+        """For a server to run beside the reader, instead of `_keep_alive`. It never returns."""
+        return self._course.send_keep_alives(seconds, send)
 
     def _pieces(self) -> Coroutine[Any, Any, None]:
         """For a strand to drive instead of iterating: it yields each piece."""

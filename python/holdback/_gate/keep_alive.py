@@ -40,7 +40,6 @@ def _resume(work: Any, awaited: Any, error: Any, context: Context) -> Generator[
 class KeepAlive:
     # These come with the helper.
     _eager: Eager
-    _cue: asyncio.Future[None]  # done once the helper is to take over
     _returned: asyncio.Future[None]  # done once it has finished what it took over
 
     def __init__(self, seconds: float, calls: Calls, relay: Relay) -> None:
@@ -48,6 +47,7 @@ class KeepAlive:
         self._calls = calls
         self._relay = relay
         self._alarm = calls.set_alarm(seconds, self)
+        self._cue = calls.loop.create_future()  # done at a ring: the helper is to take over
         self._helper: asyncio.Future[None] | None = None
         self._result: Any = _NOTHING  # not a future's, which asyncio's debug mode would log
         self._has_rung = self._is_abandoned = False
@@ -63,6 +63,11 @@ class KeepAlive:
         """Once for each ring."""
         has_rung, self._has_rung = self._has_rung, False
         return has_rung
+
+    async def next_ring(self) -> None:
+        """Instead of `watch`, for a server: it can send while the reader goes on waiting."""
+        self._cue = self._calls.loop.create_future()
+        await self._cue
 
     @coroutine
     def watch(self, wait: Callable[[], Any]) -> Generator[Any, None, Any]:
@@ -127,8 +132,8 @@ class KeepAlive:
             self._free_reader()
 
     def _free_reader(self) -> None:
+        wake(self._cue)
         if self._helper is not None:
-            wake(self._cue)
             self._eager.nap.cancel()  # which only wakes it
 
     def abandon(self) -> None:

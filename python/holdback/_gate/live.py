@@ -94,6 +94,17 @@ class Run:
         if seconds is not None and self.outcome is None:
             self._keep_alive = KeepAlive(seconds, self._calls, self.relay)
 
+    async def send_keep_alives(self, seconds: float, send: Callable[[bytes], Any]) -> None:
+        """Beside the reader, until it is cancelled, and never while the reader may be sending."""
+        timer = KeepAlive(seconds, self._calls, self.relay)
+        try:
+            while True:
+                await timer.next_ring()
+                if self.relay.is_attended and (filler := self._filler(timer)):
+                    await send(filler)
+        finally:
+            timer.abandon()
+
     def itemize(self) -> None:
         self._meter.itemize()
         self._outbox.announce("generating")
@@ -121,7 +132,7 @@ class Run:
                     self._follow(step)
                 elif chunk is not Signal.NOTHING:
                     await self._take(chunk)
-                elif filler := self._filler():
+                elif filler := self._filler(keep_alive):
                     return filler
             return await self._hand_over()
         except StopAsyncIteration:
@@ -289,9 +300,9 @@ class Run:
 
     # What the reader is given.
 
-    def _filler(self) -> Any:
+    def _filler(self, timer: KeepAlive | None) -> Any:
         """A keep-alive, if one is due: the status again, or harmless bytes while text is held."""
-        if not (self._keep_alive and self._keep_alive.is_due()) or self._outbox or self.outcome:
+        if not (timer and timer.is_due()) or self._outbox or self.outcome:
             return None
         if self._outbox.status:
             return "status", self._outbox.status, ""

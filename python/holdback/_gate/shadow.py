@@ -112,6 +112,9 @@ class Shadow:
     def keep_alive(self, seconds: float | None) -> None:
         """Nothing is held, so there is no silence of ours to fill."""
 
+    async def send_keep_alives(self, seconds: float, send: object) -> None:
+        await asyncio.Future()
+
     def itemize(self) -> None:
         self._decoder.collect_items()
         self._outbox.announce("generating")

@@ -45,6 +45,8 @@ class Exchange(ABC):
     sees_redirects = True
     # Whether `call_upstream` can forward a body that has not been read.
     streams_uploads = False
+    # Whether keep-alives are pieces of the reply's body.
+    yields_keep_alives = False
     # What a synchronous client runs the exchange on.
     strand: Strand | None = None
 
@@ -194,7 +196,7 @@ class Exchange(ABC):
             return answer if gate.shadow else await self._inspect_failure(gates, answer, attempt.id)
         headers = with_header(answer.headers, ATTEMPT_ID, attempt.id.encode())
         if is_stream or value_of(headers, b"content-type").startswith(_STREAM_TYPES):
-            if self.strand is None:  # or the reader is the very thread that waits upstream
+            if self.yields_keep_alives:
                 attempt._keep_alive(self.settings.keep_alive)
             return Reply(answer.status, for_new_body(headers), attempt)
         body = b"".join([piece async for piece in attempt])

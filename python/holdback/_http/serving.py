@@ -1,10 +1,11 @@
 """The server's side of an exchange in ASGI, for the middleware, the proxy and the browser."""
 
 import asyncio
-from collections.abc import AsyncIterator, Awaitable, Callable, MutableMapping
+from collections.abc import AsyncIterable, AsyncIterator, Awaitable, Callable, MutableMapping
 from typing import Any, TypeAlias
 from urllib.parse import quote
 
+from .._gate import Attempt
 from .exchange import Exchange
 from .headers import lowered, with_header
 from .replies import Reply
@@ -116,5 +117,16 @@ class ServerExchange(Exchange):
         assert not isinstance(reply.body, bytes)
         headers = with_header(reply.headers, *NO_BUFFERING)
         await send({"type": "http.response.start", "status": reply.status, "headers": headers})
-        async for data in reply.body:
-            await send({"type": "http.response.body", "body": data, "more_body": True})
+
+        def send_piece(data: bytes) -> Awaitable[None]:
+            return send({"type": "http.response.body", "body": data, "more_body": True})
+
+        async def relay(pieces: AsyncIterable[bytes]) -> None:
+            async for data in pieces:
+                await send_piece(data)
+
+        # Sent beside the reader, keep-alives cost an event nothing.
+        if isinstance(reply.body, Attempt) and (seconds := self.settings.keep_alive):
+            await unless(reply.body._send_keep_alives(seconds, send_piece), relay(reply.body))
+        else:
+            await relay(reply.body)

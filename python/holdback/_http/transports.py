@@ -75,6 +75,8 @@ class _ClientExchange(Exchange):
 
 
 class _AsyncExchange(_ClientExchange):
+    yields_keep_alives = True  # a synchronous reader is the very thread that waits upstream
+
     def request_body(self) -> AsyncIterable[bytes]:
         stream: AsyncIterable[bytes] = self._original.stream
         return stream
