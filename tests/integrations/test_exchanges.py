@@ -1,5 +1,6 @@
 """What every integration does with errors, encodings, prompts, overload and departures."""
 
+import asyncio
 import gzip
 import http.client
 import json
@@ -8,6 +9,7 @@ import zlib
 
 import pytest
 from holdback import Gate, Limits, Withheld
+from holdback.asgi import GateMiddleware
 from holdback.routing import Choice
 from http_kit import (
     BLOCKED,
@@ -18,11 +20,12 @@ from http_kit import (
     Until,
     chat_body,
     chat_stream,
+    serving,
     traces_of,
     wait_until,
 )
 from sdk_calls import APIS
-from ways_in import CHAT, ONE_OF_EACH, SERVERS, front
+from ways_in import CHAT, ONE_OF_EACH, SERVERS, client_of, front
 
 ESCAPED = "\\u0051" + REDACTED[1:]
 
@@ -307,3 +310,26 @@ def test_a_shadow_gate_adds_no_keep_alives(server, upstream):
     upstream.plays(*events[:-2], 0.1, *events[-2:])
     with front(server, upstream, Gate(POLICY, shadow=True), keep_alive=0.02) as client:
         assert client.post().content == b"".join(events)
+
+
+def test_a_slow_keep_alive_is_neither_overtaken_nor_cut_off(upstream):
+    events, begun, sent = chat_stream("One ", "two."), [], []
+    middleware = GateMiddleware(
+        upstream, gate=Gate(POLICY, unit="answer"), routes=[CHAT], keep_alive=0.02
+    )
+
+    async def slow_outer_layer(scope, receive, send):
+        async def delaying(message):
+            begun.append(body := message.get("body", b""))
+            await asyncio.sleep(0.2 if body.startswith(b":") else 0)
+            await send(message)
+            sent.append(body)
+
+        await middleware(scope, receive, delaying)
+
+    upstream.plays(*events[:-2], Until(lambda: any(begun)), *events[-2:])
+    with serving(slow_outer_layer) as url, client_of(url) as client:
+        content = client.post().content
+    assert content.startswith(b":")
+    assert content.endswith(b"".join(events))
+    assert sent == begun

@@ -95,7 +95,7 @@ class Run:
             self._keep_alive = KeepAlive(seconds, self._calls, self.relay)
 
     async def send_keep_alives(self, seconds: float, send: Callable[[bytes], Any]) -> None:
-        """Beside the reader, until it is cancelled, and never while the reader may be sending."""
+        """Beside the reader, until it is cancelled. A send begins only while the reader waits."""
         timer = KeepAlive(seconds, self._calls, self.relay)
         try:
             while True:

@@ -121,12 +121,22 @@ class ServerExchange(Exchange):
         def send_piece(data: bytes) -> Awaitable[None]:
             return send({"type": "http.response.body", "body": data, "more_body": True})
 
+        filling = asyncio.Lock()  # a slow keep-alive must not be overtaken, or cut off by the end
+
+        async def send_keep_alive(data: bytes) -> None:
+            async with filling:
+                await send_piece(data)
+
         async def relay(pieces: AsyncIterable[bytes]) -> None:
             async for data in pieces:
+                if filling.locked():
+                    await filling.acquire()
+                    filling.release()
                 await send_piece(data)
+            await filling.acquire()
 
         # Sent beside the reader, keep-alives cost an event nothing.
         if isinstance(reply.body, Attempt) and (seconds := self.settings.keep_alive):
-            await unless(reply.body._send_keep_alives(seconds, send_piece), relay(reply.body))
+            await unless(reply.body._send_keep_alives(seconds, send_keep_alive), relay(reply.body))
         else:
             await relay(reply.body)
