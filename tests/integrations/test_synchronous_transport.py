@@ -190,7 +190,7 @@ def test_a_response_outlives_its_thread_and_that_threads_loop(upstream, encoding
 @pytest.mark.parametrize("reads", [0, 3])
 @pytest.mark.parametrize("is_kept", [True, False])
 def test_an_abandoned_response_frees_its_slot_and_is_recorded(upstream, reads, is_kept):
-    gate, records = audited(limits=Limits(total_timeout=0.5))
+    gate, records = audited(limits=Limits(total_timeout=0.5 if is_kept else 600))
     upstream.plays(*OPENING, threading.Event())
     with sdk(upstream, gate) as client:
         chunks = start(client)
@@ -203,7 +203,18 @@ def test_an_abandoned_response_frees_its_slot_and_is_recorded(upstream, reads, i
         if is_kept:
             with pytest.raises(openai.APIError):
                 text_of(chunks)
-    assert reasons(records) in (["timeout"], [] if is_kept else ["cancelled"])
+    assert reasons(records) == ["timeout" if is_kept else "cancelled"]
+
+
+def test_a_reader_alone_keeps_its_response_open(upstream):
+    gate, records = audited()
+    upstream.plays(*chat_stream(*SENTENCES))
+    with GateTransport(gate) as transport:
+        request = httpx2.Request("POST", upstream.url + CHAT, json={"stream": True})
+        chunks = iter(transport.handle_request(request).stream)
+        gc.collect()
+        assert b"[ticket]" in b"".join(chunks)
+    assert reasons(records) == ["released"]
 
 
 def test_a_deadline_ends_the_attempt_while_the_caller_is_in_a_read(upstream):

@@ -118,6 +118,7 @@ class _BlockingExchange(_ClientExchange):
     def __init__(self, settings: HttpSettings, library: Any, inner: Any, request: Any) -> None:
         super().__init__(settings, library, inner, request)
         self.strand: Strand = Strand()
+        self._has_ended = False
 
     def request_body(self) -> AsyncIterable[bytes]:
         return _BlockingChunks(self._original.stream)
@@ -140,9 +141,15 @@ class _BlockingExchange(_ClientExchange):
     async def close_upstream(self) -> None:
         """The connection belongs to the caller's thread, which closes it in `close_blocking`."""
 
+    def end(self) -> None:
+        """Leaves the connection alone: the garbage collector may call under its pool's lock."""
+        if not self._has_ended:
+            self._has_ended = True
+            self.strand.finish(self.close())
+
     def close_blocking(self) -> None:
         try:
-            self.strand.finish(self.close())
+            self.end()
         finally:
             if self._response is not None:
                 self._response.close()
@@ -153,14 +160,20 @@ def _stream_class(theirs: type) -> Any:
     """Each library checks that a stream is an instance of its own base class."""
 
     class Stream(theirs):  # type: ignore[misc]
-        def __init__(self, chunks: Any, close: Callable[[], Any]) -> None:
+        def __init__(self, chunks: Any, close: Callable[[], Any], on_drop: Any = None) -> None:
             self._chunks = chunks
             self.close = self.aclose = close
+            self._on_drop = on_drop
 
-        def __iter__(self) -> Any:
+        def __iter__(self) -> Iterator[bytes]:
+            yield from self._chunks  # as a generator, so that a reader keeps the stream alive
+
+        def __aiter__(self) -> Any:
             return self._chunks
 
-        __aiter__ = __iter__
+        def __del__(self) -> None:
+            if self._on_drop is not None:
+                self._on_drop()
 
     return Stream
 
@@ -232,7 +245,7 @@ class BlockingTransport(_Transport):
             if not isinstance(reply.body, bytes):
                 chunks = exchange.iterate(reply.body)
                 stream = _stream_class(self._library.SyncByteStream)(
-                    chunks, exchange.close_blocking
+                    chunks, exchange.close_blocking, exchange.end
                 )
             return exchange.response(reply, stream)
         finally:
