@@ -58,6 +58,12 @@ class RuleSpec(TypedDict):
 def fold(text: str, /) -> str:
     """The text as rules see it."""
 
+def outline(body: bytes, /) -> tuple[bool, bool | None]:
+    """Whether a request is JSON, and its `stream` member.
+
+    Raises `Withheld` for JSON that is too large, or that readers may differ on.
+    """
+
 def compose_spans(
     earlier: Sequence[tuple[int, int, str]], later: Sequence[tuple[int, int, str]], /
 ) -> list[tuple[int, int, str]]:
@@ -74,6 +80,8 @@ class CompiledPolicy:
         cls,
         rules: Sequence[RuleSpec],
         *,
+        decode: Sequence[str] = ...,
+        built_in: int = 0,
         cache_bytes: int | None = None,
         external: Callable[[int, str], list[tuple[int, int, int, int]]] | None = None,
         kernel: str | None = None,
@@ -81,6 +89,7 @@ class CompiledPolicy:
         """`external(rule, text)` lists (start, end, value start, value end) as str offsets.
 
         Its `TimeoutError` ends the response as `timeout`, any other error as `scanner_failed`.
+        The last `built_in` rules are those of packs.
         """
 
     @staticmethod
@@ -165,6 +174,7 @@ class Session:
     otherwise the visible text of the first choice, and is empty when nothing is ready.
     A `gated` session releases text only through `commit`. `body` says that the client expects one
     JSON document, so that an error is written as one; the input's shape is recognised either way.
+    A `document` is a request or an error body: one chunk of bytes in, and its approved form out.
     Large inputs release the GIL. One caller at a time.
     """
 
@@ -177,6 +187,7 @@ class Session:
         gated: bool = False,
         body: bool = False,
         attempt_id: str | None = None,
+        document: Literal["prompt", "error"] | None = None,
     ) -> Self: ...
     def push(self, chunk: Any, /) -> Any:
         """Raises `TypeError` for the wrong type of chunk."""
@@ -273,6 +284,7 @@ class Meter:
         gated: bool,
         body: bool,
         attempt_id: str,
+        document: Literal["prompt", "error"] | None,
         slow: bool,
         copy_input: bool,
         copy_output: bool,

@@ -19,7 +19,6 @@ from ._errors import FAILURE_MESSAGE, Withheld
 from ._gate import Gate
 from ._guards import Unit
 from ._http.bodies import once
-from ._http.documents import check_document, check_error_body
 from ._http.headers import as_text
 from ._http.replies import PROMPT_REFUSED, ROUTE_REFUSED, refusal
 from ._http.routes import PASS, REFUSE
@@ -99,9 +98,12 @@ class Guardrail(CustomGuardrail):  # type: ignore[misc]
     ) -> dict[str, Any]:
         gates, _ = await self._gates(user_api_key_dict, data)
         if gates.input is not None:
-            prompt = {key: data[key] for key in _PROMPT_KEYS if key in data}
+            prompt = _as_json({key: data[key] for key in _PROMPT_KEYS if key in data}).encode()
             try:
-                data.update(await check_document(prompt, gates.check_input, is_prompt=True))
+                if prompt == b"null":  # it cannot be written as JSON
+                    raise Withheld("invalid_event")
+                if (approved := await gates.check_prompt(prompt)) != prompt:
+                    data.update(json.loads(approved))
             except Withheld as withheld:
                 raise _http_error(withheld, PROMPT_REFUSED) from None
         return data
@@ -160,7 +162,7 @@ class Guardrail(CustomGuardrail):  # type: ignore[misc]
         message = str(original_exception).encode(errors="replace")
         try:
             gates, _ = await self._gates(user_api_key_dict, request_data)
-            approved = await check_error_body(message, gates.check_output)
+            approved = await gates.check_error(message)
         except Exception:  # LiteLLM would ignore it and send the original
             approved = FAILURE_MESSAGE.encode()
         if approved == message:

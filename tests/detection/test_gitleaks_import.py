@@ -58,7 +58,7 @@ def rule(regex, rest="", name="r"):
     ],
 )
 def test_meaning(imported, regex, rest, text, expected):
-    assert values(imported(rule(regex, rest)), text) == expected
+    assert values(imported(rule(regex, rest), decode=[]), text) == expected
 
 
 @pytest.mark.parametrize(

@@ -28,6 +28,7 @@ from sdk_calls import APIS
 from ways_in import CHAT, ONE_OF_EACH, SERVERS, client_of, front
 
 ESCAPED = "\\u0051" + REDACTED[1:]
+ESCAPED_BLOCKED = "\\u005a" + BLOCKED[1:]
 
 
 @pytest.fixture(scope="module", params=ONE_OF_EACH)
@@ -51,6 +52,11 @@ def gated(way, upstream):
         (f'[{{"{REDACTED}": 1}}]'.encode(), b'[{"[ticket]": 1}]'),
         (f"<h1>Bad {REDACTED}</h1>".encode(), b"<h1>Bad [ticket]</h1>"),
         (b"", b""),
+        (f'data: {{"a": "{ESCAPED}"}}\n\n'.encode(), b'data: {"a": "[ticket]"}\n\n'),
+        (
+            json.dumps({"raw": f'{{"a": "{ESCAPED}"}}'}).encode(),
+            json.dumps({"raw": '{"a": "[ticket]"}'}).encode(),
+        ),
         (f'data: {{"a": "\\n {REDACTED}"}}\n\n'.encode(), b'data: {"a": "\\n [ticket]"}\n\n'),
         (rb"No C:\temp\ud800", rb"No C:\temp\ud800"),
     ],
@@ -70,9 +76,9 @@ def test_an_error_keeps_its_status_and_is_inspected(upstream, gated, body, expec
         (f"Bad {BLOCKED}".encode("utf-16"), "invalid_event"),
         (f'{{"a": "\\u005a{BLOCKED[1:]}", "a": 1}}'.encode(), "invalid_event"),
         (b"[" * 100_000, "too_large"),
-        (f'data: {{"a": "{ESCAPED}"}}\n\n'.encode(), "blocked"),
-        (f'{{"a": "\xff{ESCAPED}"}}'.encode("latin-1"), "blocked"),
-        (json.dumps({"raw": f'{{"a": "{ESCAPED}"}}'}).encode(), "blocked"),
+        (f'data: {{"a": "{ESCAPED_BLOCKED}"}}\n\n'.encode(), "blocked"),
+        (f'{{"a": "\xff{ESCAPED_BLOCKED}"}}'.encode("latin-1"), "blocked"),
+        (json.dumps({"raw": f'{{"a": "{ESCAPED_BLOCKED}"}}'}).encode(), "blocked"),
         (b"".join(chat_stream(BLOCKED[:5], BLOCKED[5:])), "invalid_event"),
         (f'{{"a": "{BLOCKED[:5]}"}}\n{{"a": "{BLOCKED[5:]}"}}\n'.encode(), "invalid_event"),
     ],
@@ -211,7 +217,7 @@ def test_the_prompt_is_checked_before_the_upstream_call(way, upstream):
         for body, status in [
             (json.dumps(prompt(BLOCKED)), 403),
             (f'{{"prompt": "{BLOCKED}", "prompt": ""}}', 400),
-            (json.dumps({"function": {"arguments": f'{{"a": "{ESCAPED}"}}'}}), 403),
+            (json.dumps({"function": {"arguments": f'{{"a": "{ESCAPED_BLOCKED}"}}'}}), 403),
             (f"prompt={BLOCKED}", 400),
             (" " * 9001, 413),
         ]:

@@ -239,8 +239,9 @@ def generators(alphabet, count):
     return (Generator(seed, alphabet) for seed in range(count * SCALE))
 
 
-def build(rules, **options):
-    return Policy([Rule(**rule) for rule in rules], **options)
+def build(rules, decode=(), **options):
+    """Unless told otherwise, with the literal reading."""
+    return Policy([Rule(**rule) for rule in rules], decode=decode, **options)
 
 
 def single_cuts(text):

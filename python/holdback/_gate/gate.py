@@ -16,7 +16,7 @@ from .._limits import Limits
 from .._policy import Policy
 from .attempt import Attempt
 from .review.scanner import Scanner
-from .values import Authorizer, Done, Order, Source, check_flag, check_keep_alive, identify
+from .values import Authorizer, Document, Done, Order, Source, check_flag, check_keep_alive, identify
 
 if TYPE_CHECKING:
     from opentelemetry.metrics import MeterProvider
@@ -231,6 +231,22 @@ class Gate:
         stored = replace(scope, attempt_id=attempt_id)
         order = Order("replay", new_id, stored, complete_on_exhaustion=True)
         return await replay(self._settings.for_whole_text, order)
+
+    async def _check_body(
+        self,
+        body: bytes,
+        document: Document,
+        *,
+        recipient: str | None,
+        destination: str | None,
+        context: Any,
+    ) -> bytes:
+        """As `check`, for a request or an error. A clean one comes back byte for byte."""
+        from .launch import pass_whole
+
+        who = identify(recipient, destination, context)
+        order = Order("check", *who, complete_on_exhaustion=True, loop=self._strand, document=document)
+        return body and await pass_whole(self._settings.for_whole_text, order, body)
 
     def _on(self, strand: object) -> Self:
         """This gate for a synchronous caller, who runs `wire` and `check` on that strand."""

@@ -26,6 +26,8 @@ async def _slices(content: AnyStr, size: int) -> AsyncIterator[AnyStr]:
 async def pass_whole(settings: Settings, order: Order, content: AnyStr) -> AnyStr:
     # A whole text is not one delta, so no slice may reach the limit on deltas.
     size = max(1, min(_SLICE, settings.limits.max_event_bytes // 4))
+    if order.document:
+        size = len(content)
     passing, pieces = attempt(settings, order, _slices(content, size)), []
     with suppress(Withheld):
         async with passing:

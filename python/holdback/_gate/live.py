@@ -223,7 +223,7 @@ class Run:
             self._settle() if self._state is State.TAIL else self.stop("upstream_error")
         elif isinstance(chunk, Done) and order.format is None:
             self._move(Trigger.DONE, chunk)
-        elif isinstance(chunk, bytes | bytearray | memoryview if order.format else str):
+        elif isinstance(chunk, bytes | bytearray | memoryview if order.takes_bytes else str):
             await self._push(chunk if isinstance(chunk, str) else bytes(chunk))
         else:
             wanted = "bytes" if order.format else "str or Done"

@@ -108,6 +108,7 @@ class Settings:
             gated=self.gated,
             body=order.body,
             attempt_id=order.id,
+            document=order.document,
             slow=self.policy._has_slow_rules,
             copy_input=self.evidence is not None,
             copy_output=self.stores(order),

@@ -13,6 +13,7 @@ Source: TypeAlias = (
     | Callable[[], Awaitable[AsyncIterable[T]]]
 )
 Status = Literal["generating", "checking"]
+Document = Literal["prompt", "error"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -91,6 +92,11 @@ class Order:
     keep_alive: float | None = None
     loop: Any = None  # a strand, in place of the running loop
     refusal: str | None = None  # a reason, already known, to turn the attempt away
+    document: Document | None = None  # the input is one such body, and so is the output
+
+    @property
+    def takes_bytes(self) -> bool:
+        return self.format is not None or self.document is not None
 
 
 def identify(recipient: str | None, destination: str | None, context: Any) -> tuple[str, Scope]:

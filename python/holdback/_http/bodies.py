@@ -2,6 +2,7 @@
 
 import zlib
 from collections.abc import AsyncIterable, AsyncIterator
+from io import BytesIO
 
 from .._errors import Withheld
 from .headers import Headers, value_of
@@ -15,12 +16,15 @@ async def once(body: bytes) -> AsyncIterator[bytes]:
 
 
 async def read_whole(chunks: AsyncIterable[bytes], limit: int) -> bytes:
-    body = bytearray()
+    body = BytesIO()
     async for chunk in chunks:
-        if len(body) + len(chunk) > limit:
+        if body.tell() + len(chunk) > limit:
             raise Withheld("too_large")
-        body += chunk
-    return bytes(body)
+        if body.tell():
+            body.write(chunk)
+        else:  # so a body in one chunk is never copied
+            (body := BytesIO(chunk)).seek(len(chunk))
+    return body.getvalue()
 
 
 def decoded(chunks: AsyncIterable[bytes], headers: Headers, limit: int) -> AsyncIterable[bytes]:

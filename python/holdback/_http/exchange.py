@@ -1,12 +1,10 @@
 """One HTTP request through the gates: route, prompt, admission, upstream call, response."""
 
 import asyncio
-import json
 import re
 from abc import ABC, abstractmethod
 from collections.abc import AsyncIterable, AsyncIterator
 from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager
-from dataclasses import replace
 from urllib.parse import unquote
 
 from .._errors import Withheld
@@ -14,7 +12,6 @@ from .._gate import Attempt
 from ..routing import Request
 from .blocking import Strand
 from .bodies import decoded, once, read_whole
-from .documents import check_document, check_error_body, parse
 from .headers import (
     ATTEMPT_ID,
     Headers,
@@ -24,6 +21,7 @@ from .headers import (
     value_of,
     with_header,
 )
+from .prompts import Prompt, RequestWithPrompt, read_prompt
 from .replies import PROMPT_REFUSED, REDIRECT_REFUSED, ROUTE_REFUSED, Reply, refusal
 from .routes import BODILESS_METHODS, PASS, REFUSE, expects_stream
 from .settings import Gates, HttpSettings
@@ -75,6 +73,7 @@ class Exchange(ABC):
             self._treatment = REFUSE
         self._headers = headers
         self._body: bytes | None = None
+        self._prompt: Prompt | None = None
         self._cleanup = AsyncExitStack()
 
     @abstractmethod
@@ -134,12 +133,12 @@ class Exchange(ABC):
                 raise
             return withheld.reason
         try:
-            if body:
-                self.request = replace(self.request, json=parse(body))
+            self._prompt = await read_prompt(body, may_block=self.strand is not None)
         except Withheld as withheld:
             return withheld.reason
-        except ValueError:
-            return "invalid_event" if holds_prompt else None
+        if self._prompt is None:
+            return "invalid_event" if holds_prompt and body else None
+        self.request = RequestWithPrompt.of(self.request, self._prompt)
         return None
 
     async def _check_prompt(self, gates: Gates, flaw: str | None) -> None:
@@ -147,10 +146,10 @@ class Exchange(ABC):
             return
         if flaw and not gates.input.shadow:
             raise Withheld(flaw)
-        if (prompt := self.request.json) is not None:
-            approved = await check_document(prompt, gates.check_input, is_prompt=True)
-            if approved is not prompt:
-                self._body = json.dumps(approved).encode()
+        if self._prompt is not None:
+            approved = await gates.check_prompt(self._prompt.body)
+            if approved != self._prompt.body:
+                self._body = approved
                 self._headers = for_new_body(self._headers, self._body)
 
     async def _pass(self, gates: Gates) -> Reply:
@@ -161,7 +160,8 @@ class Exchange(ABC):
 
     async def _inspect(self, gates: Gates, format: str) -> Reply:
         gate, request = gates.output, self.request
-        is_stream = expects_stream(format, request.path, request.query, request.json)
+        stream = self._prompt.stream if self._prompt else None
+        is_stream = expects_stream(format, request.path, request.query, stream)
         answer: Reply | Exception | None = None
         is_readable = False
 
@@ -224,7 +224,7 @@ class Exchange(ABC):
             async with self.within(min(limits.idle_timeout, limits.total_timeout)):
                 chunks = _decoded_body(answer, limits.max_total_bytes)
                 body = await read_whole(chunks, min(limits.max_event_bytes, limits.max_held_bytes))
-            body = await check_error_body(body, gates.check_output)
+            body = await gates.check_error(body)
         except Exception as error:
             reason = error.reason if isinstance(error, Withheld) else "upstream_error"
             replacement = refusal(self._treatment, Withheld(reason, attempt_id=attempt_id))

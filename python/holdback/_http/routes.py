@@ -116,9 +116,10 @@ class Routes:
         return None
 
 
-def expects_stream(format: str, path: str, query: str, body: Any) -> bool:
+def expects_stream(format: str, path: str, query: str, stream: bool | None) -> bool:
+    """`stream` is the member of that name in the request's body."""
     if format in ("gemini", "bedrock"):
         return unquote(path).lower().rstrip("/").endswith(("streamgeneratecontent", "-stream"))
-    if isinstance(body, dict) and body.get("stream") is not None:
-        return bool(body["stream"])
+    if stream is not None:
+        return stream
     return format == "ollama" or parse_qs(query).get("stream") == ["true"]

@@ -33,11 +33,11 @@ class Gates:
     input: Gate | None
     scope: _Scope
 
-    async def check_output(self, text: str) -> str:
-        return await self.output.check(text, **self.scope)
+    async def check_error(self, body: bytes) -> bytes:
+        return await self.output._check_body(body, "error", **self.scope)
 
-    async def check_input(self, text: str) -> str:
-        return await self.input.check(text, **self.scope) if self.input else text
+    async def check_prompt(self, body: bytes) -> bytes:
+        return await self.input._check_body(body, "prompt", **self.scope) if self.input else body
 
 
 class HttpSettings:

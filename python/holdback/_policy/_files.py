@@ -13,7 +13,7 @@ from ._rule import NOT_FOR_TOGETHER, RULE_KEYS, Rule
 _PACKS = ("secrets", "pii", "national_ids")
 _MAX_FILE_CHARS = 64 * 1024 * 1024
 
-_FILE_KEYS = ("version", "packs", "engine", "cache_bytes", "defaults", "override", "rule")
+_FILE_KEYS = ("version", "packs", "engine", "cache_bytes", "decode", "defaults", "override", "rule")
 _DEFAULT_KEYS = ("action", "replacement", "channels", "allow")
 _PACK_FOLDER = os.path.join(os.path.dirname(os.path.dirname(__file__)), "packs")
 
@@ -87,7 +87,7 @@ def _rule(table: dict[str, Any], number: int, folder: str) -> Rule:
     name = table.get("id")
     named = isinstance(name, str) and name.strip()
     with located(f"rule {name!r}" if named else f"rule number {number}"):
-        for key in table.keys() & {"version", "packs", "cache_bytes"}:
+        for key in table.keys() & {"version", "packs", "cache_bytes", "decode"}:
             raise PolicyError(f"{key} belongs to the policy; move it to the top of the file")
         check_keys(table, RULE_KEYS)
         if not named:

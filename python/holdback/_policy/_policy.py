@@ -5,7 +5,7 @@ import functools
 import os
 from collections.abc import Iterable, Mapping, Sequence
 from types import MappingProxyType
-from typing import TYPE_CHECKING, Any, Literal, NoReturn, Self
+from typing import TYPE_CHECKING, Any, Literal, NoReturn, Self, get_args
 
 from .. import _core
 from .._errors import PolicyError
@@ -17,6 +17,9 @@ if TYPE_CHECKING:
     from .._core import RuleSpec
     from ._hyperscan_engine import HyperscanEngine
 
+Decoding = Literal["escapes", "percent", "entities", "markup", "ansi", "digits", "base64", "hex"]
+
+_DECODED: tuple[Decoding, ...] = ("escapes", "percent", "entities", "markup", "ansi", "digits")
 _OVERRIDE_KEYS = ("match", "action", "channels", "enabled", "replacement")
 
 
@@ -24,6 +27,7 @@ class Policy:
     """What to look for and what to do about it. Immutable, and safe to share between threads.
 
     `overrides` are mappings with the keys of a policy file's `[[override]]` tables.
+    `decode` lists the spellings that are undone before matching; `[]` is the literal reading.
     Raises `PolicyError`.
     """
 
@@ -58,13 +62,16 @@ class Policy:
         overrides: Iterable[Mapping[str, object]] = (),
         engine: Literal["native", "hyperscan"] = "native",
         cache_bytes: int | None = None,
+        decode: Sequence[Decoding] = _DECODED,
     ) -> None:
         text("version", version)
         one_of("native", "hyperscan")("engine", engine)
         if cache_bytes is not None and not (type(cache_bytes) is int and 0 <= cache_bytes < 2**62):
             raise PolicyError("cache_bytes must be a whole number of bytes")
+        undone = [one_of(*get_args(Decoding))("decoding", name) for name in texts("decode", decode)]
         loaded = {name: read_pack(name) for name in texts("packs", packs)}
-        by_id = _by_id(rules, [rule for _, members in loaded.values() for rule in members])
+        built_in = [rule for _, members in loaded.values() for rule in members]
+        by_id = _by_id(rules, built_in)
         for number, override in enumerate(overrides, 1):
             with located(f"override number {number}"):
                 _apply(override, by_id)
@@ -75,7 +82,7 @@ class Policy:
 
             external = RegexEngine(enabled)
         specs = _specs(enabled, by_id)
-        compiled = _core.CompiledPolicy(specs, cache_bytes=cache_bytes, external=external)
+        compiled = _core.CompiledPolicy(specs, decode=undone, built_in=sum(by_id[rule.id].enabled for rule in built_in), cache_bytes=cache_bytes, external=external)
         assign = functools.partial(object.__setattr__, self)
         assign("rules", enabled)
         assign("version", version)
@@ -111,6 +118,7 @@ class Policy:
         overrides: Iterable[Mapping[str, object]] = (),
         engine: Literal["native", "hyperscan"] = "native",
         cache_bytes: int | None = None,
+        decode: Sequence[Decoding] = _DECODED,
     ) -> Self:
         """Imports a gitleaks configuration. `holdback check` lists what cannot be honoured."""
         from ._gitleaks import read_gitleaks
@@ -127,6 +135,7 @@ class Policy:
                 overrides=[*stand_ins, *overrides],
                 engine=engine,
                 cache_bytes=cache_bytes,
+                decode=decode,
             )
         object.__setattr__(policy, "_notes", tuple(imported.notes))
         return policy

@@ -11,6 +11,13 @@ use unicode_normalization::char::decompose_compatible;
 pub(crate) const LAST_FOLDABLE: char = '\u{2FFFF}';
 const HYPHENS: [char; 6] = ['\u{2010}', '\u{2011}', '\u{2012}', '\u{2013}', '\u{2212}', '\u{FE63}'];
 
+/// What decoding puts for something that is not shown. It is invisible, and in no class.
+pub(crate) const HIDDEN: char = '\u{FFF4}';
+/// What it puts for Markdown's marks: each is read both as absent and as its mark, since `_` may
+/// be part of a value. Unicode leaves these code points unassigned and calls them invisible.
+pub(crate) const STAND_INS: [(char, u8); 4] =
+    [('\u{FFF0}', b'*'), ('\u{FFF1}', b'_'), ('\u{FFF2}', b'`'), ('\u{FFF3}', b'~')];
+
 // Unlike `LazyLock`, `Lazy` waits for no other thread, which a forked child would do for ever.
 pub(crate) static INVISIBLE: Lazy<ClassUnicode> =
     Lazy::new(|| builtin_class(r"\p{Default_Ignorable_Code_Point}"));
@@ -58,6 +65,20 @@ pub(crate) fn contains(class: &ClassUnicode, c: char) -> bool {
 
 pub(crate) fn is_invisible(c: char) -> bool {
     !c.is_ascii() && contains(&INVISIBLE, c)
+}
+
+#[inline]
+pub(crate) fn stand_in(mark: u8) -> Option<char> {
+    STAND_INS.iter().find(|(_, own)| *own == mark).map(|(stand_in, _)| *stand_in)
+}
+
+pub(crate) fn is_stand_in(c: char) -> bool {
+    (STAND_INS[0].0..=HIDDEN).contains(&c)
+}
+
+/// The mark that `c` stands in for.
+pub(crate) fn mark_of(c: char) -> Option<char> {
+    STAND_INS.iter().find(|(stand_in, _)| *stand_in == c).map(|(_, mark)| char::from(*mark))
 }
 
 /// The plain spelling of a visible character, if it has another.

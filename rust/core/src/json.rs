@@ -38,8 +38,24 @@ pub(crate) type Changes = BTreeMap<NodeId, Option<String>>;
 
 impl<'a> Document<'a> {
     pub fn parse(text: &'a str) -> Result<Self> {
+        validate(text).and_then(|()| Self::index(text, usize::MAX))
+    }
+
+    /// As Python's `json` writes it: with `NaN` and `Infinity`. It may have so many commas and
+    /// opening brackets.
+    pub fn parse_loosely(text: &'a str, max_marks: usize) -> Result<Self> {
+        let finite = |_| validate(&text.replace("NaN", "0.0").replace("Infinity", "0.0"));
+        if validate(text).or_else(finite).is_ok() {
+            return Self::index(text, max_marks);
+        }
+        // A start that is too deep is so whatever follows it.
+        Self::index(&text[..text.floor_char_boundary(4096)], max_marks)
+            .and(Err(Reason::InvalidEvent))
+    }
+
+    #[inline]
+    fn index(text: &'a str, mut max_marks: usize) -> Result<Self> {
         require(u32::try_from(text.len()).is_ok(), Reason::TooLarge)?;
-        serde_json::from_str::<IgnoredAny>(text).map_err(|_| Reason::InvalidEvent)?;
         let bytes = text.as_bytes();
         let mut nodes: Vec<Node> = Vec::with_capacity(48);
         let mut open: Vec<usize> = Vec::new();
@@ -47,6 +63,9 @@ impl<'a> Document<'a> {
         while let Some(byte) = bytes.get(at) {
             let (start, mut has_escapes) = (at, false);
             at += 1;
+            if matches!(byte, b',' | b'{' | b'[') {
+                max_marks = max_marks.checked_sub(1).ok_or(Reason::TooLarge)?;
+            }
             match byte {
                 b' ' | b'\t' | b'\r' | b'\n' | b',' | b':' => continue,
                 b'}' | b']' => {
@@ -105,12 +124,27 @@ impl<'a> Document<'a> {
         Ok(repeats)
     }
 
+    /// The document with other JSON for some keys and scalars, and every other byte as it is.
+    pub fn spliced(&self, changes: &Changes) -> String {
+        let (mut output, mut copied) = (String::with_capacity(self.text.len()), 0);
+        for (id, json) in changes {
+            let span = self.node(*id).span();
+            output.extend([&self.text[copied..span.start], json.as_deref().unwrap_or("null")]);
+            copied = span.end;
+        }
+        output + &self.text[copied..]
+    }
+
     /// The document with `changes` made. Untouched values keep their spelling.
     pub fn rewritten(&self, changes: &Changes) -> String {
         let mut output = String::with_capacity(self.text.len());
         self.root().write(changes, &mut output);
         output
     }
+}
+
+fn validate(text: &str) -> Result<()> {
+    serde_json::from_str::<IgnoredAny>(text).map(drop).map_err(|_| Reason::InvalidEvent)
 }
 
 /// A value or key in a document. Looking into what is not there gives a missing value.
@@ -162,6 +196,11 @@ impl<'a> Json<'a> {
 
     pub fn is_string(self) -> bool {
         self.first_byte() == b'"'
+    }
+
+    pub fn is_key(self) -> bool {
+        self.is_string()
+            && self.document.text[self.span().end..].trim_ascii_start().starts_with(':')
     }
 
     pub fn is_number(self) -> bool {
@@ -220,7 +259,8 @@ impl<'a> Json<'a> {
         match self.unescaped() {
             Some(text) => Cow::Borrowed(text),
             None if self.is_string() => {
-                Cow::Owned(String::from_utf8_lossy(&self.wtf8()).into_owned())
+                let stray = |error: std::string::FromUtf8Error| without_strays(error.as_bytes());
+                Cow::Owned(String::from_utf8(self.wtf8().into_owned()).unwrap_or_else(stray))
             }
             None => Cow::Borrowed(if self.is_number() { self.raw() } else { "" }),
         }
@@ -263,6 +303,14 @@ impl<'a> Json<'a> {
         }
         output.push(if self.is_object() { '}' } else { ']' });
     }
+}
+
+/// WTF-8 with one U+FFFD for each stray surrogate, which is as long.
+fn without_strays(bytes: &[u8]) -> String {
+    let chunks = bytes.utf8_chunks();
+    chunks
+        .flat_map(|it| [it.valid(), if it.invalid() == [0xED] { "\u{FFFD}" } else { "" }])
+        .collect()
 }
 
 /// Decodes a string literal to WTF-8.

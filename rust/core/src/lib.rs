@@ -1,12 +1,13 @@
 //! The engine of holdback: no I/O, no clock, no Python.
 //!
 //! Dependencies point one way:
-//! `budget` → `session` → `wire` → `release` → `policy` → `matching` → `rule`.
+//! `budget` → `session` → `wire` → `release` → `policy` → `decoding` → `matching` → `rule`.
 
 #![deny(unsafe_code)]
 #![warn(clippy::undocumented_unsafe_blocks)]
 
 mod budget;
+mod decoding;
 mod fold;
 mod growth;
 mod json;
@@ -20,11 +21,12 @@ mod validate;
 mod wire;
 
 pub use budget::{Account, Budget, Meter, Quota, Step};
+pub use decoding::{Decoding, Decodings};
 pub use fold::fold;
 #[doc(hidden)]
 pub use matching::Kernel;
 pub use matching::{Finding, Usage};
-pub use policy::{ExternalEngine, ExternalMatch, Policy};
+pub use policy::{ExternalEngine, ExternalMatch, Policy, Reading};
 pub use reason::Reason;
 pub use release::{
     CommitError, Item, Limits, Options, Pending, Redaction, Unit, UnitKind, compose_redactions,
@@ -33,4 +35,4 @@ pub use rule::{Action, ChannelKind, FilterSpec, RuleSpec, Source};
 pub use session::{Delivery, Session};
 #[doc(hidden)]
 pub use validate::names as validator_names;
-pub use wire::{Format, SseDecoder, SseEvent};
+pub use wire::{Body, Format, Outline, SseDecoder, SseEvent};

@@ -8,7 +8,7 @@ use crate::release::{
     Unit, split_halves,
 };
 use crate::rule::ChannelKind;
-use crate::wire::{Format, Wire, any_finish};
+use crate::wire::{Body, Checked, Format, Wire, any_finish};
 
 /// A large delta is taken in slices, so that the limit on held text is checked as it grows.
 const SLICE_BYTES: usize = 64 * 1024;
@@ -26,6 +26,8 @@ pub enum Delivery {
         format: &'static Format,
         body: bool,
     },
+    /// A prompt or an error body in one chunk, and its approved form out.
+    Document(Body),
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -39,6 +41,7 @@ enum Phase {
 pub struct Session {
     pub(crate) response: Response,
     wire: Option<Box<Wire>>,
+    document: Option<Box<Checked>>,
     phase: Phase,
     /// How a source of plain text finished.
     text_finish: Option<Finish>,
@@ -60,20 +63,25 @@ impl Session {
         gated: bool,
         attempt_id: Option<&str>,
     ) -> Self {
-        let mut response =
-            Response::new(options, !matches!(delivery, Delivery::Wire { .. }), gated);
+        let wants_text = matches!(delivery, Delivery::Text | Delivery::WireToText(_));
+        let (mut response, mut document) = (Response::new(options, wants_text, gated), None);
         let wire = match delivery {
             Delivery::Text => None,
+            Delivery::Document(body) => {
+                document = Some(Box::new(Checked::new(body)));
+                None
+            }
             Delivery::WireToText(format) => Some(Box::new(Wire::new(format, false))),
             Delivery::Wire { format, body } => Some(Box::new(Wire::new(format, body))),
         };
-        if wire.is_none() {
+        if matches!(delivery, Delivery::Text) {
             let answer = response.open(ChannelKind::Text, Purpose::Answer, true);
             debug_assert_eq!(answer, Ok(0), "plain text has this one channel");
         }
         Self {
             response,
             wire,
+            document,
             phase: Phase::Open,
             text_finish: None,
             is_deaf: false,
@@ -87,7 +95,7 @@ impl Session {
 
     #[inline]
     pub fn takes_text(&self) -> bool {
-        self.wire.is_none()
+        self.wire.is_none() && self.document.is_none()
     }
 
     #[inline]
@@ -152,6 +160,9 @@ impl Session {
     pub fn push_bytes(&mut self, chunk: &[u8]) {
         if !self.is_deaf {
             self.step(|session| {
+                if session.document.is_some() {
+                    return session.read_document(chunk);
+                }
                 session.count_input(chunk.len())?;
                 let wire = session.wire.as_mut().ok_or(Reason::InvalidEvent)?;
                 wire.push(chunk, &mut session.response)
@@ -159,11 +170,23 @@ impl Session {
         }
     }
 
+    /// A document has no completion signal but its own end. Only its text counts as input.
+    #[cold]
+    fn read_document(&mut self, body: &[u8]) -> Result<()> {
+        let document = self.document.as_mut().ok_or(Reason::InvalidEvent)?;
+        self.is_deaf = true;
+        document.inspect(body, &mut self.response, &mut self.bytes_inspected)?;
+        self.text_finish = Some(any_finish("stop"));
+        self.response.offer_end();
+        Ok(())
+    }
+
     /// The input has ended. `finish_reason` is that of a source of plain text, if it gave one.
     pub fn finish(&mut self, finish_reason: Option<&str>) {
         if !std::mem::replace(&mut self.is_deaf, true) {
             self.step(|session| match &mut session.wire {
                 Some(wire) => wire.finish(&mut session.response),
+                None if session.document.is_some() => Err(Reason::Incomplete),
                 None => session.finish_text(finish_reason),
             });
         }
@@ -198,6 +221,7 @@ impl Session {
             && self.phase == Phase::Open
         {
             self.wire.as_mut().map_or(Ok(()), |wire| wire.flush(&self.response))?;
+            self.document.as_mut().map_or(Ok(()), |it| it.flush(&self.response))?;
             self.phase = Phase::Ended(kind.reason());
         }
         Ok(())
@@ -221,6 +245,7 @@ impl Session {
         self.retract = (retract || is_disclosed || self.owes_verdict) && self.text_sent();
         (self.phase, self.is_deaf) = (Phase::Failed(reason), true);
         self.response.discard();
+        self.document.iter_mut().for_each(|document| document.abandon());
         if let Some(wire) = &mut self.wire {
             wire.abandon();
             if self.response.output.is_none() {
@@ -277,7 +302,11 @@ impl Session {
     /// Hands over the bytes that were released since the last call.
     #[inline]
     pub fn take_bytes<T>(&mut self, receive: impl FnOnce(&[u8]) -> T) -> T {
-        let Some(wire) = &mut self.wire else { return receive(&[]) };
+        let Some(wire) = &mut self.wire else {
+            let released = self.document.as_mut().map(|it| it.take_output()).unwrap_or_default();
+            self.bytes_released += released.len();
+            return receive(released.as_bytes());
+        };
         wire.take_output(|released| {
             self.bytes_released += released.len();
             receive(released)
@@ -335,7 +364,7 @@ impl Session {
     pub fn text_sent(&self) -> bool {
         match &self.response.output {
             Some(output) => self.bytes_released > 0 || !self.is_withholding() && !output.is_empty(),
-            None => self.wire.as_ref().is_some_and(|wire| wire.text_sent()),
+            None => self.wire.as_ref().map_or(self.bytes_released > 0, |wire| wire.text_sent()),
         }
     }
 

@@ -12,6 +12,7 @@ mod gil_cell;
 mod guards;
 mod meter;
 mod options;
+mod outline;
 mod policy;
 mod session;
 mod spans;
@@ -32,6 +33,7 @@ mod _core {
         guards::{TextGuard, WireGuard},
         meter::Meter,
         options::Options,
+        outline::outline,
         policy::{CompiledPolicy, fold},
         session::{Pending, Session},
         spans::compose_spans,

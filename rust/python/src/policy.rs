@@ -2,8 +2,8 @@ use std::borrow::Cow;
 use std::sync::Arc;
 
 use holdback_core::{
-    ChannelKind, ExternalEngine, ExternalMatch, FilterSpec, Finding, Kernel, Policy, Reason,
-    RuleSpec, Source,
+    ChannelKind, Decodings, ExternalEngine, ExternalMatch, FilterSpec, Finding, Kernel, Policy,
+    Reading, Reason, RuleSpec, Source,
 };
 use pyo3::exceptions::{PyKeyboardInterrupt, PyTimeoutError, PyValueError};
 use pyo3::prelude::*;
@@ -143,17 +143,25 @@ impl CompiledPolicy {
 #[pymethods]
 impl CompiledPolicy {
     #[new]
-    #[pyo3(signature = (rules, *, cache_bytes = None, external = None, kernel = None))]
+    #[pyo3(signature = (rules, *, decode = Vec::new(), built_in = 0, cache_bytes = None, external = None, kernel = None))]
     fn new(
         py: Python,
         rules: Vec<Spec>,
+        decode: Vec<String>,
+        built_in: usize,
         cache_bytes: Option<usize>,
         external: Option<Py<PyAny>>,
         kernel: Option<&str>,
     ) -> PyResult<Self> {
         let rules = rules.into_iter().map(Spec::into_rule).collect::<PyResult<Vec<_>>>()?;
         let cache_bytes = cache_bytes.unwrap_or(Policy::DEFAULT_CACHE_BYTES);
-        let policy = py.detach(|| Policy::new(&rules, cache_bytes, external.map(external_engine)));
+        let names = decode.iter().map(|name| name.parse()).collect::<Result<Vec<_>, _>>();
+        let decodings =
+            Decodings::of(&names.map_err(|_| PolicyError::new_err("no such decoding"))?);
+        let reading = Reading { decodings, built_in_rules: built_in };
+        let policy = py.detach(|| {
+            Policy::with_reading(&rules, reading, cache_bytes, external.map(external_engine))
+        });
         let mut policy = policy.map_err(PolicyError::new_err)?;
         if let Some(name) = kernel {
             let kernel = Kernel::available().into_iter().find(|kernel| kernel.name == name);

@@ -71,7 +71,7 @@ impl Session {
 #[pymethods]
 impl Session {
     #[new]
-    #[pyo3(signature = (options, format = None, *, wire = false, gated = false, body = false, attempt_id = None))]
+    #[pyo3(signature = (options, format = None, *, wire = false, gated = false, body = false, attempt_id = None, document = None))]
     pub fn new(
         options: &Options,
         format: Option<&str>,
@@ -79,9 +79,12 @@ impl Session {
         gated: bool,
         body: bool,
         attempt_id: Option<&str>,
+        document: Option<&str>,
     ) -> PyResult<Self> {
+        let document = document.map(str::parse).transpose();
+        let document = document.map_err(|_| PyValueError::new_err("no such kind of document"))?;
         let delivery = match (format.map(format_named).transpose()?, wire) {
-            (None, false) => Delivery::Text,
+            (None, false) => document.map_or(Delivery::Text, Delivery::Document),
             (None, true) => return Err(PyValueError::new_err("wire output needs a format")),
             (Some(format), false) => Delivery::WireToText(format),
             (Some(format), true) => Delivery::Wire { format, body },

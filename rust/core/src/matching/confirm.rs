@@ -103,6 +103,11 @@ impl Confirmer {
         }
     }
 
+    /// The same rule with nothing in progress, and the work that it has done so far.
+    pub fn emptied(&self) -> Self {
+        Self { steps: self.steps, ..Self::new(self.rule) }
+    }
+
     fn restart(&mut self, search: &Search, position: Position) {
         self.position = position;
         self.context = search.text.context(&search.program.alphabet, position);

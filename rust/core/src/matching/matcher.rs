@@ -3,10 +3,11 @@
 use std::ops::Range;
 
 use super::automata::{Ages, Dfa, Generation, Mode, Row, UNKNOWN};
-use super::compile::{EDGE, Role};
+use super::compile::{CompiledRule, EDGE};
 use super::confirm::{Confirmer, Finding, Search};
 use super::engine::{Bulk, Cache, Engine};
 use super::text::Text;
+use super::wakes::Wakes;
 use super::walk::{Wake, Walk};
 use crate::reason::Result;
 use crate::rule::ChannelKind;
@@ -129,7 +130,7 @@ impl Matcher {
         if text.end() - self.scanned < MIN_BULK_BYTES {
             return Ok(start);
         }
-        self.find_factors(engine, bulk, search, start, false)?;
+        self.find_factors(engine, bulk, search, start, false, &mut Wakes::default())?;
         let tail =
             text.back_visible(&program.alphabet, start..text.end(), program.tail_chars, |_| true);
         let applies =
@@ -148,12 +149,15 @@ impl Matcher {
         search: &mut Search,
         start: usize,
         text_ends: bool,
+        wakes: &mut Wakes,
     ) -> Result<()> {
         let (program, text, dfa) = (search.program, search.text, &mut bulk.factors);
         let mode = Mode::Factor(program.same_rules_as[self.kind as usize]);
         let row = dfa.blank(program, mode, text, start);
-        let on_wake =
-            |Wake { rule, at, .. }| self.confirmers.wake_by_factor(search, rule, start..at, at);
+        let on_wake = |Wake { rule, at, .. }| {
+            wakes.add(at, rule);
+            self.confirmers.wake_by_factor(search, rule, start..at, at)
+        };
         let mut walk = Walk { program, dfa, text, row, at: start, on_wake };
         walk.run_in_bulk(&engine.prefilter, &mut bulk.skips)?;
         if text_ends { walk.step_symbol(EDGE, 0) } else { Ok(()) }
@@ -161,14 +165,120 @@ impl Matcher {
 
     /// Reads the new text and adds the findings as they stand if the text ends there.
     pub fn finish(&mut self, engine: &Engine, text: Text, found: &mut Vec<Finding>) -> Result<()> {
+        self.search(engine, text, None, found)
+    }
+
+    /// As `finish`. For a whole text it can also note the `wakes`.
+    pub fn search(
+        &mut self,
+        engine: &Engine,
+        text: Text,
+        wakes: Option<&mut Wakes>,
+        found: &mut Vec<Finding>,
+    ) -> Result<()> {
+        let mut noted = Wakes(wakes.is_some().then(Vec::new));
         let program = &engine.program;
         engine.with_cache(|Cache { bulk, exact, .. }| {
             let search =
                 &mut Search { program, memory: exact, text, found, promised: self.promised };
             let start = text.back(&program.alphabet, self.scanned, self.ages.oldest.into());
-            self.find_factors(engine, bulk, search, start, true)?;
+            self.find_factors(engine, bulk, search, start, true, &mut noted)?;
+            wakes.into_iter().for_each(|wakes| *wakes = std::mem::take(&mut noted));
             self.confirmers.all.iter_mut().try_for_each(|confirmer| confirmer.run(search, 0, true))
         })
+    }
+
+    /// Searches a whole text that is, but for `changes`, one whose `wakes` are known. Only around
+    /// those does it look for more.
+    pub fn search_near(
+        &mut self,
+        engine: &Engine,
+        text: Text,
+        changes: impl Iterator<Item = Range<usize>>,
+        wakes: &mut Wakes,
+        found: &mut Vec<Finding>,
+    ) -> Result<()> {
+        let program = &engine.program;
+        let near = engine.with_cache(|Cache { bulk, .. }| {
+            let mode = Mode::Factor(program.same_rules_as[self.kind as usize]);
+            let (dfa, row) = (&mut bulk.factors, UNKNOWN);
+            let on_wake = |Wake { rule, at, .. }| {
+                wakes.add(at, rule);
+                Ok(())
+            };
+            let mut walk = Walk { program, dfa, text, row, at: 0, on_wake };
+            walk.row = walk.dfa.blank(program, mode, text, 0);
+            walk.run_near(changes)
+        });
+        let Some(all) = near.map(|()| wakes.0.as_mut())? else {
+            return self.search(engine, text, None, found);
+        };
+        all.sort();
+        all.dedup();
+        engine.with_cache(|Cache { exact, .. }| {
+            let search = &mut Search { program, memory: exact, text, found, promised: 0 };
+            for &(at, rule) in &*all {
+                self.confirmers.wake_by_factor(search, rule, 0..at, at)?;
+            }
+            self.confirmers.all.iter_mut().try_for_each(|confirmer| confirmer.run(search, 0, true))
+        })
+    }
+
+    /// Adds what `finish` would, as final: each of those rules goes on after its last finding.
+    pub fn break_off(
+        &mut self,
+        engine: &Engine,
+        text: Text,
+        found: &mut Vec<Finding>,
+    ) -> Result<()> {
+        let (program, mut complete) = (&engine.program, Vec::new());
+        self.preview(engine, text, &mut complete)?;
+        complete.sort_unstable_by_key(|finding| (finding.rule, finding.end));
+        found.extend(&complete);
+        engine.with_cache(|Cache { exact, .. }| {
+            let search = &mut Search { program, memory: exact, text, found, promised: 0 };
+            for last in complete.chunk_by(|a, b| a.rule == b.rule).filter_map(<[_]>::last) {
+                let index = program.rules.partition_point(|rule| rule.role.rule < last.rule) as u32;
+                let confirmer = self.confirmers.of(index);
+                *confirmer = confirmer.emptied();
+                self.confirmers.wake(search, index, last.end, text.end())?;
+            }
+            Ok(())
+        })
+    }
+
+    /// Takes the state of `parent`, but keeps its own count of rescanning.
+    #[inline]
+    pub fn fork_from(&mut self, parent: &Self) {
+        let mut confirmers = std::mem::take(&mut self.confirmers);
+        confirmers.all.iter_mut().for_each(|own| *own = own.emptied());
+        confirmers.reach = parent.confirmers.reach;
+        let oldest = parent.oldest_possible_start();
+        for other in parent.confirmers.all.iter().filter(|other| other.covers(oldest)) {
+            let own = confirmers.of(other.rule);
+            let steps = own.steps.max(other.steps);
+            own.clone_from(other);
+            own.steps = steps;
+        }
+        *self = Self { confirmers, ..*parent };
+    }
+
+    #[inline]
+    pub fn scanned(&self) -> usize {
+        self.scanned
+    }
+
+    /// The offset before which no further match, of any rule, can start.
+    #[inline]
+    pub fn open_from(&self, engine: &Engine, text: Text) -> usize {
+        let oldest = text.back(&engine.program.alphabet, self.scanned, self.ages.oldest.into());
+        self.pinned_from().map_or(oldest, |pinned| pinned.min(oldest))
+    }
+
+    /// No exact search has come as far as this offset.
+    #[inline]
+    pub fn searched_to(&self) -> usize {
+        self.confirmers.reach
     }
 
     /// Adds what `finish` would, but leaves the stream open. The work counts as rescanning.
@@ -185,14 +295,17 @@ impl Matcher {
     pub fn confirm_only(
         engine: &Engine,
         text: Text,
-        chosen: impl Fn(&Role) -> bool,
+        kind: ChannelKind,
+        chosen: &[usize],
         found: &mut Vec<Finding>,
     ) -> Result<()> {
         let program = &engine.program;
         engine.with_cache(|cache| {
             let search =
                 &mut Search { program, memory: &mut cache.exact, text, found, promised: 0 };
-            let mut rules = (0..).zip(&program.rules).filter(|(_, rule)| chosen(&rule.role));
+            let mut rules = (0..).zip(&program.rules).filter(|(_, CompiledRule { role, .. })| {
+                role.channels.contains(kind) && chosen.contains(&role.rule)
+            });
             rules.try_for_each(|(index, _)| Confirmer::new(index).run(search, text.end(), true))
         })
     }

@@ -82,6 +82,20 @@ impl<'a> Text<'a> {
         Self { text: self.before(end), ..self }
     }
 
+    /// The text as a stream would bring it, a slice more each time. So what is kept for each
+    /// spelling in it can be counted, or dropped, on the way.
+    pub fn growing(self) -> impl Iterator<Item = Self> {
+        const SLICE_BYTES: usize = 64 * 1024;
+        let slices = self.text.len().div_ceil(SLICE_BYTES);
+        (1..=slices).map(move |count| self.up_to(self.floor(self.base + count * SLICE_BYTES)))
+    }
+
+    /// The start of the character at `offset`, or the nearer end of the text.
+    #[inline]
+    pub fn floor(self, offset: usize) -> usize {
+        self.base + self.text.floor_char_boundary(offset.saturating_sub(self.base))
+    }
+
     /// The position `symbols` further on, or the end of the text.
     #[inline]
     pub fn forward(self, alphabet: &Alphabet, start: Position, symbols: usize) -> Position {
@@ -110,6 +124,16 @@ impl<'a> Text<'a> {
             count -= usize::from(!alphabet.info(class).invisible);
         }
         start
+    }
+
+    /// Goes back from the end of `range` over `count` visible characters.
+    #[inline]
+    pub fn back_over(self, alphabet: &Alphabet, range: Range<usize>, count: usize) -> usize {
+        let start = range.end.saturating_sub(count).max(range.start);
+        match self.bytes_from(start)[..range.end - start].is_ascii() {
+            true => start,
+            false => self.back_visible(alphabet, range, count, |_| true),
+        }
     }
 
     /// The symbol at `position`, and the position after it.
@@ -188,7 +212,7 @@ impl<'a> Text<'a> {
 }
 
 /// Owns the retained end of a stream.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct Window {
     text: String,
     base: usize,
@@ -211,6 +235,20 @@ impl Window {
     #[inline]
     pub fn push(&mut self, text: &str) {
         self.text.push_str(text);
+    }
+
+    /// The bytes that it has.
+    #[inline]
+    pub fn len(&self) -> usize {
+        self.text.len()
+    }
+
+    /// Has nothing but `text`, from offset `base` on.
+    #[inline]
+    pub fn restart(&mut self, base: usize, text: &str) {
+        self.text.clear();
+        self.text.push_str(text);
+        self.base = base;
     }
 
     /// Whether to discard before adding `more` bytes; it is, only when the buffer would grow.

@@ -3,10 +3,11 @@
 use std::sync::Arc;
 
 use super::external::{self, ExternalEngine};
+use crate::decoding::{Decoding, Decodings, Triggers};
 use crate::matching::{
     Engine, Finding, Kernel, Matcher, ProgramBuilder, Role, Text, Usage, nominator_pattern,
 };
-use crate::reason::{Result, contain_panic};
+use crate::reason::Result;
 use crate::rule::{Action, AllowLists, ChannelKind, ChannelKinds, Filter, RuleSpec, Source};
 
 pub(crate) struct Rule {
@@ -25,7 +26,19 @@ pub(super) struct RuleSet {
     pub channels: ChannelKinds,
 }
 
+/// How a policy's rules read text. The default is the literal reading.
+#[derive(Clone, Copy, Default)]
+pub struct Reading {
+    pub decodings: Decodings,
+    /// How many rules, at the end of the list, are built in. They know JSON.
+    pub built_in_rules: usize,
+}
+
 pub struct Policy {
+    pub(crate) decodings: Decodings,
+    pub(crate) triggers: Triggers,
+    /// The rules before this position are the policy's own.
+    first_built_in: usize,
     pub(crate) rules: Vec<Rule>,
     pub(crate) engine: Engine,
     pub(super) sets: Vec<RuleSet>,
@@ -39,6 +52,15 @@ impl Policy {
     /// An error names the rule, the cause and the way out.
     pub fn new(
         specs: &[RuleSpec],
+        cache_bytes: usize,
+        external: Option<ExternalEngine>,
+    ) -> Result<Self, String> {
+        Self::with_reading(specs, Reading::default(), cache_bytes, external)
+    }
+
+    pub fn with_reading(
+        specs: &[RuleSpec],
+        Reading { decodings, built_in_rules }: Reading,
         cache_bytes: usize,
         external: Option<ExternalEngine>,
     ) -> Result<Self, String> {
@@ -73,7 +95,16 @@ impl Policy {
             rules.push(Rule { id, action: spec.action, replacement, holds: holds[rule], pattern });
         }
         let engine = Engine::new(builder.build()?, cache_bytes);
-        let policy = Self { rules, engine, sets, external_rules, external };
+        let policy = Self {
+            decodings,
+            triggers: Triggers::new(decodings),
+            first_built_in: rules.len().saturating_sub(built_in_rules),
+            rules,
+            engine,
+            sets,
+            external_rules,
+            external,
+        };
         for spec in specs.iter().filter(|spec| spec.action == Action::Redact) {
             policy.check_replacement(spec).map_err(|cause| blame(spec, &cause))?;
         }
@@ -89,7 +120,9 @@ impl Policy {
         }
         let mut findings = Vec::new();
         for kind in &spec.channels {
-            self.find(&spec.replacement, *kind, &mut findings)
+            Matcher::new(*kind)
+                .finish(&self.engine, Text::whole(&spec.replacement), &mut findings)
+                .and_then(|()| self.ask_external(&spec.replacement, *kind, &mut findings))
                 .map_err(|_| "the replacement cannot be checked; shorten it")?;
         }
         let mut matching = findings.iter().map(|found| &self.rules[found.rule]);
@@ -102,60 +135,8 @@ impl Policy {
         }
     }
 
-    /// All findings in a whole text, by start. A `together` rule has the span that completes it.
-    pub fn scan(&self, text: &str, kind: ChannelKind) -> Result<Vec<Finding>> {
-        self.scan_with(kind, |findings| self.find(text, kind, findings))
-    }
-
-    /// As `scan`, for a caller that knows that no rule but the `nominated` ones can match.
-    pub fn scan_only(
-        &self,
-        text: &str,
-        kind: ChannelKind,
-        nominated: &[usize],
-    ) -> Result<Vec<Finding>> {
-        let chosen = |role: &Role| role.channels.contains(kind) && nominated.contains(&role.rule);
-        self.scan_with(kind, |findings| {
-            Matcher::confirm_only(&self.engine, Text::whole(text), chosen, findings)?;
-            self.find_external(text, kind, findings)
-        })
-    }
-
-    /// Puts what `find` adds in order, with the sets that it completes.
-    fn scan_with(
-        &self,
-        kind: ChannelKind,
-        find: impl FnOnce(&mut Vec<Finding>) -> Result<()>,
-    ) -> Result<Vec<Finding>> {
-        let mut findings = Vec::new();
-        contain_panic(|| find(&mut findings))?;
-        let order = |found: &Finding| (found.start, found.rule, found.end);
-        findings.sort_unstable_by_key(order);
-        let first_of = |member: &usize| findings.iter().find(|found| found.rule == *member);
-        let completed: Vec<Finding> = (self.sets.iter().filter(|set| set.channels.contains(kind)))
-            .filter_map(|set| {
-                let firsts: Vec<&Finding> =
-                    set.members.iter().map(first_of).collect::<Option<_>>()?;
-                Some(Finding { rule: set.rule, ..**firsts.iter().max()? })
-            })
-            .collect();
-        findings.extend(completed);
-        findings.sort_by_key(order);
-        Ok(findings)
-    }
-
-    /// Adds the findings in a whole text, in no order and without `together` rules.
-    pub(crate) fn find(
-        &self,
-        text: &str,
-        kind: ChannelKind,
-        found: &mut Vec<Finding>,
-    ) -> Result<()> {
-        Matcher::new(kind).finish(&self.engine, Text::whole(text), found)?;
-        self.find_external(text, kind, found)
-    }
-
-    pub(crate) fn find_external(
+    /// Adds what the other engine finds in one reading.
+    pub(super) fn ask_external(
         &self,
         text: &str,
         kind: ChannelKind,
@@ -166,6 +147,23 @@ impl Policy {
             found.extend(external::find(external, role, text)?);
         }
         Ok(())
+    }
+
+    pub(super) fn is_built_in(&self, rule: usize) -> bool {
+        rule >= self.first_built_in
+    }
+
+    pub(super) fn has_built_in_rules(&self) -> bool {
+        self.first_built_in < self.rules.len()
+    }
+
+    pub(super) fn has_own_rules(&self) -> bool {
+        self.first_built_in > 0
+    }
+
+    /// Whether JSON's values, read one by one, can have findings that its text has not.
+    pub(crate) fn reads_values_apart(&self) -> bool {
+        self.has_own_rules() || !self.decodings.has(Decoding::Escapes)
     }
 
     /// A rule that can only be matched on a whole text, if there is one.

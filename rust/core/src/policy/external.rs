@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use crate::fold::{fold, push_folded};
+use crate::fold::{fold, is_stand_in, mark_of, push_folded};
 use crate::matching::{Finding, Role};
 use crate::reason::{Reason, Result};
 
@@ -15,15 +15,28 @@ pub struct ExternalMatch {
 /// Lists the matches of one rule in a text.
 pub type ExternalEngine = Box<dyn Fn(usize, &str) -> Result<Vec<ExternalMatch>> + Send + Sync>;
 
-/// Searches the folded text, and the original too, so that folding removes no detection.
+/// Searches the folded text, and the original too, so that folding removes no detection. The other
+/// engine cannot read a stand-in both ways, so it also gets the text with each `_` still there.
 pub(super) fn find(engine: &ExternalEngine, role: &Role, text: &str) -> Result<Vec<Finding>> {
     let mut findings = find_in(engine, role, text, push_folded)?;
     if fold(text) != text {
-        findings.extend(find_in(engine, role, text, String::push)?);
+        findings.extend(find_in(engine, role, text, push_original)?);
+        if text.contains(|c| mark_of(c) == Some('_')) {
+            findings.extend(find_in(engine, role, text, push_with_underscores)?);
+        }
         findings.sort_unstable();
         findings.dedup();
     }
     Ok(findings)
+}
+
+/// A stand-in is a boundary here.
+fn push_original(spelled: &mut String, c: char) {
+    spelled.push(if is_stand_in(c) { '*' } else { c });
+}
+
+fn push_with_underscores(spelled: &mut String, c: char) {
+    push_folded(spelled, mark_of(c).filter(|mark| *mark == '_').unwrap_or(c));
 }
 
 fn find_in(
@@ -47,9 +60,14 @@ fn find_in(
     for found in engine(rule, &spelled)?.into_iter().filter(|found| !found.value.is_empty()) {
         let (whole, span) =
             original(found.whole).zip(original(found.value)).ok_or(Reason::ScannerFailed)?;
-        let value = &text[span.clone()];
-        if filter.is_valid(&fold(value)) && !filter.discards(value, || fold(&text[whole])) {
-            findings.push(Finding { start: span.start, end: span.end, rule });
+        let from_first = text[span.clone()].trim_start_matches(is_stand_in);
+        let (start, value) =
+            (span.end - from_first.len(), from_first.trim_end_matches(is_stand_in));
+        if !value.is_empty()
+            && filter.is_valid(&fold(value))
+            && !filter.discards(value, || fold(&text[whole]))
+        {
+            findings.push(Finding { start, end: start + value.len(), rule });
         }
     }
     Ok(findings)

@@ -1,9 +1,16 @@
 //! A compiled, immutable set of rules, and what one response has matched of it.
 
 mod compiled;
+mod duplicates;
 mod external;
+mod members;
+mod readings;
+mod scan;
 mod tally;
+mod whole;
 
-pub use compiled::Policy;
+pub use compiled::{Policy, Reading};
 pub use external::{ExternalEngine, ExternalMatch};
+pub(crate) use readings::{Input, Readings};
 pub(crate) use tally::Tally;
+pub(crate) use whole::{Form, add_joined};

@@ -4,11 +4,13 @@ use std::ops::Range;
 
 use super::approval::{Approvals, ChannelId, Cleared, Offer, Progress};
 use super::cutter::Cutter;
-use super::edits::{Edits, Redaction, compose_redactions};
+use super::detect::Edge;
+use super::edits::{self, Edits, Redaction, compose_redactions};
 use super::inspector::{Inspector, Work};
 use super::options::Options;
 use super::output::{Item, Output};
 use super::records;
+use super::shape::Shaper;
 use super::surrogates::{self, Halves};
 use super::unit::{Cut, Purpose, UnitKind};
 use crate::matching::Window;
@@ -138,7 +140,10 @@ impl Channel {
     fn parts<'a>(&'a mut self, shared: &'a mut Shared) -> (&'a mut Cutter, &'a Window, Work<'a>) {
         let (kind, copied) = (self.kind, &self.copied);
         let (policy, inspector) = (&*shared.options.policy, &mut *shared.inspector);
-        let work = Work { policy, inspector, kind, copied, edits: &mut self.edits };
+        let is_gated = shared.approvals.is_gated();
+        let open_to_approvers = if is_gated { self.progress.approved() } else { usize::MAX };
+        let work =
+            Work { policy, inspector, kind, copied, edits: &mut self.edits, open_to_approvers };
         (&mut self.cutter, &self.window, work)
     }
 
@@ -230,6 +235,21 @@ impl Channel {
         self.append(text, shared)?;
         let waiting = halves.trailing_high.and_then(|high| self.high_surrogate.replace(high));
         require(waiting.is_none(), Reason::InvalidEvent)
+    }
+
+    /// One block ends where the text so far does.
+    pub(super) fn add_edge(&mut self, edge: Edge, shared: &mut Shared) -> Result<()> {
+        if self.is_closed || self.high_surrogate.is_some() {
+            return Ok(());
+        }
+        self.step(shared, |cutter, text, work| cutter.add_edge(text, work, edge))
+    }
+
+    /// The text is the value of `key` in a call's arguments.
+    pub(super) fn set_key(&mut self, key: &str) {
+        if self.end() == 0 {
+            self.cutter.set_key(key);
+        }
     }
 
     /// The provider has moved on to text of another kind: what waits here must not stall it.
@@ -344,9 +364,25 @@ impl Channel {
             let spans = compose_redactions(0, &[], spans, str::len);
             self.edits.push(range, records::redact_spans(shown, &spans)?);
         } else {
-            for edit in compose_redactions(range.start, &own, spans, str::len) {
-                self.edits.push(edit.range, edit.replacement);
+            let later = edits::merged(&[], &edits::in_original(range.start, &own, spans, str::len));
+            let mut unshaped = Vec::new();
+            for mut edit in edits::merged(&own, &later) {
+                let next = later.get(later.partition_point(|it| it.range.end <= edit.range.start));
+                match next.filter(|it| it.range.start < edit.range.end) {
+                    None => self.edits.push(edit.range, edit.replacement),
+                    Some(first) => {
+                        // A rule's label may have been shaped already, and may quote a number.
+                        if edit.replacement.contains(['"', '\\'])
+                            && !self.cutter.structure().is_blank()
+                        {
+                            edit.replacement = first.replacement.clone();
+                        }
+                        unshaped.push(edit);
+                    }
+                }
             }
+            let (structure, text) = (self.cutter.structure(), self.window.view().up_to(range.end));
+            Shaper { structure, text, from: range.start }.apply(unshaped, &mut self.edits);
         }
         Ok(())
     }

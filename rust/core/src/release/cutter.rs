@@ -1,12 +1,13 @@
 //! Inspects a channel's text as its unit demands, and cuts what has passed into units.
 
-use super::detect::Detectors;
+use super::detect::{Detectors, Edge};
 use super::edits::Edits;
 use super::inspector::Work;
 use super::options::Options;
 use super::records::{self, Records};
 use super::sentences::Sentences;
 use super::unit::{Cut, Purpose, Unit, UnitKind};
+use crate::decoding::Structure;
 use crate::matching::Window;
 use crate::reason::Result;
 use crate::rule::ChannelKind;
@@ -19,6 +20,10 @@ enum Cutting {
     Whole(UnitKind),
     Records(Box<Records>),
     Arguments,
+    /// One string of a call's arguments, with its key.
+    Value(Box<str>),
+    /// One unit that needs no rules.
+    Passed,
 }
 
 pub(super) struct Cutter {
@@ -38,13 +43,14 @@ impl Cutter {
         let cutting = match (purpose, options.unit) {
             (Purpose::Arguments, _) => Cutting::Arguments,
             (Purpose::ToolText, _) => Cutting::Whole(UnitKind::ToolCall),
+            (Purpose::Passed, _) => Cutting::Passed,
             (_, Unit::Answer) => Cutting::Whole(UnitKind::Prose),
             (_, Unit::Immediate) => Cutting::Immediate,
             (Purpose::Tokens, _) | (_, Unit::Prefix) => Cutting::Prefix,
             (Purpose::Answer, Unit::Record) => Cutting::Records(Box::default()),
             (_, Unit::Record | Unit::Sentence) => Cutting::Sentence,
         };
-        let is_json = matches!(cutting, Cutting::Records(_) | Cutting::Arguments);
+        let is_json = matches!(cutting, Cutting::Records(_) | Cutting::Arguments | Cutting::Passed);
         let counts = is_gated && !is_json && matches!(purpose, Purpose::Answer | Purpose::Prose);
         let reads_sentences = counts || matches!(cutting, Cutting::Sentence);
         let detectors = (!is_json).then(|| Detectors::new(&options.policy, kind));
@@ -74,10 +80,24 @@ impl Cutter {
             sentences.read(text, options.sentence_boundary.as_ref())?;
         }
         match &mut self.cutting {
-            Cutting::Arguments => Ok(()),
+            Cutting::Arguments | Cutting::Value(_) | Cutting::Passed => Ok(()),
             Cutting::Records(records) => records.read(text, work),
             _ => self.settle(text, work).map(drop),
         }
+    }
+
+    /// The text, which has not begun, is the value of `key` in a call's arguments.
+    pub fn set_key(&mut self, key: &str) {
+        (self.cutting, self.detectors) = (Cutting::Value(key.into()), Detectors::default());
+    }
+
+    pub fn add_edge(&mut self, text: &Window, work: &mut Work, edge: Edge) -> Result<()> {
+        self.detectors.add_edge(text, work, edge)
+    }
+
+    /// Where the text that is not approved yet is JSON.
+    pub fn structure(&self) -> &Structure {
+        self.detectors.structure()
     }
 
     /// Has a unit end at `offset`, if none does.
@@ -98,6 +118,8 @@ impl Cutter {
     pub fn finish(&mut self, text: &Window, work: &mut Work) -> Result<()> {
         match &mut self.cutting {
             Cutting::Arguments => records::inspect_arguments(text.view().from(0), work)?,
+            Cutting::Value(key) => records::inspect_value(key, text.view().from(0), work)?,
+            Cutting::Passed => {}
             Cutting::Records(records) => records.finish(text, work)?,
             _ => self.detectors.finish(text, work, true)?,
         }
@@ -122,12 +144,15 @@ impl Cutter {
             Cutting::Sentence => self.sentence_end(start, text, edits)?,
             Cutting::Records(records) => return records.cuts.pop_front(),
             // The one unit is due once, when the text has ended.
-            Cutting::Whole(_) | Cutting::Arguments if std::mem::take(&mut self.due_to) != ALL => {
+            Cutting::Whole(_) | Cutting::Arguments | Cutting::Value(_) | Cutting::Passed
+                if std::mem::take(&mut self.due_to) != ALL =>
+            {
                 return None;
             }
             Cutting::Prefix | Cutting::Whole(UnitKind::Prose) => self.detectors.settled(),
+            Cutting::Passed => text.end(),
             // A call without arguments is a unit too.
-            Cutting::Whole(_) | Cutting::Arguments => {
+            Cutting::Whole(_) | Cutting::Arguments | Cutting::Value(_) => {
                 return Some(Cut::new(text.end(), UnitKind::ToolCall));
             }
         };
@@ -146,6 +171,8 @@ impl Cutter {
             _ if self.due_to > start => self.due_to,
             _ => return None,
         };
+        // An approver's redaction may need all of an escape or a number.
+        let end = self.detectors.structure().split_by(end).map_or(end, |split| split.end);
         Some(edits.cut_at(end.min(settled)))
     }
 

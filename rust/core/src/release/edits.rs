@@ -12,6 +12,18 @@ pub struct Redaction {
     pub replacement: Arc<str>,
 }
 
+impl Redaction {
+    /// What lies in `part` of some ordered, disjoint redactions, by offsets into that.
+    pub(crate) fn within(all: &[Self], part: Range<usize>) -> Vec<Self> {
+        let later = &all[all.partition_point(|it| it.range.end <= part.start)..];
+        let inside = later.iter().take_while(|it| it.range.start < part.end && !part.is_empty());
+        let moved = |at: usize| at.clamp(part.start, part.end) - part.start;
+        inside
+            .map(|it| Self { range: moved(it.range.start)..moved(it.range.end), ..it.clone() })
+            .collect()
+    }
+}
+
 /// Disjoint redactions, by their ends. Offsets count bytes.
 #[derive(Default)]
 pub(crate) struct Edits(BTreeMap<usize, Redaction>);
@@ -33,7 +45,7 @@ impl Edits {
         2 * self.0.len() * size_of::<(usize, Redaction)>()
     }
 
-    fn touching(&self, range: Range<usize>) -> impl Iterator<Item = &Redaction> {
+    pub fn touching(&self, range: Range<usize>) -> impl Iterator<Item = &Redaction> {
         let later = self.0.range(range.start + 1..).map(|(_, edit)| edit);
         later.take_while(move |edit| edit.range.start < range.end)
     }
@@ -63,7 +75,7 @@ impl Edits {
         output.push_str(rest);
     }
 
-    pub(super) fn applied_to(&self, whole: &str) -> String {
+    pub fn applied_to(&self, whole: &str) -> String {
         let mut output = String::new();
         self.render(0, whole, &mut output);
         output
@@ -134,6 +146,16 @@ pub fn compose_redactions(
     later: &[Redaction],
     length: fn(&str) -> usize,
 ) -> Vec<Redaction> {
+    merged(earlier, &in_original(start, earlier, later, length))
+}
+
+/// The `later` of `compose_redactions`, by offsets into the original text.
+pub(super) fn in_original(
+    start: usize,
+    earlier: &[Redaction],
+    later: &[Redaction],
+    length: fn(&str) -> usize,
+) -> Vec<Redaction> {
     let (mut original, mut redacted) = (start, 0);
     let labels = Vec::from_iter(earlier.iter().map(|Redaction { range, replacement }| {
         let label_start = redacted + range.start - original;
@@ -147,10 +169,13 @@ pub fn compose_redactions(
             after if offset < labels[after - 1].end && !is_end => earlier[after - 1].range.start,
             after => earlier[after - 1].range.end + offset.saturating_sub(labels[after - 1].end),
         };
-    let moved =
-        later.iter().map(|it| to_original(it.range.start, false)..to_original(it.range.end, true));
+    let moved = |it: &Range<usize>| to_original(it.start, false)..to_original(it.end, true);
+    later.iter().map(|it| Redaction { range: moved(&it.range), ..it.clone() }).collect()
+}
+
+pub(super) fn merged(earlier: &[Redaction], later: &[Redaction]) -> Vec<Redaction> {
     let (mut merger, mut all) = (Merger::default(), Vec::new());
-    for (label, span) in earlier.iter().map(|it| it.range.clone()).chain(moved).enumerate() {
+    for (label, span) in earlier.iter().chain(later).map(|it| it.range.clone()).enumerate() {
         merger.add(span, label);
     }
     merger.settle(usize::MAX, |range, label| {

@@ -2,10 +2,10 @@
 
 use std::ops::Range;
 
-use super::edits::{Edits, Merger};
+use super::edits::{Edits, Merger, Redaction};
 use crate::matching::Finding;
 use crate::policy::{Policy, Tally};
-use crate::reason::{Reason, Result, contain_panic, require};
+use crate::reason::{Reason, Result, require};
 use crate::rule::{Action, ChannelKind};
 
 #[derive(Default)]
@@ -31,6 +31,8 @@ pub(super) struct Work<'a> {
     /// This part only repeats other text, where its findings are counted.
     pub copied: &'a Range<usize>,
     pub edits: &'a mut Edits,
+    /// From here on an approver may still redact the text.
+    pub open_to_approvers: usize,
 }
 
 impl Work<'_> {
@@ -54,40 +56,18 @@ impl Work<'_> {
         require(!blocked, Reason::Blocked)
     }
 
-    /// Turns the findings before `hold` into edits. Returns how far the text is now final.
-    pub fn settle(&mut self, merger: &mut Merger, hold: usize) -> usize {
-        let rules = &self.policy.rules;
-        merger.settle(hold, |span, rule| self.edits.push(span, rules[rule].replacement.clone()))
-    }
-}
-
-impl Inspector {
-    /// Inspects a whole text. Returns it redacted, or nothing if it passes as it is.
-    pub(super) fn whole(
-        &mut self,
-        policy: &Policy,
-        whole: &str,
-        kind: ChannelKind,
-        copied: Range<usize>,
-    ) -> Result<Option<String>> {
-        debug_assert!(self.found.is_empty());
-        if !whole.is_empty() {
-            policy.find(whole, kind, &mut self.found)?;
-        }
-        if self.found.is_empty() {
-            return Ok(None);
-        }
-        let (merger, edits) = &mut Default::default();
-        let mut work = Work { policy, inspector: self, kind, copied: &copied, edits };
-        work.judge(merger)?;
-        work.settle(merger, whole.len());
-        Ok((!edits.is_empty()).then(|| edits.applied_to(whole)))
-    }
-}
-
-impl Policy {
-    /// The approved form of a whole text, or nothing if that is the text itself.
-    pub fn redact(&self, text: &str, kind: ChannelKind) -> Result<Option<String>> {
-        contain_panic(|| Inspector::default().whole(self, text, kind, 0..0))
+    /// Adds the merged findings before `hold` to `redactions`. Returns how far those are complete.
+    pub fn settle(
+        &self,
+        merger: &mut Merger,
+        hold: usize,
+        redactions: &mut Vec<Redaction>,
+    ) -> usize {
+        merger.settle(hold, |range, rule| {
+            redactions.push(Redaction {
+                range,
+                replacement: self.policy.rules[rule].replacement.clone(),
+            });
+        })
     }
 }

@@ -6,8 +6,9 @@ use std::ops::Range;
 use super::edits::{Edits, Redaction};
 use super::inspector::Work;
 use super::unit::{Cut, UnitKind};
+use crate::decoding::{Decoding, Decodings, Layer};
 use crate::json::{self, Document, ValueEnd};
-use crate::matching::Window;
+use crate::matching::{Text, Window};
 use crate::reason::{Reason, Result, require};
 
 /// Splits a channel into lines, the elements of a top-level array, or one lone value.
@@ -84,17 +85,18 @@ impl Records {
     }
 }
 
-fn redact(text: &str, work: &mut Work) -> Result<Option<String>> {
-    work.inspector.whole(work.policy, text, work.kind, 0..0)
+/// Inspects the record at `start`.
+fn inspect(record: &Document, start: usize, work: &mut Work) -> Result<()> {
+    for (leaf, redacted) in work.whole().json(record.root())? {
+        work.edits.push(start + leaf.span().start..start + leaf.span().end, redacted);
+    }
+    Ok(())
 }
 
-/// Inspects each key and value of the record at `start`. A redacted number becomes a string.
-fn inspect(record: &Document, start: usize, work: &mut Work) -> Result<()> {
-    for leaf in record.all().filter(|node| node.is_string() || node.is_number()) {
-        if let Some(redacted) = redact(&leaf.text(), work)? {
-            let span = leaf.span();
-            work.edits.push(start + span.start..start + span.end, json::quote(&redacted));
-        }
+/// Inspects a string argument that has come apart from its `key`.
+pub(super) fn inspect_value(key: &str, text: &str, work: &mut Work) -> Result<()> {
+    if let Some(redacted) = work.whole().member(key, &json::quote(text))? {
+        work.edits.push(0..text.len(), Document::parse(&redacted)?.root().text());
     }
     Ok(())
 }
@@ -107,43 +109,32 @@ pub(super) fn may_be_unfinished(arguments: &str) -> bool {
 pub(super) fn inspect_arguments(raw: &str, work: &mut Work) -> Result<()> {
     match Document::parse(raw) {
         Ok(arguments) => inspect(&arguments, 0, work),
-        // Nothing is repaired, so a redaction blocks.
+        // Nothing is repaired, so a redaction blocks. Its escapes are read in any policy.
         Err(Reason::InvalidEvent) => {
-            let is_clean = redact(raw, work)?.is_none()
-                && (!raw.contains('\\') || redact(&unescape(raw), work)?.is_none());
+            let is_clean = work.whole().text(raw)?.is_none()
+                && (!raw.contains('\\') || work.whole().again().text(&unescape(raw))?.is_none());
             require(is_clean, Reason::Blocked)
         }
         Err(reason) => Err(reason),
     }
 }
 
-/// Decodes each JSON escape in text that is not JSON.
+/// Decodes each escape in text that is not JSON.
 fn unescape(raw: &str) -> String {
-    let mut plain = String::with_capacity(raw.len());
-    let mut rest = raw;
-    while let Some(at) = rest.find('\\') {
-        plain.push_str(&rest[..at]);
-        rest = &rest[at..];
-        // The lengths of a simple escape, a code point and a surrogate pair.
-        let decode = |len| {
-            Some((len, serde_json::from_str::<char>(&format!("\"{}\"", rest.get(..len)?)).ok()?))
-        };
-        let (length, c) = [2, 6, 12].into_iter().find_map(decode).unwrap_or((1, '\\'));
-        plain.push(c);
-        rest = &rest[length..];
-    }
-    plain + rest
+    let mut layer = Layer::default();
+    layer.decode(Text::whole(raw), Decodings::of(&[Decoding::Escapes]), &[], true);
+    layer.text().from(0).into()
 }
 
 /// A record as a scanner should read it: with no escape that JSON does not need.
-pub(super) fn readable(record: &str) -> String {
+pub(crate) fn readable(record: &str) -> String {
     let Ok(document) = Document::parse(record) else { return record.to_owned() };
     let strings = document.all().filter(|node| node.is_string());
     splice(record, strings.map(|string| (string.span(), json::quote(&string.text()))))
 }
 
 /// Applies ordered, disjoint spans of a `readable` record to the keys and values that they touch.
-pub(super) fn redact_spans(record: &str, spans: &[Redaction]) -> Result<String> {
+pub(crate) fn redact_spans(record: &str, spans: &[Redaction]) -> Result<String> {
     let document = Document::parse(record).map_err(|_| Reason::Blocked)?;
     let span_at = |range: Range<usize>| {
         let position = spans.partition_point(|span| span.range.end <= range.start);

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use super::approval::{Approvals, ChannelId};
 use super::channel::{Channel, Shared};
 use super::cutter::Cutter;
+use super::detect::Edge;
 use super::edits::Redaction;
 use super::finish::FinishKind;
 use super::inspector::Inspector;
@@ -12,6 +13,7 @@ use super::options::Options;
 use super::output::Output;
 use super::surrogates::Halves;
 use super::unit::{Purpose, Unit, UnitKind};
+use super::whole::Whole;
 use crate::reason::{Reason, Result, require};
 use crate::rule::ChannelKind;
 
@@ -141,6 +143,14 @@ impl Response {
         self.update(id, |channel, shared| channel.append_piece(text, halves, source, shared))
     }
 
+    pub fn add_edge(&mut self, id: ChannelId, edge: Edge) -> Result<()> {
+        self.update(id, |channel, shared| channel.add_edge(edge, shared))
+    }
+
+    pub fn set_key(&mut self, id: ChannelId, key: &str) {
+        self.channels[id].0.set_key(key);
+    }
+
     pub fn leave(&mut self, id: ChannelId) -> Result<()> {
         self.update(id, Channel::leave)
     }
@@ -150,14 +160,14 @@ impl Response {
         self.update(id, |channel, shared| channel.close(name, shared))
     }
 
-    /// Inspects a string that stands alone. Returns it redacted, or nothing if it passes.
-    pub fn inspect(&mut self, text: &str, kind: ChannelKind) -> Result<Option<String>> {
-        self.inspector.whole(&self.options.policy, text, kind, 0..0)
-    }
-
-    /// As `inspect`, for text whose findings are counted where it first appears.
-    pub fn inspect_again(&mut self, text: &str, kind: ChannelKind) -> Result<Option<String>> {
-        self.inspector.whole(&self.options.policy, text, kind, 0..text.len())
+    /// Inspects what stands alone.
+    pub fn whole(&mut self, kind: ChannelKind) -> Whole<'_> {
+        Whole {
+            policy: &self.options.policy,
+            inspector: &mut self.inspector,
+            kind,
+            is_repeat: false,
+        }
     }
 
     /// Fails unless something may still leave after such a finish.

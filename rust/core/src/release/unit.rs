@@ -35,6 +35,8 @@ pub(crate) enum Purpose {
     Arguments,
     /// A tool call's code or other free text.
     ToolText,
+    /// The strings of a document that the rules have passed, for an approver to read.
+    Passed,
 }
 
 impl Purpose {

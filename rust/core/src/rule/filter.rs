@@ -7,7 +7,7 @@ use regex_automata::meta::Regex;
 
 use super::hosts::Hosts;
 use super::syntax;
-use crate::fold::fold;
+use crate::fold::{fold, is_stand_in};
 use crate::validate;
 
 const LONG_PATTERN_BYTES: usize = 1024;
@@ -70,11 +70,16 @@ impl Filter {
     pub fn discards<'a>(&self, original: &str, whole_match: impl FnOnce() -> Cow<'a, str>) -> bool {
         let value = &*fold(original);
         self.min_entropy.is_some_and(|min| entropy(value) < min)
-            || self.hosts.as_ref().is_some_and(|hosts| hosts.allow(original))
+            || self.hosts.as_ref().is_some_and(|hosts| hosts.allow(&shown(original)))
             || self.allow.as_ref().is_some_and(|allow| allow.is_match(value))
             || self.allow_match.as_ref().is_some_and(|allow| allow.is_match(&*whole_match()))
             || self.allow_long.as_ref().is_some_and(|allow| allow.is_match(value))
     }
+}
+
+/// A decoded value without what is not shown of it.
+fn shown(value: &str) -> Cow<'_, str> {
+    if value.is_ascii() { value.into() } else { value.replace(is_stand_in, "").into() }
 }
 
 fn any_of<'a>(

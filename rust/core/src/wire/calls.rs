@@ -167,7 +167,7 @@ impl Call {
 
     fn close(&mut self, response: &mut Response) -> Result<()> {
         self.stage = Stage::Closed;
-        let redacted_name = response.inspect_again(&self.name, ChannelKind::Tool)?;
+        let redacted_name = response.whole(ChannelKind::Tool).again().text(&self.name)?;
         require(redacted_name.is_none() || !self.name_is_joined, Reason::Blocked)?;
         // A call without arguments is still a unit to approve and deliver.
         if self.channels.is_empty() && !self.is_echo && !self.name.is_empty() {

@@ -99,6 +99,10 @@ pub(super) enum Claim<'a> {
         id: Option<Key>,
     },
     CallName(Json<'a>),
+    /// The `field` of the current call is the value of this key.
+    Key(Field, String),
+    /// A number of the current call, after its key.
+    Number(String, Json<'a>),
     EndCall(CallEnd),
     /// Logprobs or token ids, and whether they are of this event's own piece.
     Tokens(Json<'a>, bool),
@@ -217,6 +221,19 @@ impl<'a> Claims<'a> {
         if node.is_truthy() {
             self.all.push(Claim::CallName(node));
         }
+    }
+
+    /// A piece of one string, or one number, of a call's arguments. `path` leads to it.
+    pub fn argument(&mut self, path: Json, string: Json<'a>, number: Json<'a>) -> Result<()> {
+        self.free_form(path, ChannelKind::Tool);
+        let path = path.text();
+        let key = path.trim_end_matches([']', '\'', '"']).rsplit(['.', '[', '\'', '"']).next();
+        let (key, field) = (key.unwrap_or_default(), Field::TOOL_TEXT.named(&path));
+        if string.is_truthy() {
+            self.all.push(Claim::Key(field, key.into()));
+        }
+        self.claim(number, || Claim::Number(key.into(), number));
+        self.text(string, field)
     }
 
     pub fn end_call(&mut self) {

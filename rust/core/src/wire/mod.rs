@@ -4,6 +4,7 @@
 //! [`formats`] makes [`claims`] on its fields, the [`tracker`] feeds their text to channels, and what
 //! is [`unclaimed`] is inspected whole. The event is then [`pending`] in the [`queue`].
 
+mod body;
 mod calls;
 mod choices;
 mod claims;
@@ -15,12 +16,15 @@ mod outbox;
 mod parts;
 mod pending;
 mod piece;
+mod prompt;
 mod queue;
 mod stream;
 mod template;
 mod tracker;
 mod unclaimed;
 
+pub(crate) use body::Checked;
+pub use body::{Body, Outline};
 pub use format::Format;
 pub(crate) use formats::any_finish;
 pub use framing::{SseDecoder, SseEvent};

@@ -7,9 +7,9 @@ use rustc_hash::FxHashSet;
 
 use super::claims::Mark;
 use super::framing::{Envelope, Framing, Payload};
-use crate::json::{self, Changes, Document, Json};
+use crate::json::{self, Changes, Json};
 use crate::reason::{Reason, Result, require};
-use crate::release::Response;
+use crate::release::{Response, Whole};
 use crate::rule::ChannelKind;
 
 /// The keys of the providers' schemas. Any other key may be text, and is inspected.
@@ -51,7 +51,7 @@ pub(super) fn is_known_key(key: &str) -> bool {
     KNOWN_KEYS.contains(key)
 }
 
-fn is_constant(text: &str) -> bool {
+pub(super) fn is_constant(text: &str) -> bool {
     text.len() <= 64
         && text.bytes().all(|byte| byte.is_ascii_alphabetic() || matches!(byte, b'_' | b'.'))
 }
@@ -61,7 +61,6 @@ pub(super) enum Place {
     /// Under known keys only, where ids and enums are exempt.
     Schema,
     Unknown,
-    FreeForm(ChannelKind),
 }
 
 pub(super) struct Unclaimed<'a> {
@@ -73,21 +72,20 @@ pub(super) struct Unclaimed<'a> {
 
 impl Unclaimed<'_> {
     pub fn inspect(&mut self, node: Json, place: Place) -> Result<()> {
-        let place = match self.marks[node.id as usize] {
+        match self.marks[node.id as usize] {
             Mark::Skipped => return Ok(()),
-            Mark::FreeForm(kind) => Place::FreeForm(kind),
-            Mark::Unclaimed => place,
-        };
-        let is_free_form = matches!(place, Place::FreeForm(_));
-        if node.is_string() || node.is_number() && is_free_form {
-            return self.inspect_leaf(node, place);
+            Mark::FreeForm(kind) => {
+                return inspect_data(node, self.response.whole(kind), self.changes);
+            }
+            Mark::Unclaimed if node.is_string() => return self.inspect_string(node),
+            Mark::Unclaimed => {}
         }
         node.items().try_for_each(|item| self.inspect(item, place))?;
         for (key, value) in node.members() {
             let name = key.text();
-            let is_known = !is_free_form && is_known_key(&name);
+            let is_known = is_known_key(&name);
             if !is_known {
-                self.inspect_leaf(key, place)?;
+                self.inspect_string(key)?;
             }
             match place {
                 Place::Schema if !is_known || UNTRUSTED.contains(&&*name) => {
@@ -110,29 +108,22 @@ impl Unclaimed<'_> {
             && (self.ids.contains(&key) || is_enum())
     }
 
-    fn inspect_leaf(&mut self, leaf: Json, place: Place) -> Result<()> {
-        let kind = if let Place::FreeForm(kind) = place { kind } else { ChannelKind::Other };
-        let text = leaf.text();
-        let has_escapes = text.starts_with(['{', '[']) && text.contains('\\');
-        let redacted = match has_escapes.then(|| Document::parse(&text)) {
-            Some(Ok(document)) => self.inspect_json(&document, kind)?,
-            _ => self.response.inspect(&text, kind)?,
-        };
-        self.changes.extend(redacted.map(|redacted| (leaf.id, Some(json::quote(&redacted)))));
+    fn inspect_string(&mut self, string: Json) -> Result<()> {
+        let redacted = self.response.whole(ChannelKind::Other).string(&string.text())?;
+        self.changes.extend(redacted.map(|redacted| (string.id, Some(json::quote(&redacted)))));
         Ok(())
     }
+}
 
-    /// A string that holds JSON, such as a tool's output, is read both decoded and as it stands.
-    fn inspect_json(&mut self, document: &Document, kind: ChannelKind) -> Result<Option<String>> {
-        let mut changes = Changes::new();
-        for leaf in document.all().filter(|node| node.is_string() || node.is_number()) {
-            let redacted = self.response.inspect(&leaf.text(), kind)?;
-            changes.extend(redacted.map(|redacted| (leaf.id, Some(json::quote(&redacted)))));
-        }
-        let text = document.rewritten(&changes);
-        let redacted = self.response.inspect_again(&text, kind)?;
-        Ok(redacted.or((!changes.is_empty()).then_some(text)))
+/// Inspects a value of somebody's own design, in which any key or number may be text.
+pub(super) fn inspect_data(data: Json, mut whole: Whole, changes: &mut Changes) -> Result<()> {
+    if data.is_string() {
+        let redacted = whole.string(&data.text())?;
+        changes.extend(redacted.map(|redacted| (data.id, Some(json::quote(&redacted)))));
+        return Ok(());
     }
+    changes.extend(whole.json(data)?.into_iter().map(|(leaf, json)| (leaf.id, Some(json))));
+    Ok(())
 }
 
 /// Returns the frame with its comments and fields redacted. Binary headers cannot be.
@@ -142,7 +133,7 @@ pub(super) fn inspect_labels<'a>(
     envelope: &Envelope,
     response: &mut Response,
 ) -> Result<Cow<'a, [u8]>> {
-    let mut inspect = |text: &str| response.inspect(text, ChannelKind::Other);
+    let mut inspect = |text: &str| response.whole(ChannelKind::Other).text(text);
     if framing == Framing::EventStream && !is_constant(envelope.name) {
         require(inspect(envelope.name)?.is_none(), Reason::Blocked)?;
     }

@@ -10,7 +10,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::expr::Look;
 use super::nfa::Nfa;
 use super::sets::{SetId, is_negated};
-use crate::fold::{self, FOLDS, INVISIBLE, LAST_FOLDABLE, caseless};
+use crate::fold::{self, FOLDS, HIDDEN, INVISIBLE, LAST_FOLDABLE, STAND_INS, caseless};
 
 pub type Class = u16;
 
@@ -113,11 +113,15 @@ impl Alphabet {
                 continue;
             };
             // A class that names the character itself keeps matching it, whatever it folds to.
+            let plain = fold::mark_of(original).unwrap_or(plain);
             let as_plain = sets_of(if plain == original { run } else { run_of(plain.into()) });
+            let sets = |w: usize| match original {
+                HIDDEN => 0,
+                _ if fold::is_stand_in(original) => as_plain[w],
+                _ => as_plain[w] | sets_of(run)[w] & positive[w],
+            };
             let traits = Traits {
-                sets: (0..words_per_class)
-                    .map(|w| as_plain[w] | sets_of(run)[w] & positive[w])
-                    .collect(),
+                sets: (0..words_per_class).map(sets).collect(),
                 term_char: Some(caseless(plain)).filter(|c| term_chars.contains(c)),
                 invisible: fold::is_invisible(original),
             };
@@ -231,6 +235,8 @@ pub fn ascii_bytes(bits: u128) -> impl Iterator<Item = u8> {
 fn run_starts(sets: &[ClassUnicode], term_chars: &FxHashSet<char>) -> Vec<u32> {
     let cased = if term_chars.is_empty() { &[] } else { CASED.as_slice() };
     let singles = (FOLDS.iter().map(|(original, _)| original))
+        .chain(STAND_INS.iter().map(|(stand_in, _)| stand_in))
+        .chain([&HIDDEN])
         .chain(term_chars)
         .chain(cased.iter().filter(|c| term_chars.contains(&caseless(**c))))
         .map(|c| (*c, *c));
@@ -251,7 +257,8 @@ fn bits(words: usize, ids: impl Iterator<Item = usize>) -> Vec<u64> {
     bits
 }
 
-/// A class with an ASCII member uses that byte's column; the spare columns go to the largest others.
+/// A class with an ASCII member uses that byte's column; the spare columns go to the stand-ins
+/// and the largest others.
 fn assign_columns(basic_plane: &[Class], count: usize) -> Vec<u8> {
     let mut columns = vec![NO_COLUMN; count];
     for byte in 0..SKIP_COLUMN {
@@ -259,6 +266,7 @@ fn assign_columns(basic_plane: &[Class], count: usize) -> Vec<u8> {
     }
     let mut sizes = vec![0u32; count];
     basic_plane.iter().for_each(|class| sizes[*class as usize] += 1);
+    (STAND_INS[0].0..=HIDDEN).for_each(|c| sizes[basic_plane[c as usize] as usize] = u32::MAX);
     let mut others: Vec<usize> =
         (SEVERAL as usize + 1..count).filter(|class| columns[*class] == NO_COLUMN).collect();
     others.sort_by_key(|class| std::cmp::Reverse(sizes[*class]));

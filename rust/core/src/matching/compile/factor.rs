@@ -31,6 +31,8 @@ pub struct Factor {
     pub expr: Expr,
     /// The most symbols from the start of a match to the end of its factor.
     pub reach: usize,
+    /// The most symbols of a match that the factor itself takes.
+    pub length: usize,
     /// A guess at how often it occurs.
     share: f64,
 }
@@ -93,7 +95,8 @@ pub fn choose(expr: &Expr, sets: &Sets) -> Factor {
             sequence(items[position..].iter().copied(), sets, &mut { BUDGET });
         let paths = cut.or(whole);
         let share = paths.share + HEAD_WEIGHT * head_share(&items[position..], sets);
-        let from_here = (!paths.may_be_empty).then_some(Factor { reach, expr, share });
+        let from_here =
+            (!paths.may_be_empty).then_some(Factor { reach, length: reach, expr, share });
         for factor in [from_here, inside(item, sets)].into_iter().flatten() {
             // A later start must be clearly rarer, as it means searching further back.
             if best.as_ref().is_none_or(|best| factor.share < best.share / 1.5 && best.share > 1e-9)
@@ -107,7 +110,12 @@ pub fn choose(expr: &Expr, sets: &Sets) -> Factor {
         }
     }
     // The last resort is any symbol that the expression names.
-    best.unwrap_or_else(|| Factor { expr: Expr::Either(symbols_of(expr)), reach: 1, share: 1.0 })
+    best.unwrap_or_else(|| Factor {
+        expr: Expr::Either(symbols_of(expr)),
+        reach: 1,
+        length: 1,
+        share: 1.0,
+    })
 }
 
 /// How often the prefilter would stop for a factor, of which it sees the start, up to a loop or
@@ -133,6 +141,7 @@ fn inside(item: &Expr, sets: &Sets) -> Option<Factor> {
             let factors: Vec<Factor> = branches.iter().map(|branch| choose(branch, sets)).collect();
             Some(Factor {
                 reach: factors.iter().map(|factor| factor.reach).max()?,
+                length: factors.iter().map(|factor| factor.length).max()?,
                 share: factors.iter().map(|factor| factor.share).sum(),
                 expr: Expr::Either(factors.into_iter().map(|factor| factor.expr).collect()),
             })

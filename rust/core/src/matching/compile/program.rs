@@ -36,6 +36,8 @@ pub struct CompiledRule {
     pub last_state: StateId,
     /// The most visible characters from the start of a match to where its factor wakes the rule.
     pub factor_reach: usize,
+    /// The most of those that the factor itself takes.
+    factor_len: usize,
     pub max_len: Option<usize>,
     hold_back: Option<usize>,
     /// Whether a finding is only ever its value, so that the context before it need not wait.
@@ -63,6 +65,10 @@ pub struct Program {
     pub rules: Vec<CompiledRule>,
     /// The bytes before a match that its rule may look at.
     pub context_bytes: usize,
+    /// The characters of optional context among those.
+    pub lead_in_chars: usize,
+    /// The most visible characters in a required factor.
+    pub factor_chars: usize,
     /// How much of the end of bulk text the stream table reads.
     pub tail_chars: usize,
     /// The rules whose matches may begin before that tail without their factor having been seen.
@@ -129,6 +135,7 @@ impl ProgramBuilder {
             last_state: (self.nfa.states.len() - 1) as StateId,
             // An assertion at its end sees one character more.
             factor_reach: factor.reach + 1,
+            factor_len: factor.length,
             max_len,
             hold_back: if releases_context { expr.max_len_from_value() } else { max_len },
             releases_context,
@@ -146,6 +153,7 @@ impl ProgramBuilder {
             factor: entry,
             last_state: entry,
             factor_reach: longest + 1,
+            factor_len: longest,
             max_len: Some(longest),
             hold_back: Some(longest),
             ..CompiledRule::default()
@@ -166,7 +174,7 @@ impl ProgramBuilder {
             first_state = rule.last_state as usize + 1;
         }
         let lead_in = |rule: &CompiledRule| rule.lead_in.iter().map(|(_, len)| *len as usize).sum();
-        let context_chars = rules.iter().map(lead_in).max().unwrap_or(0) + usize::from(LONG_GAP);
+        let lead_in_chars = rules.iter().map(lead_in).max().unwrap_or(0);
         let rules_of = |kind| rules.iter().map(move |rule| rule.role.channels.contains(kind));
         let same_rules_as = ChannelKind::ALL.map(|kind| {
             let alike = |other: &ChannelKind| rules_of(*other).eq(rules_of(kind));
@@ -180,8 +188,10 @@ impl ProgramBuilder {
             alphabet,
             tail_chars: reaches.filter(|reach| *reach <= MAX_TAIL_CHARS).max().unwrap_or(1),
             far_reaching: (0..rules.len() as u32).filter(reaches_far).collect(),
+            factor_chars: rules.iter().map(|rule| rule.factor_len).max().unwrap_or(0),
             rules,
-            context_bytes: 4 * context_chars,
+            context_bytes: 4 * (lead_in_chars + usize::from(LONG_GAP)),
+            lead_in_chars,
             same_rules_as,
             only_invisible: only_invisible.collect(),
         })

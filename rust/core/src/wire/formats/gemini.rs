@@ -108,10 +108,9 @@ fn read_part<'a>(claims: &mut Claims<'a>, part: Json<'a>) -> Result<()> {
         claims.text(call.get("args"), Field::ARGUMENTS)?;
         claims.text(call.get("code"), Field::TOOL_TEXT)?;
         for (_, argument) in objects(call.get("partialArgs"))? {
-            let path = argument.get("jsonPath");
-            claims.text(argument.get("stringValue"), Field::TOOL_TEXT.named(path.text()))?;
-            claims.free_form(path, ChannelKind::Tool);
-            claims.free_form(argument.get("numberValue"), ChannelKind::Tool);
+            let [path, string, number] =
+                ["jsonPath", "stringValue", "numberValue"].map(|key| argument.get(key));
+            claims.argument(path, string, number)?;
         }
         if !call.get("willContinue").is_truthy() {
             claims.end_unnumbered_call();

@@ -51,6 +51,7 @@ const WHOLE_IN_DELTA: &[&str] = &[
     "annotations",
     "executed_tools",
     "reasoning_details",
+    "thinking_blocks",
     "provider_metadata",
     "extra_content",
 ];
@@ -129,6 +130,14 @@ fn read_message<'a>(claims: &mut Claims<'a>, message: Json<'a>, novelty: Novelty
         claims.piece(detail.get("text"), Field::REASONING.named("details"), (), copy)?;
         claims.piece(detail.get("summary"), Field::REASONING_SUMMARY, (), copy)?;
         claims.opaque(detail.get("data"));
+    }
+    // LiteLLM's, for Anthropic's signed reasoning. It may send them twice.
+    for path in ["thinking_blocks", "provider_specific_fields.thinking_blocks"] {
+        for block in message.at(path).items() {
+            claims.piece(block.get("thinking"), Field::REASONING.named(path), (), copy)?;
+            claims.opaque(block.get("signature"));
+            claims.opaque(block.get("data"));
+        }
     }
     read_content(claims, message.get("content"), Field::ANSWER, novelty)?;
     claims.piece(message.get("refusal"), Field::REFUSAL, (), novelty)?;

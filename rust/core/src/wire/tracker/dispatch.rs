@@ -4,7 +4,7 @@ use super::reader::EventReader;
 use super::structure::Tracker;
 use crate::json::NodeId;
 use crate::reason::{Reason, Result, require};
-use crate::release::{ChannelId, FinishKind, Response};
+use crate::release::{ChannelId, Edge, FinishKind, Response};
 use crate::rule::ChannelKind;
 use crate::wire::claims::{CallEnd, Claim, Claims, Key, Novelty};
 use crate::wire::format::{Format, Trait};
@@ -59,6 +59,14 @@ impl<'a, 'r> EventReader<'a, 'r> {
             Claim::CallName(node) => {
                 self.call.map_or(Ok(()), |(_, id)| self.tracker.calls.name(id, &node.text()))?
             }
+            Claim::Key(field, key) => {
+                let channel = self.channel(field)?;
+                self.response.set_key(channel, &key);
+            }
+            Claim::Number(key, node) => {
+                let redacted = self.response.whole(ChannelKind::Tool).member(&key, node.raw())?;
+                self.pending.changes.extend(redacted.map(|redacted| (node.id, Some(redacted))));
+            }
             Claim::EndCall(end) => {
                 let Some((key, id)) = self.call else { return Ok(()) };
                 if end == CallEnd::Unnumbered {
@@ -87,9 +95,20 @@ impl<'a, 'r> EventReader<'a, 'r> {
         if self.call.is_none() && opens {
             self.note_text(ChannelKind::Tool)?;
             self.move_on()?;
+            self.break_off_text()?;
             self.call = Some((key, self.tracker.calls.open(self.choice, key, id)?));
         }
         self.pending.calls.extend(self.call.map(|(_, call)| (call, node)));
+        Ok(())
+    }
+
+    /// A tool call begins, so the choice's running texts have an edge.
+    fn break_off_text(&mut self) -> Result<()> {
+        for &channel in &self.tracker.choices.get(self.choice)?.channels {
+            if !self.response.channel(channel).is_tool_call() {
+                self.response.add_edge(channel, Edge::ToolCall)?;
+            }
+        }
         Ok(())
     }
 

@@ -43,7 +43,7 @@ impl EventReader<'_, '_> {
             }
         }
         for text in &others {
-            tokens.is_summary |= self.response.inspect_again(text, kind)?.is_some();
+            tokens.is_summary |= self.response.whole(kind).again().text(text)?.is_some();
         }
         self.pending.tokens.push(tokens);
         Ok(())

@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use super::structure::{Address, Tracker};
 use crate::json::Json;
 use crate::reason::{Reason, Result, require};
-use crate::release::{ChannelId, Halves, Response, split_halves};
+use crate::release::{ChannelId, Edge, Halves, Response, split_halves};
 use crate::rule::ChannelKind;
 use crate::wire::calls::CallId;
 use crate::wire::claims::{Field, Key, TextClaim};
@@ -120,6 +120,13 @@ impl<'r> EventReader<'_, 'r> {
         let end = self.response.channel(channel).end();
         let empty = Part::new(channel, self.choice, field.name, end);
         let part_id = self.tracker.parts.continued(part, empty)?;
+        // Another part, another string of this event, or text after something else.
+        let is_new_block = self.tracker.parts.all[part_id].range.is_empty()
+            || self.written.iter().rev().any(|id| *id == channel)
+            || !self.tracker.choices.get(self.choice)?.unsettled.contains(&channel);
+        if is_new_block && end > 0 && source.is_none() && !field.is_tool_call() {
+            self.response.add_edge(channel, Edge::Block)?;
+        }
         let high = self.response.channel(channel).high_surrogate();
         let piece = self.append(node, channel, text, halves, source)?;
         let part = &mut self.tracker.parts.all[part_id];

@@ -1,0 +1,106 @@
+//! What a page or a terminal does not show, and the digits of other scripts.
+
+use regex_automata::util::lazy::Lazy;
+use regex_syntax::hir::ClassUnicode;
+
+use super::cursor::{Cursor, Miss, Read, plain_unless};
+use crate::fold::{builtin_class, plain_form, stand_in};
+
+/// The elements that do not break a line, in order. Others part the text, as their brackets do.
+const INLINE_TAGS: &[&str] = &[
+    "a", "abbr", "b", "bdi", "bdo", "big", "cite", "code", "data", "del", "dfn", "em", "font", "i",
+    "img", "ins", "kbd", "label", "mark", "nobr", "q", "s", "samp", "small", "span", "strike",
+    "strong", "sub", "sup", "time", "tt", "u", "var", "wbr",
+];
+
+static DIGITS: Lazy<ClassUnicode> = Lazy::new(|| builtin_class(r"\p{Nd}"));
+
+/// The stand-in for a Markdown mark, unless it stands where no renderer would hide it. An `_`
+/// at the end of a word is hidden only if it `may_close` an earlier one.
+#[inline]
+pub(super) fn mark(cursor: &Cursor, mark: u8, before: u8, may_close: bool) -> Read<char> {
+    let is_drawn = match mark {
+        b'_' if before.is_ascii_alphanumeric() => {
+            !may_close || cursor.peek()?.is_ascii_alphanumeric()
+        }
+        b'*' => before.is_ascii_whitespace() && cursor.peek()?.is_ascii_whitespace(),
+        b'~' => before != b'~' && cursor.peek()? != b'~',
+        _ => false,
+    };
+    stand_in(mark).filter(|_| !is_drawn).ok_or(Miss::Plain)
+}
+
+/// An inline tag or a comment, after its `<`.
+pub(super) fn tag(cursor: &mut Cursor) -> Read<()> {
+    if cursor.skip(b'!')? {
+        cursor.expect("--")?;
+        while cursor.attempt(|cursor| cursor.expect("-->"))?.is_none() {
+            cursor.take()?;
+        }
+        return Ok(());
+    }
+    cursor.skip(b'/')?;
+    let mut name = arrayvec::ArrayString::<8>::new();
+    while cursor.peek()?.is_ascii_alphabetic() {
+        name.push(cursor.take()?.to_ascii_lowercase().into());
+        let next = INLINE_TAGS.get(INLINE_TAGS.partition_point(|known| *known < name.as_str()));
+        plain_unless(next.is_some_and(|known| known.starts_with(name.as_str())))?;
+    }
+    plain_unless(INLINE_TAGS.binary_search(&name.as_str()).is_ok())?;
+    while cursor.attempt(attribute)?.is_some() {}
+    spaces(cursor)?;
+    cursor.skip(b'/')?;
+    cursor.expect(">")
+}
+
+fn spaces(cursor: &mut Cursor) -> Read<usize> {
+    cursor.take_while(|byte| byte.is_ascii_whitespace()).map(<[u8]>::len)
+}
+
+/// As CommonMark has them.
+fn attribute(cursor: &mut Cursor) -> Read<()> {
+    plain_unless(spaces(cursor)? > 0 && cursor.peek()?.is_ascii_alphabetic())?;
+    cursor.take_while(|byte| byte.is_ascii_alphanumeric() || b"_.:-".contains(&byte))?;
+    let value = |cursor: &mut Cursor| {
+        spaces(cursor)?;
+        cursor.expect("=")?;
+        spaces(cursor)?;
+        let is_bare = |byte: u8| !byte.is_ascii_whitespace() && !b"\"'=<>`".contains(&byte);
+        match cursor.take()? {
+            quote @ (b'"' | b'\'') => {
+                cursor.take_while(|byte| byte != quote)?;
+                cursor.take().map(drop)
+            }
+            first => {
+                plain_unless(is_bare(first)).and_then(|()| cursor.take_while(is_bare)).map(drop)
+            }
+        }
+    };
+    cursor.attempt(value).map(drop)
+}
+
+/// A control sequence, a choice of character set or a hyperlink's bracket, after its escape.
+pub(super) fn terminal_code(cursor: &mut Cursor) -> Read<()> {
+    match cursor.take()? {
+        b'[' => {
+            cursor.take_while(|byte| matches!(byte, b'0'..=b'?'))?;
+            plain_unless(matches!(cursor.take()?, b'@'..=b'~'))
+        }
+        b'(' => cursor.expect("B"),
+        b']' => {
+            cursor.expect("8;")?;
+            cursor.take_while(|byte| !byte.is_ascii_control())?;
+            if cursor.skip(0x07)? { Ok(()) } else { cursor.expect("\x1B\\") }
+        }
+        _ => Err(Miss::Plain),
+    }
+}
+
+/// The ASCII digit of the same value, for a digit that folding leaves alone.
+pub(super) fn digit(c: char) -> Read<char> {
+    let ranges = DIGITS.ranges();
+    let range = ranges.get(ranges.partition_point(|range| range.end() < c));
+    let range = range.filter(|it| it.start() <= c && plain_form(c).is_none()).ok_or(Miss::Plain)?;
+    // Unicode keeps each script's digits together, from zero to nine.
+    char::from_digit((c as u32 - range.start() as u32) % 10, 10).ok_or(Miss::Plain)
+}

@@ -1,0 +1,201 @@
+//! Finding the next spelling to undo.
+
+use std::fmt::Write;
+
+use super::cursor::{Cursor, Miss, Read};
+use super::names::{Decoding, Decodings};
+use super::{binary, escapes, rendering};
+use crate::fold::HIDDEN;
+use crate::matching::Text;
+
+/// Fewer bytes than these are searched one by one.
+const MIN_BULK: usize = 32;
+
+/// For each byte, the decodings with a spelling that can start with it.
+static STARTS: [u8; 256] = {
+    let (mut table, mut byte) = ([0; 256], 0);
+    while byte < table.len() {
+        let mut names = Decodings::of(match byte as u8 {
+            b'\\' => &[Decoding::Escapes],
+            b'%' => &[Decoding::Percent],
+            b'&' => &[Decoding::Entities],
+            b'*' | b'_' | b'`' | b'~' | b'<' => &[Decoding::Markup],
+            0x1B => &[Decoding::Ansi],
+            0xD9 | 0xDB | 0xDF | 0xE0 | 0xE1 | 0xEA | 0xF0 => &[Decoding::Digits],
+            _ => &[],
+        });
+        if binary::is_in_run(byte as u8, Decodings::BINARY) {
+            names = names.with(Decoding::Base64);
+        }
+        if (byte as u8).is_ascii_alphanumeric() {
+            names = names.with(Decoding::Hex);
+        }
+        (table[byte], byte) = (names.0, byte + 1);
+    }
+    table
+};
+
+/// The bytes that can start a spelling or a fence of JSON. Text without them is read literally.
+pub(crate) struct Triggers([bool; 256]);
+
+impl Triggers {
+    pub fn new(names: Decodings) -> Self {
+        Self(std::array::from_fn(|byte| STARTS[byte] & names.0 != 0 || byte == usize::from(b'`')))
+    }
+
+    #[inline(always)]
+    pub fn occur_in(&self, bytes: &[u8]) -> bool {
+        bytes.iter().any(|byte| self.0[usize::from(*byte)])
+    }
+}
+
+#[inline]
+fn next_start(bytes: &[u8], names: Decodings) -> Option<usize> {
+    let starts = |byte: &u8| STARTS[usize::from(*byte)] & names.0 != 0;
+    let mut at = 0;
+    while bytes.len() - at >= MIN_BULK && names.and(Decodings::BINARY).is_empty() {
+        at += match names.and(Decodings::ESCAPING).is_empty() {
+            true => skip_unmarked(&bytes[at..]),
+            false => memchr::memchr3(b'\\', b'%', b'&', &bytes[at..])?,
+        };
+        if starts(bytes.get(at)?) {
+            return Some(at);
+        }
+        at += 1;
+    }
+    bytes[at..].iter().position(starts).map(|found| at + found)
+}
+
+/// The length of a start of `bytes` in which no rendering mark or digit begins.
+#[inline]
+fn skip_unmarked(bytes: &[u8]) -> usize {
+    // Comparisons, which the compiler makes for a block at once, where a table needs a load a byte.
+    let may_start = |byte: u8| {
+        (byte == b'*')
+            | (byte.wrapping_sub(b'_') < 2)
+            | (byte == b'~')
+            | (byte == b'<')
+            | (byte == 0x1B)
+            | (byte.wrapping_sub(0xD9) <= 0xE1 - 0xD9)
+            | (byte == 0xEA)
+            | (byte == 0xF0)
+    };
+    let (blocks, _) = bytes.as_chunks::<16>();
+    for (number, block) in blocks.iter().enumerate() {
+        let marks = u128::from_le_bytes(block.map(|byte| u8::from(may_start(byte))));
+        if marks != 0 {
+            return 16 * number + marks.trailing_zeros() as usize / 8;
+        }
+    }
+    16 * blocks.len()
+}
+
+/// What comes next in a text.
+pub(super) enum Next {
+    Nothing,
+    /// A spelling may start here, of which so many bytes need not be read again.
+    Undecided {
+        start: usize,
+        known: usize,
+    },
+    /// An escape means nothing by itself, unlike a tag, which has text of its own inside.
+    Spelling {
+        start: usize,
+        end: usize,
+        is_escape: bool,
+    },
+}
+
+pub(super) struct Search<'a> {
+    pub text: Text<'a>,
+    pub names: Decodings,
+    /// Whether nothing can follow the text.
+    pub ends: bool,
+    /// Whether an earlier `_` may have opened emphasis.
+    pub in_emphasis: bool,
+}
+
+impl Search<'_> {
+    /// The first spelling from `from` on, whose meaning is added to `decoded`. `known` is from an
+    /// earlier `Undecided` there.
+    #[inline]
+    pub fn next(&self, mut from: usize, mut known: usize, decoded: &mut impl Write) -> Next {
+        while let Some(skipped) = next_start(self.text.bytes_from(from), self.names) {
+            let start = from + skipped;
+            let mut cursor = Cursor { text: self.text.from(start), length: 1, ends: self.ends };
+            let is_run = !self.names.and(Decodings::BINARY).is_empty();
+            let read = match is_run {
+                true => binary::run(&mut cursor, known, self.names).map(|text| {
+                    _ = decoded.write_str(&text);
+                    false
+                }),
+                false => self.read(start, &mut cursor, decoded),
+            };
+            let end = start + cursor.length;
+            match read {
+                Ok(is_escape) => return Next::Spelling { start, end, is_escape },
+                Err(Miss::Undecided) => return Next::Undecided { start, known: cursor.length },
+                Err(Miss::Plain) => (from, known) = (if is_run { end } else { start + 1 }, 0),
+            }
+        }
+        Next::Nothing
+    }
+
+    /// Returns whether it is an escape.
+    #[inline]
+    fn read(&self, start: usize, cursor: &mut Cursor, decoded: &mut impl Write) -> Read<bool> {
+        let (meaning, is_escape) = match cursor.text.chars().next().ok_or(Miss::Plain)? {
+            '\\' => (escapes::backslash(cursor)?, true),
+            '%' => (escapes::percent(cursor)?, true),
+            '&' if cursor.skip(b'#')? => (escapes::numeric_entity(cursor)?, true),
+            '&' => {
+                _ = decoded.write_str(escapes::named_entity(cursor)?);
+                return Ok(true);
+            }
+            '\x1B' => (rendering::terminal_code(cursor).map(|()| HIDDEN)?, true),
+            '<' => (rendering::tag(cursor).map(|()| HIDDEN)?, false),
+            mark if mark.is_ascii() => {
+                let before = self.text.before(start).bytes().last().unwrap_or(b' ');
+                (rendering::mark(cursor, mark as u8, before, self.in_emphasis)?, false)
+            }
+            digit => {
+                cursor.length = digit.len_utf8();
+                (rendering::digit(digit)?, false)
+            }
+        };
+        _ = decoded.write_char(meaning);
+        Ok(is_escape)
+    }
+}
+
+/// Whether one of the `names` starts at `from` or later, or may yet turn out to.
+#[inline]
+pub(crate) fn has_spelling(text: Text, from: usize, names: Decodings, in_emphasis: bool) -> bool {
+    let has = |names: Decodings| {
+        let search = Search { text, names, ends: false, in_emphasis };
+        !names.is_empty() && !matches!(search.next(from, 0, &mut Discard), Next::Nothing)
+    };
+    match names.and(Decodings::BINARY) {
+        // A short text is searched for the first bytes of all kinds at once.
+        binary if binary.is_empty() && text.end() - from < MIN_BULK => has(names),
+        binary => {
+            has(names.and(Decodings::ESCAPING))
+                || has(names.and(Decodings::RENDERING))
+                || has(binary)
+        }
+    }
+}
+
+struct Discard;
+
+impl Write for Discard {
+    fn write_str(&mut self, _: &str) -> std::fmt::Result {
+        Ok(())
+    }
+}
+
+/// Whether the `undecided` end of a text can only turn out to be invisible or to be what it is.
+pub(crate) fn is_drawn_or_hidden(undecided: &[u8], names: Decodings) -> bool {
+    names.and(Decodings::RENDERING) == names
+        && undecided.get(1..).is_some_and(|rest| next_start(rest, names).is_none())
+}

@@ -1,0 +1,346 @@
+//! A stream's readings: the literal one, and one for each layer of decoding.
+//!
+//! Each has a matcher. A layer's is forked from the one before it at a spelling, and all are dropped
+//! once every match in progress has begun after the last spelling. From there on they would only
+//! repeat the literal one.
+
+use arrayvec::ArrayVec;
+
+use super::compiled::Policy;
+use super::duplicates::{Duplicates, in_original};
+use crate::decoding::{Decoding, Decodings, Layer, MAX_LAYERS, Structure};
+use crate::decoding::{has_spelling, is_drawn_or_hidden};
+use crate::fold::is_invisible;
+use crate::matching::{Finding, Matcher, Text};
+use crate::reason::{Reason, Result, require};
+use crate::rule::{Action, ChannelKind};
+
+/// Previews may copy the text this many times over, as a rule may read it.
+const PREVIEW_MULTIPLE: usize = 64;
+const PREVIEW_ALLOWANCE: usize = 1 << 20;
+/// Layers that take fewer bytes than this are not worth trimming.
+const MIN_TRIMMED: usize = 1024;
+
+/// What a step of the readings is given.
+#[derive(Clone, Copy)]
+pub(crate) struct Input<'a> {
+    pub policy: &'a Policy,
+    pub text: Text<'a>,
+    /// It has read all of the text.
+    pub structure: &'a Structure,
+}
+
+/// What follows the text so far.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Sequel {
+    More,
+    /// More, but a finding that is complete here does not grow.
+    Break,
+    Nothing,
+}
+
+#[derive(Clone)]
+struct Stage {
+    /// What its layer undoes; with nothing, JSON's own escapes.
+    names: Option<Decodings>,
+    /// Otherwise its text and findings are those of the stage before it.
+    is_forked: bool,
+    fork: Option<Box<(Layer, Matcher)>>,
+}
+
+impl Stage {
+    #[inline]
+    fn in_emphasis(&self) -> bool {
+        self.fork.as_ref().is_some_and(|fork| fork.0.in_emphasis())
+    }
+
+    #[inline]
+    fn fork(&self) -> Option<&(Layer, Matcher)> {
+        self.fork.as_deref().filter(|_| self.is_forked)
+    }
+}
+
+#[derive(Clone)]
+struct Decoded {
+    stages: Vec<Stage>,
+    /// Of the rules that hold text back, and of those that do not.
+    holding: Duplicates,
+    flagging: Duplicates,
+    /// The edges of blocks that the last layer has yet to get.
+    edges: Vec<usize>,
+    bytes: usize,
+}
+
+#[derive(Clone)]
+pub(crate) struct Readings {
+    literal: Matcher,
+    decoded: Option<Box<Decoded>>,
+    /// Whether some stage is forked, or something waits in `decoded`.
+    is_decoding: bool,
+    previewed_bytes: usize,
+}
+
+impl Readings {
+    pub fn new(kind: ChannelKind) -> Self {
+        Self { literal: Matcher::new(kind), decoded: None, is_decoding: false, previewed_bytes: 0 }
+    }
+
+    /// As `Matcher::advance`. `is_plain` says that the new text has none of the policy's triggers.
+    #[inline(always)]
+    pub fn advance(
+        &mut self,
+        on: Input,
+        is_plain: bool,
+        found: &mut Vec<Finding>,
+    ) -> Result<usize> {
+        match is_plain && !self.is_decoding {
+            true => self.literal.advance(&on.policy.engine, on.text, found),
+            false => self.step(on, Sequel::More, found),
+        }
+    }
+
+    /// One block ends and another begins where the text so far ends.
+    pub fn add_edge(&mut self, policy: &Policy) {
+        let decoded = self.decoded.get_or_insert_with(|| Decoded::new(policy));
+        decoded.edges.push(self.literal.scanned());
+        self.is_decoding = true;
+    }
+
+    /// Makes final the findings that are complete where the text so far ends.
+    pub fn break_off(&mut self, on: Input, found: &mut Vec<Finding>) -> Result<()> {
+        self.step(on, Sequel::Break, found).map(drop)
+    }
+
+    /// Adds the findings as they stand if the text ends here. `structure` must be finished.
+    pub fn finish(&mut self, on: Input, found: &mut Vec<Finding>) -> Result<()> {
+        match self.is_decoding || self.literal.scanned() < on.text.end() {
+            true => self.step(on, Sequel::Nothing, found).map(drop),
+            false => self.literal.finish(&on.policy.engine, on.text, found),
+        }
+    }
+
+    /// Adds what `finish` would, but leaves the stream open.
+    pub fn preview(&mut self, on: Input, found: &mut Vec<Finding>) -> Result<()> {
+        if !self.is_decoding {
+            return self.literal.preview(&on.policy.engine, on.text, found);
+        }
+        self.previewed_bytes += self.bytes() + on.structure.bytes();
+        let allowed = PREVIEW_MULTIPLE * on.text.end() + PREVIEW_ALLOWANCE;
+        require(self.previewed_bytes <= allowed, Reason::TooLarge)?;
+        let mut structure = on.structure.clone();
+        structure.finish();
+        self.clone().finish(Input { structure: &structure, ..on }, found)
+    }
+
+    #[inline(never)]
+    fn step(&mut self, on: Input, mut sequel: Sequel, found: &mut Vec<Finding>) -> Result<usize> {
+        let (engine, ends) = (&on.policy.engine, sequel == Sequel::Nothing);
+        let last = self.decoded.as_ref().and_then(|decoded| decoded.stages.last());
+        let (from, in_emphasis) = (self.literal.scanned(), last.is_some_and(Stage::in_emphasis));
+        if !self.is_decoding && !has_spelling(on.text, from, on.policy.decodings, in_emphasis) {
+            return read(&mut self.literal, on.policy, on.text, sequel, found);
+        }
+        let decoded = self.decoded.get_or_insert_with(|| Decoded::new(on.policy));
+        decoded.decode(on, &self.literal, ends);
+        let known = found.len();
+        let mut hold = read(&mut self.literal, on.policy, on.text, sequel, found)?;
+        if found.len() > known && decoded.stages[0].names.is_none() && decoded.stages[0].is_forked {
+            found.extract_if(known.., |it| on.policy.is_built_in(it.rule)).for_each(drop);
+        }
+        let mut open = self.literal.open_from(engine, on.text);
+        let mut quiet = Quiet::of(&self.literal, on.text, open);
+        let mut layers = ArrayVec::<&Layer, MAX_LAYERS>::new();
+        // Every reading has reported what starts before this offset and holds text back.
+        let (mut source, mut reported) = (on.text, hold);
+        let Decoded { stages, holding, flagging, .. } = &mut **decoded;
+        for stage in stages.iter_mut().filter(|stage| stage.is_forked) {
+            let Some((layer, matcher)) = stage.fork.as_deref_mut() else { continue };
+            let (text, known) = (layer.text(), found.len());
+            let undecided = source.bytes_from(layer.read_to());
+            if sequel == Sequel::Break && !undecided.is_empty() {
+                sequel = Sequel::More; // this reading, and those after it, have not reached the break
+            }
+            let own_hold = read(matcher, on.policy, text, sequel, found)?;
+            let own_open = matcher.open_from(engine, text);
+            layers.push(layer);
+            found[known..].iter_mut().for_each(|it| *it = in_original(&layers, *it));
+            let in_original = |offset| layers.iter().rfold(offset, |at, it| it.source_start(at));
+            // Such a tail is read as in the source, or starts no finding: it has none that is new.
+            let is_free = own_hold == text.end()
+                && layer.replaced().is_empty()
+                && stage.names.is_some_and(|names| is_drawn_or_hidden(undecided, names));
+            reported = reported.min(in_original(own_hold));
+            hold = if is_free { hold } else { hold.min(reported) };
+            open = open.min(in_original(own_open));
+            quiet.add(Quiet::of(matcher, text, own_open), layer, undecided);
+            source = text;
+        }
+        let mut is_over = ends;
+        for finding in found.drain(known..) {
+            let rule = &on.policy.rules[finding.rule];
+            is_over |= rule.action == Action::Block;
+            if rule.holds { holding.add(finding) } else { flagging.add(finding) }
+        }
+        let is_waiting = !holding.is_idle() || !flagging.is_idle();
+        if is_waiting {
+            let bound = |own| if is_over { usize::MAX } else { own };
+            hold = hold.min(holding.settle(bound(reported), &layers, found));
+            open = open.min(hold).min(flagging.settle(bound(open), &layers, found));
+        }
+        drop(layers);
+        let is_idle = holding.is_idle() && flagging.is_idle() && decoded.edges.is_empty();
+        self.is_decoding = !(is_idle && quiet.is_reached(on));
+        decoded.tidy(self.is_decoding, open, engine.program.context_bytes);
+        Ok(hold)
+    }
+
+    /// The start of the oldest long match in progress, which pins the text even if none is held.
+    #[inline]
+    pub fn pinned_from(&self) -> Option<usize> {
+        self.literal.pinned_from()
+    }
+
+    /// The offset before which the text is not needed again.
+    pub fn retain_from(&self, policy: &Policy) -> usize {
+        let decoded = self.decoded.as_ref().filter(|_| self.is_decoding);
+        let first = decoded.and_then(|it| it.stages.iter().find_map(Stage::fork));
+        let context = policy.engine.program.context_bytes;
+        let undecided = first.map_or(usize::MAX, |(it, _)| it.read_to().saturating_sub(context));
+        self.literal.retain_from(&policy.engine).min(undecided)
+    }
+
+    /// What the layers take.
+    #[inline]
+    pub fn bytes(&self) -> usize {
+        if self.is_decoding { self.decoded.as_ref().map_or(0, |it| it.bytes) } else { 0 }
+    }
+}
+
+/// One reading's step. Returns its hold point.
+#[inline]
+fn read(
+    matcher: &mut Matcher,
+    policy: &Policy,
+    text: Text,
+    sequel: Sequel,
+    found: &mut Vec<Finding>,
+) -> Result<usize> {
+    if sequel == Sequel::Nothing {
+        return matcher.finish(&policy.engine, text, found).map(|()| text.end());
+    }
+    let hold = matcher.advance(&policy.engine, text, found)?;
+    if sequel == Sequel::Break {
+        matcher.break_off(&policy.engine, text, found)?;
+    }
+    Ok(hold)
+}
+
+impl Decoded {
+    #[cold]
+    fn new(policy: &Policy) -> Box<Self> {
+        let json = policy.decodings.has(Decoding::Escapes).then_some(None);
+        let names = json.into_iter().chain(policy.decodings.layers().into_iter().map(Some));
+        let stages = names.map(|names| Stage { names, is_forked: false, fork: None }).collect();
+        let (holding, flagging, edges) = Default::default();
+        Box::new(Self { stages, holding, flagging, edges, bytes: 0 })
+    }
+
+    /// Takes the new text through the layers. It forks matchers, so none may have read it yet.
+    #[inline]
+    fn decode(&mut self, on: Input, literal: &Matcher, ends: bool) {
+        let (mut source, mut parent, engine) = (on.text, literal, &on.policy.engine);
+        let (mut later, mut edges) = (&mut self.stages[..], self.edges.clone());
+        while let Some(stage) = later.split_off_first_mut() {
+            let (from, own_edges) =
+                (parent.scanned(), if later.is_empty() { &*edges } else { &[] });
+            if !stage.is_forked {
+                stage.is_forked = match stage.names {
+                    Some(names) => {
+                        !own_edges.is_empty()
+                            || has_spelling(source, from, names, stage.in_emphasis())
+                    }
+                    None => on.structure.has_escape_from(from),
+                };
+                if !stage.is_forked {
+                    continue;
+                }
+                let fork =
+                    stage.fork.get_or_insert_with(|| (Layer::default(), parent.clone()).into());
+                // The next layer will go on in this one's text, from where it has come.
+                let next = later.iter().find_map(Stage::fork).map_or(from, |(it, _)| it.read_to());
+                let start = parent.open_from(engine, source).min(next);
+                let start = source.floor(start.saturating_sub(engine.program.context_bytes));
+                fork.0.start(source, start..from);
+                fork.1.fork_from(parent);
+            }
+            let Some((layer, matcher)) = stage.fork.as_deref_mut() else { continue };
+            match stage.names {
+                Some(names) => {
+                    drop(self.edges.drain(..layer.decode(source, names, own_edges, ends)))
+                }
+                None => layer.decode_json(source, on.structure),
+            }
+            edges.retain(|edge| *edge <= layer.read_to());
+            edges.iter_mut().for_each(|edge| *edge = layer.decoded_at(*edge));
+            (source, parent) = (layer.text(), matcher);
+        }
+    }
+
+    /// Frees what no match from `open` on needs; unless it `goes_on`, everything.
+    #[inline]
+    fn tidy(&mut self, goes_on: bool, mut open: usize, context: usize) {
+        self.bytes = self.holding.bytes() + self.flagging.bytes();
+        for stage in self.stages.iter_mut().filter(|stage| stage.is_forked) {
+            let Some((layer, _)) = stage.fork.as_deref_mut() else { continue };
+            let is_large = layer.bytes() >= MIN_TRIMMED;
+            open = match is_large {
+                true => layer.discard_before(open, context),
+                false => layer.start_of(open),
+            };
+            self.bytes += layer.bytes();
+            stage.is_forked = goes_on;
+            if is_large && !goes_on {
+                layer.free();
+            }
+        }
+    }
+}
+
+/// How near the readings are to agreeing, in bytes back from the ends of their texts.
+struct Quiet {
+    /// To the start of the oldest match in progress.
+    open: usize,
+    /// To where the last exact search has come.
+    searched: usize,
+    /// To the last spelling.
+    plain: usize,
+}
+
+impl Quiet {
+    #[inline]
+    fn of(matcher: &Matcher, text: Text, open_from: usize) -> Self {
+        // A search that is ahead of every open match counts as one at the very end.
+        let searched = (text.end() + 1).saturating_sub(matcher.searched_to());
+        Self { open: text.end() - open_from, searched, plain: usize::MAX }
+    }
+
+    #[inline]
+    fn add(&mut self, other: Self, layer: &Layer, undecided: &[u8]) {
+        (self.open, self.searched) = (self.open.max(other.open), self.searched.min(other.searched));
+        self.plain = self.plain.min(if undecided.is_empty() { layer.plain_tail() } else { 0 });
+    }
+
+    /// Whether every open match, and all that it can see behind it, is the same in each reading.
+    #[inline]
+    fn is_reached(&self, on: Input) -> bool {
+        let program = &on.policy.engine.program;
+        if self.searched <= self.open || self.plain <= self.open {
+            return false;
+        }
+        let (end, context) = (on.text.end() - self.open, self.plain - self.open);
+        context >= program.context_bytes || {
+            let behind = on.text.slice(on.text.floor(end.saturating_sub(context))..end);
+            behind.chars().filter(|c| !is_invisible(*c)).count() > program.lead_in_chars
+        }
+    }
+}

@@ -1,0 +1,232 @@
+//! A body that has no wire format: a prompt, or a provider's error.
+//!
+//! The rules read each of its values where it stands. An approver gets them as one text for each
+//! kind of channel, so that a body costs a scanner one call.
+
+use std::borrow::Cow;
+
+use super::prompt::{self, Item, Role};
+use super::unclaimed::inspect_data;
+use crate::json::{self, Changes, Document, Json};
+use crate::reason::{Reason, Result, contain_panic, require};
+use crate::release::{ChannelId, Purpose, Redaction, Response, readable, redact_spans, redacted};
+use crate::rule::ChannelKind;
+
+const MAX_COMMAS_AND_BRACKETS: usize = 1_000_000;
+const SEPARATOR: &str = "\n\u{241E}\n";
+const BOM: char = '\u{FEFF}';
+
+#[derive(Clone, Copy, PartialEq, Eq, strum::EnumString)]
+#[strum(serialize_all = "snake_case")]
+pub enum Body {
+    Prompt,
+    /// JSON, in which nothing is exempt, or text.
+    Error,
+}
+
+impl Body {
+    fn items(self, root: Json) -> Vec<Item> {
+        match self {
+            Self::Prompt => prompt::items(root),
+            Self::Error => vec![Item { node: root, kind: ChannelKind::Text, role: Role::Data }],
+        }
+    }
+}
+
+/// What routing needs to know of a request.
+pub struct Outline {
+    /// Its `stream` member, if it has one.
+    pub stream: Option<bool>,
+}
+
+impl Outline {
+    /// Nothing if the body is not JSON. It fails if readers may differ on it, or it is too large.
+    pub fn of(body: &[u8]) -> Result<Option<Self>> {
+        let outline = |document: Document| {
+            let stream = Some(document.root().get("stream")).filter(|it| it.exists());
+            Self { stream: stream.map(|it| it.is_truthy() && it.raw().parse() != Ok(0.0)) }
+        };
+        contain_panic(|| Ok(parse(body)?.map(outline)))
+    }
+}
+
+/// Nothing if it is not JSON.
+fn parse(body: &[u8]) -> Result<Option<Document<'_>>> {
+    let Ok(text) = simdutf8::basic::from_utf8(body) else { return Ok(None) };
+    match Document::parse_loosely(text.strip_prefix(BOM).unwrap_or(text), MAX_COMMAS_AND_BRACKETS) {
+        Err(Reason::InvalidEvent) => Ok(None),
+        Err(reason) => Err(reason),
+        Ok(document) => {
+            require(!document.repeats_keys()?, Reason::InvalidEvent).map(|()| Some(document))
+        }
+    }
+}
+
+/// An error that is not JSON, as a JSON string.
+fn as_string(body: &[u8]) -> Result<String> {
+    let text = String::from_utf8_lossy(body);
+    let starts_event = |line: &&str| {
+        let data =
+            line.strip_prefix("data:").map_or(*line, |it| it.strip_prefix(' ').unwrap_or(it));
+        data.strip_prefix('{').is_some_and(|rest| rest.trim_ascii_start().starts_with('"'))
+    };
+    // Each event of a stream may hold part of a value, and NUL marks an encoding that would hide it.
+    let events = text.trim_start_matches(BOM).split(['\r', '\n']).filter(starts_event);
+    require(events.count() < 2 && !text.contains('\0'), Reason::InvalidEvent)?;
+    Ok(json::quote(&text))
+}
+
+pub(crate) struct Checked {
+    body: Body,
+    /// As the rules leave it.
+    json: String,
+    /// Whether that is a string which stands for a body of text.
+    is_text: bool,
+    /// What approvers read.
+    channels: Vec<(ChannelKind, ChannelId)>,
+    is_approved: bool,
+}
+
+impl Checked {
+    pub fn new(body: Body) -> Self {
+        Self { body, json: String::new(), is_text: false, channels: Vec::new(), is_approved: false }
+    }
+
+    /// Applies the rules, and offers what they leave to the approver. Media are not `text_bytes`.
+    pub fn inspect(
+        &mut self,
+        body: &[u8],
+        response: &mut Response,
+        text_bytes: &mut usize,
+    ) -> Result<()> {
+        let Some(document) = parse(body)? else {
+            require(self.body == Body::Error && !self.is_text, Reason::InvalidEvent)?;
+            self.is_text = true;
+            return self.inspect(as_string(body)?.as_bytes(), response, text_bytes);
+        };
+        let (items, mut changes) = (self.body.items(document.root()), Changes::new());
+        let size = items.iter().map(|item| item.node.raw().len()).sum();
+        require(size <= response.options.limits.max_total_bytes, Reason::TooLarge)?;
+        response.check_held(size)?;
+        *text_bytes = size;
+        for run in items.chunk_by(|_, next| matches!(next.role, Role::NextPart)) {
+            inspect(run, response, &mut changes)?;
+        }
+        self.json = match changes.is_empty() {
+            true => simdutf8::basic::from_utf8(body).or(Err(Reason::InvalidEvent))?.into(),
+            false => document.spliced(&changes),
+        };
+        if response.is_gated() { self.offer(response) } else { Ok(()) }
+    }
+
+    fn document(&self) -> Result<Document<'_>> {
+        Document::parse_loosely(self.json.trim_start_matches(BOM), usize::MAX)
+    }
+
+    fn offer(&mut self, response: &mut Response) -> Result<()> {
+        let (document, mut channels) = (self.document()?, Vec::new());
+        let items = self.body.items(document.root());
+        for kind in [ChannelKind::Text, ChannelKind::Reasoning] {
+            let texts = Vec::from_iter(leaves(&items, kind).map(|(leaf, _)| shown(leaf)));
+            if !texts.is_empty() {
+                let channel = response.open(kind, Purpose::Passed, false)?;
+                response.append(channel, &texts.join(SEPARATOR))?;
+                response.close(channel, "")?;
+                channels.push((kind, channel));
+            }
+        }
+        self.channels = channels;
+        Ok(())
+    }
+
+    /// Makes the approver's redactions, and lets the body go.
+    pub fn flush(&mut self, response: &Response) -> Result<()> {
+        debug_assert!(response.is_end_approved());
+        let edits = |channel: ChannelId| response.channel(channel).edits();
+        if self.channels.iter().any(|(_, channel)| !edits(*channel).is_empty()) {
+            let (document, mut changes) = (self.document()?, Changes::new());
+            let items = self.body.items(document.root());
+            for &(kind, channel) in &self.channels {
+                let all = Vec::from_iter(edits(channel).touching(0..usize::MAX).cloned());
+                redact_leaves(leaves(&items, kind), &all, &mut changes)?;
+            }
+            self.json = document.spliced(&changes);
+        }
+        if self.is_text {
+            self.json = self.document()?.root().text().into_owned();
+        }
+        self.is_approved = true;
+        Ok(())
+    }
+
+    pub fn take_output(&mut self) -> String {
+        if self.is_approved { std::mem::take(&mut self.json) } else { String::new() }
+    }
+
+    pub fn abandon(&mut self) {
+        self.json = String::new();
+    }
+}
+
+/// Inspects one item, or the parts of one text.
+fn inspect(run: &[Item], response: &mut Response, changes: &mut Changes) -> Result<()> {
+    let (Item { node, kind, role }, rest) = run.split_first().ok_or(Reason::InvalidEvent)?;
+    let mut whole = response.whole(*kind);
+    match role {
+        _ if !rest.is_empty() => {
+            let texts = Vec::from_iter(run.iter().map(|part| part.node.text()));
+            let edited = run.iter().zip(whole.parts(&texts)?);
+            changes.extend(
+                edited.filter_map(|(it, text)| Some((it.node.id, Some(json::quote(&text?))))),
+            );
+        }
+        Role::Member(key) => {
+            changes
+                .extend(whole.member(&key.text(), node.raw())?.map(|json| (node.id, Some(json))));
+        }
+        Role::Fixed => require(whole.json(*node)?.is_empty(), Reason::Blocked)?,
+        Role::Text | Role::NextPart | Role::Data => inspect_data(*node, whole, changes)?,
+    }
+    Ok(())
+}
+
+/// The strings and numbers of one kind, and whether each must stay as it is.
+fn leaves<'a>(items: &[Item<'a>], kind: ChannelKind) -> impl Iterator<Item = (Json<'a>, bool)> {
+    items.iter().filter(move |item| item.kind == kind).flat_map(|item| {
+        let leaves = item.node.subtree().filter(|node| node.is_string() || node.is_number());
+        leaves.map(|leaf| (leaf, matches!(item.role, Role::Fixed)))
+    })
+}
+
+fn holds_json(text: &str) -> bool {
+    text.trim_ascii_start().starts_with(['{', '[']) && Document::parse(text).is_ok()
+}
+
+/// A leaf as an approver sees it: JSON in it as a tool call is shown.
+fn shown(leaf: Json) -> Cow<str> {
+    let text = leaf.text();
+    if holds_json(&text) { readable(&text).into() } else { text }
+}
+
+/// Makes `all` the redactions of the leaves' joined text, each where it stands.
+fn redact_leaves<'a>(
+    leaves: impl Iterator<Item = (Json<'a>, bool)>,
+    all: &[Redaction],
+    changes: &mut Changes,
+) -> Result<()> {
+    let mut start = 0;
+    for (leaf, is_fixed) in leaves {
+        let text = shown(leaf);
+        let own = Redaction::within(all, start..start + text.len());
+        start += text.len() + SEPARATOR.len();
+        if !own.is_empty() {
+            require(!is_fixed, Reason::Blocked)?;
+            let edited = match holds_json(&text) {
+                true => redact_spans(&text, &own)?,
+                false => redacted(&text, &own).unwrap_or_default(),
+            };
+            changes.insert(leaf.id, Some(json::quote(&edited)));
+        }
+    }
+    Ok(())
+}

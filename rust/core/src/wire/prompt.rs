@@ -1,0 +1,257 @@
+//! Which values of a request are text, and how each is read. It goes by the names that providers
+//! share, since a prompt may be for any route.
+
+use super::unclaimed::is_known_key;
+use crate::json::Json;
+use crate::rule::ChannelKind;
+
+/// Enums, ids and signatures, which a redaction would only break.
+const NOT_PROSE: &[&str] = &[
+    "model",
+    "role",
+    "type",
+    "id",
+    "call_id",
+    "tool_call_id",
+    "tool_use_id",
+    "toolUseId",
+    "previous_response_id",
+    "file_id",
+    "media_type",
+    "mime_type",
+    "mimeType",
+    "signature",
+    "thoughtSignature",
+    "thought_signature",
+    "encrypted_content",
+    "encrypted_index",
+];
+/// The usual text, whose key says nothing about it.
+const PROSE: &[&str] = &[
+    "content",
+    "text",
+    "thinking",
+    "system",
+    "instructions",
+    "prompt",
+    "input",
+    "output",
+    "arguments",
+];
+/// Where base64 is an image, a sound or a file.
+const MEDIA: &[&str] =
+    &["data", "bytes", "images", "file_data", "url", "image_url", "redactedContent"];
+const MIN_MEDIA_BYTES: usize = 128;
+/// Objects of the user's own design.
+const FREE_FORM: &[&str] =
+    &["input", "args", "arguments", "response", "json", "metadata", "variables"];
+/// What the provider itself is meant to get. Such a key is not its value's context.
+const FOR_PROVIDER: &[&str] = &[
+    "authorization",
+    "authorization_token",
+    "authentication",
+    "headers",
+    "continuationToken",
+    "seed",
+];
+const SCHEMAS: &[&str] = &[
+    "parameters",
+    "input_schema",
+    "inputSchema",
+    "output_schema",
+    "outputSchema",
+    "schema",
+    "format",
+    "guided_json",
+    "parametersJsonSchema",
+    "parameters_json_schema",
+    "responseSchema",
+    "response_schema",
+    "responseJsonSchema",
+    "response_json_schema",
+];
+/// An object with one of these can be a schema.
+const SCHEMA_MARKS: &[&str] =
+    &["type", "properties", "enum", "$ref", "$schema", "anyOf", "oneOf", "allOf"];
+/// A setting has fewer digits than this, and a phone number or a card has no fewer.
+const MIN_DATA_DIGITS: usize = 9;
+
+#[derive(Clone, Copy)]
+pub(super) enum Role<'a> {
+    /// A string, or a key.
+    Text,
+    /// A string that its reader joins to the one before it.
+    NextPart,
+    /// A string or a number, after this key.
+    Member(Json<'a>),
+    /// A value in which any key or number may be text.
+    Data,
+    /// Rewriting it would change a tool.
+    Fixed,
+}
+
+pub(super) struct Item<'a> {
+    pub node: Json<'a>,
+    pub kind: ChannelKind,
+    pub role: Role<'a>,
+}
+
+/// What the values around one say about it.
+#[derive(Clone, Copy)]
+struct Place<'a> {
+    kind: ChannelKind,
+    /// The key of the value, or of the list that it is in.
+    key: Option<Json<'a>>,
+    is_in_list: bool,
+    is_for_provider: bool,
+    is_from_user: bool,
+}
+
+/// All that is to be inspected, in order.
+pub(super) fn items(prompt: Json) -> Vec<Item> {
+    let (kind, mut items) = (ChannelKind::Text, Items(Vec::new()));
+    let place =
+        Place { kind, key: None, is_in_list: false, is_for_provider: false, is_from_user: false };
+    items.value(prompt, "", place);
+    items.0
+}
+
+struct Items<'a>(Vec<Item<'a>>);
+
+impl<'a> Items<'a> {
+    fn add(&mut self, node: Json<'a>, kind: ChannelKind, role: Role<'a>) {
+        self.0.push(Item { node, kind, role });
+    }
+
+    fn value(&mut self, node: Json<'a>, name: &str, place: Place<'a>) {
+        let is_context = |_: &Json| !place.is_for_provider && !PROSE.contains(&name);
+        let role = || place.key.filter(is_context).map_or(Role::Text, Role::Member);
+        if node.is_string() {
+            if !(NOT_PROSE.contains(&name) || MEDIA.contains(&name) && is_media(node)) {
+                self.add(node, place.kind, role());
+            }
+        } else if node.is_number() {
+            if node.raw().len() >= MIN_DATA_DIGITS && !place.is_for_provider && is_whole(node.raw())
+            {
+                self.add(node, place.kind, place.key.map_or(Role::Data, Role::Member));
+            }
+        } else if node.is_array() {
+            self.list(node, name, Place { is_in_list: true, ..place });
+        } else if SCHEMAS.contains(&name) && is_schema(node) {
+            self.schema(node);
+        } else if node.is_object() && FREE_FORM.contains(&name) && !place.is_in_list {
+            self.add(node, place.kind, Role::Data);
+        } else {
+            self.object(node, name, place);
+        }
+    }
+
+    fn list(&mut self, list: Json<'a>, name: &str, place: Place<'a>) {
+        let mut last_text = None;
+        for item in list.items() {
+            let (known, text) = (self.0.len(), item.get("text").id);
+            self.value(item, name, place);
+            // Parts that have nothing else to inspect, such as `{"type": "text", "text": "…"}`.
+            last_text = match &mut self.0[known..] {
+                [only] if only.node.id == text && matches!(only.role, Role::Text) => {
+                    if last_text == Some(only.kind) {
+                        only.role = Role::NextPart;
+                    }
+                    Some(only.kind)
+                }
+                _ => None,
+            };
+        }
+    }
+
+    fn object(&mut self, object: Json<'a>, name: &str, mut place: Place<'a>) {
+        place.is_from_user |= object.get("role").is("user");
+        let is_signed = !place.is_from_user && is_signed_reasoning(object, name);
+        for (key, value) in object.members() {
+            let name = key.text();
+            if !is_name(&name) {
+                self.add(key, place.kind, Role::Text);
+            }
+            let is_reasoning =
+                is_signed && matches!(&*name, "thinking" | "text" | "summary" | "content");
+            let inner = Place {
+                kind: if is_reasoning { ChannelKind::Reasoning } else { place.kind },
+                key: Some(key),
+                is_in_list: false,
+                is_for_provider: place.is_for_provider || FOR_PROVIDER.contains(&&*name),
+                ..place
+            };
+            if !(is_signed && name == "data" && value.is_string()) {
+                self.value(value, &name, inner);
+            }
+        }
+    }
+
+    fn schema(&mut self, schema: Json<'a>) {
+        let kind = ChannelKind::Text;
+        if schema.is_string() {
+            return self.add(schema, kind, Role::Text);
+        }
+        schema.items().for_each(|item| self.schema(item));
+        for (key, value) in schema.members() {
+            let keyword = key.text();
+            if !is_name(keyword.trim_start_matches('$')) {
+                self.add(key, kind, Role::Fixed);
+            }
+            match &*keyword {
+                "properties" | "patternProperties" | "$defs" | "definitions"
+                    if value.is_object() =>
+                {
+                    for (name, property) in value.members() {
+                        self.add(name, kind, Role::Fixed);
+                        self.schema(property);
+                    }
+                }
+                "enum" | "const" | "required" | "$ref" => self.add(value, kind, Role::Fixed),
+                "default" | "example" | "examples" => self.add(value, kind, Role::Data),
+                "type" if value.is_string() && is_name(&value.text()) => {}
+                _ => self.schema(value),
+            }
+        }
+    }
+}
+
+/// Whether a key is a parameter's name or a token's id, rather than data.
+fn is_name(key: &str) -> bool {
+    let is_word = key.bytes().all(|byte| byte.is_ascii_alphabetic() || byte == b'_');
+    is_word || is_known_key(key) || key.len() < MIN_DATA_DIGITS && is_whole(key)
+}
+
+fn is_whole(number: &str) -> bool {
+    number.trim_start_matches('-').bytes().all(|byte| byte.is_ascii_digit())
+}
+
+fn is_media(string: Json) -> bool {
+    let text = string.text();
+    let is_type = |it: &str| {
+        it.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_/+.=;-".contains(&byte))
+    };
+    let url = text.strip_prefix("data:").and_then(|url| url.split_once(";base64,"));
+    let data = url.filter(|(media_type, _)| is_type(media_type)).map_or(&*text, |(_, data)| data);
+    let is_digit =
+        |byte: u8| byte.is_ascii_alphanumeric() | matches!(byte, b'_' | b'+' | b'/' | b'-');
+    let digits = data.trim_end_matches('=');
+    digits.len() >= MIN_MEDIA_BYTES && digits.bytes().fold(true, |all, byte| all & is_digit(byte))
+}
+
+/// Bedrock's is one level down, under `json`.
+fn is_schema(node: Json) -> bool {
+    SCHEMA_MARKS.iter().any(|mark| node.get(mark).exists() || node.get("json").get(mark).exists())
+}
+
+/// Reasoning that the provider checks against a signature when it comes back.
+fn is_signed_reasoning(object: Json, name: &str) -> bool {
+    let signatures = ["signature", "encrypted_content", "thoughtSignature", "thought_signature"];
+    let kind = object.get("type").text();
+    let is_reasoning = kind == "thinking"
+        || kind.starts_with("reasoning")
+        || name == "reasoningText"
+        || object.get("thought").is_truthy();
+    matches!(&*kind, "redacted_thinking" | "reasoning.encrypted")
+        || is_reasoning && signatures.iter().any(|key| object.get(key).is_truthy())
+}
