@@ -4,7 +4,7 @@ use arrayvec::ArrayVec;
 use strum::EnumString;
 
 /// Those of `Decodings::layers`, and one for JSON's own escapes.
-pub(crate) const MAX_LAYERS: usize = 11;
+pub(crate) const MAX_LAYERS: usize = 13;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, EnumString)]
 #[strum(serialize_all = "snake_case")]
@@ -63,7 +63,7 @@ impl Decodings {
         if !self.and(Self::BINARY).is_empty() {
             let [hex, base64] =
                 [Decoding::Hex, Decoding::Base64].map(|it| self.and(Self::of(&[it])));
-            layers.extend([hex, base64, escaping, hex, base64, escaping]);
+            layers.extend([[hex, escaping, base64, escaping]; 2].into_iter().flatten());
         }
         layers.retain(|layer| !layer.is_empty());
         layers.push(self.and(Self::RENDERING));

@@ -144,7 +144,14 @@ impl Search<'_> {
     /// Returns whether it is an escape.
     #[inline]
     fn read(&self, start: usize, cursor: &mut Cursor, decoded: &mut impl Write) -> Read<bool> {
+        let behind = self.text.before(start).as_bytes();
         let (meaning, is_escape) = match cursor.text.chars().next().ok_or(Miss::Plain)? {
+            // It ends a terminal's hyperlink code.
+            '\\' if behind.ends_with(b"\x1B") => return Err(Miss::Plain),
+            // The backslash that this layer leaves may escape it, which the next layer will see.
+            '%' | '&' if behind.ends_with(br"\\") && self.names.has(Decoding::Escapes) => {
+                return Err(Miss::Plain);
+            }
             '\\' => (escapes::backslash(cursor)?, true),
             '%' => (escapes::percent(cursor)?, true),
             '&' if cursor.skip(b'#')? => (escapes::numeric_entity(cursor)?, true),
@@ -155,7 +162,7 @@ impl Search<'_> {
             '\x1B' => (rendering::terminal_code(cursor).map(|()| HIDDEN)?, true),
             '<' => (rendering::tag(cursor).map(|()| HIDDEN)?, false),
             mark if mark.is_ascii() => {
-                let before = self.text.before(start).bytes().last().unwrap_or(b' ');
+                let before = behind.last().copied().unwrap_or(b' ');
                 (rendering::mark(cursor, mark as u8, before, self.in_emphasis)?, false)
             }
             digit => {

@@ -53,7 +53,9 @@ enum State {
     Word(u8, u8),
 }
 
-const WORDS: [&[u8]; 3] = [b"true", b"false", b"null"];
+/// JSON's own, and those that Python writes for numbers that JSON lacks.
+const WORDS: [&[u8]; 5] = [b"true", b"false", b"null", b"NaN", b"Infinity"];
+const JSON_WORDS: usize = 3;
 
 /// What a number so far ends in.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -110,15 +112,19 @@ impl Level {
     }
 
     /// The state after a byte that is not in a string, and what it is; nothing if it is not JSON.
-    fn after(&mut self, byte: u8) -> Option<(State, Syntax)> {
+    fn after(&mut self, byte: u8, words: &[&[u8]]) -> Option<(State, Syntax)> {
         use State::*;
         let in_object = self.objects & 1 == 1;
         let state = match (self.state, byte) {
+            (Number(self::Number::Minus), b'I') => {
+                self.state = Value;
+                return self.after(byte, words);
+            }
             (Number(number), _) => match number.after(byte) {
                 Some(longer) => return Some((Number(longer), Syntax::Scalar)),
                 None => {
                     self.state = number.is_complete().then(|| self.after_value())?;
-                    return self.after(byte);
+                    return self.after(byte, words);
                 }
             },
             (Word(which, length), _) => {
@@ -150,7 +156,7 @@ impl Level {
             (AfterValue, b',') if in_object => Key,
             (AfterValue, b',') => Value,
             (Value | ValueOrEnd, _) => {
-                let word = WORDS.iter().position(|word| word[0] == byte);
+                let word = words.iter().position(|word| word[0] == byte);
                 let minus = self::Number::Minus;
                 let number = if byte == b'-' { Some(minus) } else { minus.after(byte) };
                 let state = word.map(|which| Word(which as u8, 1)).or(number.map(Number))?;
@@ -172,12 +178,14 @@ pub(crate) struct Structure {
     escapes: Vec<(Range<usize>, char)>,
     /// Whether only the top level is followed.
     is_flat: bool,
+    /// Whether a parser has accepted the text, so that any of `WORDS` in it is meant as a value.
+    is_parsed: bool,
 }
 
 impl Structure {
     /// For a text that is one JSON value of any type.
     pub fn of_value(is_flat: bool) -> Self {
-        let mut structure = Self { is_flat, ..Self::default() };
+        let mut structure = Self { is_flat, is_parsed: true, ..Self::default() };
         structure.levels[0].state = State::Value;
         structure
     }
@@ -251,10 +259,11 @@ impl Structure {
         let Some(level) = self.levels.get_mut(depth).filter(|_| is_followed) else {
             return self.mark(span.start, depth, Syntax::Text);
         };
+        let words = if self.is_parsed { &WORDS } else { &WORDS[..JSON_WORDS] };
         if level.in_string() {
             return self.feed_string(depth, byte, span);
         }
-        let Some((state, syntax)) = level.after(byte) else {
+        let Some((state, syntax)) = level.after(byte, words) else {
             return self.feed_prose(depth, byte, span.start);
         };
         level.state = state;

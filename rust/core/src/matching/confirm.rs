@@ -25,6 +25,13 @@ pub struct Finding {
     pub rule: usize,
 }
 
+impl Finding {
+    /// The same, in a text that has so many bytes more before it.
+    pub(crate) fn moved_by(self, bytes: usize) -> Self {
+        Self { start: self.start + bytes, end: self.end + bytes, ..self }
+    }
+}
+
 /// What the exact searches of all streams share.
 #[derive(Default)]
 pub(super) struct Memory {

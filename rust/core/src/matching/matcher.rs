@@ -7,7 +7,7 @@ use super::compile::{CompiledRule, EDGE};
 use super::confirm::{Confirmer, Finding, Search};
 use super::engine::{Bulk, Cache, Engine};
 use super::text::Text;
-use super::wakes::Wakes;
+use super::wakes::{Excerpt, Wakes};
 use super::walk::{Wake, Walk};
 use crate::reason::Result;
 use crate::rule::ChannelKind;
@@ -198,21 +198,20 @@ impl Matcher {
         wakes: &mut Wakes,
         found: &mut Vec<Finding>,
     ) -> Result<()> {
-        let program = &engine.program;
-        let near = engine.with_cache(|Cache { bulk, .. }| {
+        let (program, excerpt) = (&engine.program, Excerpt::around(&engine.program, text, changes));
+        engine.with_cache(|Cache { bulk, .. }| {
+            let (dfa, text) = (&mut bulk.factors, Text::whole(&excerpt.text));
             let mode = Mode::Factor(program.same_rules_as[self.kind as usize]);
-            let (dfa, row) = (&mut bulk.factors, UNKNOWN);
+            let row = dfa.blank(program, mode, text, 0);
             let on_wake = |Wake { rule, at, .. }| {
-                wakes.add(at, rule);
+                wakes.add(excerpt.in_whole(at), rule);
                 Ok(())
             };
             let mut walk = Walk { program, dfa, text, row, at: 0, on_wake };
-            walk.row = walk.dfa.blank(program, mode, text, 0);
-            walk.run_near(changes)
-        });
-        let Some(all) = near.map(|()| wakes.0.as_mut())? else {
-            return self.search(engine, text, None, found);
-        };
+            walk.run_in_bulk(&engine.prefilter, &mut bulk.skips)?;
+            walk.step_symbol(EDGE, 0)
+        })?;
+        let Some(all) = &mut wakes.0 else { return self.search(engine, text, None, found) };
         all.sort();
         all.dedup();
         engine.with_cache(|Cache { exact, .. }| {

@@ -136,6 +136,18 @@ impl<'a> Text<'a> {
         }
     }
 
+    /// Goes on from the start of `range` over `count` visible characters.
+    #[inline]
+    pub fn forward_over(self, alphabet: &Alphabet, range: Range<usize>, count: usize) -> usize {
+        let end = (range.start + count).min(range.end);
+        if self.bytes_from(range.start)[..end - range.start].is_ascii() {
+            return end;
+        }
+        let all = self.slice(range.clone()).char_indices();
+        let mut visible = all.filter(|(_, c)| !alphabet.info(alphabet.class(*c)).invisible);
+        visible.nth(count).map_or(range.end, |(at, _)| range.start + at)
+    }
+
     /// The symbol at `position`, and the position after it.
     #[inline(always)]
     pub fn symbol(self, alphabet: &Alphabet, position: Position) -> Option<(Class, Position)> {

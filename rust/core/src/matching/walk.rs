@@ -1,18 +1,21 @@
 //! Walking text through the stream table or the factor table.
 
-use std::ops::Range;
-
 use super::automata::{Dfa, Lanes, MIN_BLOCK, Mode, Row, UNKNOWN};
-use super::compile::{Class, EDGE, LONG_GAP, Program, SYMBOLS};
+use super::compile::{Class, Program, SYMBOLS};
 use super::prefilter::{BLOCK, Prefilter, Workspace};
 use super::text::Text;
 use crate::reason::Result;
+
+/// After a block that the prefilter has read in vain, this many like it are walked without it.
+const BACK_OFF: usize = 16;
 
 /// Working memory for skipping through bulk text.
 #[derive(Default)]
 pub(super) struct Skips {
     workspace: Option<Box<Workspace>>,
     lanes: Lanes,
+    /// How much more text goes by lanes before the prefilter is tried again.
+    unfiltered_bytes: usize,
     pub prefiltered_blocks: u64,
 }
 
@@ -52,13 +55,22 @@ impl<F: FnMut(Wake) -> Result<()>> Walk<'_, F> {
     pub fn run_in_bulk(&mut self, prefilter: &Prefilter, skips: &mut Skips) -> Result<()> {
         while self.text.end() - self.at >= MIN_BLOCK {
             let text = self.text.from(self.at);
+            if skips.unfiltered_bytes > 0 {
+                let start = self.at;
+                self.run_in_lanes(&mut skips.lanes)?;
+                skips.unfiltered_bytes = skips.unfiltered_bytes.saturating_sub(self.at - start);
+                continue;
+            }
             let length = text.floor_char_boundary(BLOCK);
             match prefilter.stops(self.program, text, length, &mut skips.workspace) {
                 Some(stops) => {
                     skips.prefiltered_blocks += 1;
                     self.run_from_stops(stops, length)?;
                 }
-                None => self.run_in_lanes(&mut skips.lanes)?,
+                None => {
+                    skips.unfiltered_bytes = length * BACK_OFF;
+                    self.run_in_lanes(&mut skips.lanes)?
+                }
             }
         }
         self.run()
@@ -82,35 +94,6 @@ impl<F: FnMut(Wake) -> Result<()>> Walk<'_, F> {
             }
         }
         Ok(())
-    }
-
-    /// Walks only where a factor could touch one of `changes`, which are in order.
-    pub fn run_near(&mut self, changes: impl Iterator<Item = Range<usize>>) -> Result<()> {
-        let (alphabet, mode) = (&self.program.alphabet, self.dfa.mode(self.row));
-        let (text, mut changes) = (self.text, changes.peekable());
-        while let Some(change) = changes.next() {
-            if self.at < change.start {
-                let start =
-                    text.back_over(alphabet, self.at..change.start, self.program.factor_chars);
-                if start > self.at {
-                    (self.row, self.at) = (self.dfa.blank(self.program, mode, text, start), start);
-                }
-            }
-            // A factor that starts after it may see it, also across invisible characters.
-            let hidden = text.from(change.end).chars().take(LONG_GAP.into());
-            let hidden = hidden.take_while(|c| alphabet.info(alphabet.class(*c)).invisible);
-            let seen_to = change.end + hidden.map(char::len_utf8).sum::<usize>();
-            let until = changes.peek().map_or(text.end(), |next| next.start.max(seen_to + 1));
-            let (row, taken) = self
-                .dfa
-                .walk_ascii(self.row, text.up_to(change.start.max(self.at)).bytes_from(self.at));
-            (self.row, self.at) = (row, self.at + taken);
-            let until = until.min(text.end());
-            while self.at < until && (self.at <= seen_to || self.dfa.ages(self.row).oldest > 0) {
-                self.step_char()?;
-            }
-        }
-        if self.at == text.end() { self.step_symbol(EDGE, 0) } else { Ok(()) }
     }
 
     /// Goes on to `stop`; or to the ASCII before it, if an odd character may lie just ahead.

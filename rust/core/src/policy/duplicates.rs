@@ -92,6 +92,13 @@ impl Duplicates {
     }
 }
 
+/// The findings of several searches of one text, with those of a rule that overlap joined.
+pub(crate) fn one_each(findings: Vec<Finding>) -> Vec<Finding> {
+    let mut found = Vec::new();
+    Duplicates::join(&[], findings, &mut found);
+    found
+}
+
 /// A finding in the last of `layers`, in the offsets of the original.
 pub(super) fn in_original(layers: &[&Layer], found: Finding) -> Finding {
     let range = layers.iter().rfold(found.start..found.end, |range, layer| layer.source_of(range));

@@ -6,7 +6,7 @@
 use std::ops::Range;
 
 use super::compiled::Policy;
-use super::duplicates::Duplicates;
+use super::duplicates::one_each;
 use super::whole::Form;
 use crate::decoding::{Layer, Structure};
 use crate::json::Json;
@@ -22,23 +22,10 @@ impl Policy {
         kind: ChannelKind,
         found: &mut Vec<Finding>,
     ) -> Result<()> {
+        let (mut all, mut is_read_twice) = (Vec::new(), false);
         if self.has_built_in_rules() {
-            let known = found.len();
-            self.find(value.raw(), (kind, Form::Json), None, found)?;
-            found.extract_if(known.., |it| !self.is_built_in(it.rule)).for_each(drop);
-        }
-        self.find_in_members(value, kind, found)
-    }
-
-    /// The same for the policy's own rules only.
-    fn find_in_members(
-        &self,
-        value: Json,
-        kind: ChannelKind,
-        found: &mut Vec<Finding>,
-    ) -> Result<()> {
-        if !self.has_own_rules() {
-            return Ok(());
+            self.find(value.raw(), (kind, Form::Json), None, &mut all)?;
+            all.retain(|it| self.is_built_in(it.rule));
         }
         let (base, mut key) = (value.span().start, None::<Json>);
         for node in value.subtree() {
@@ -46,37 +33,46 @@ impl Policy {
             if node.is_object() || node.is_array() {
                 continue;
             }
-            let (mut alone, mut after_key) = (self.find_alone(node, kind)?, Vec::new());
-            if let Some(key) = own_key {
-                let member = &value.raw()[key.span().start - base..node.span().end - base];
-                let inside = shifted(inside(node), key.span().start, 0);
-                self.find(&format!("{{{member}}}"), (kind, Form::Json), None, &mut after_key)?;
-                // The brace before the member is one byte.
-                let clip = |it: &Finding| {
-                    let (start, end) = (it.start.max(inside.start + 1), it.end.min(inside.end + 1));
-                    let moved = |at: usize| at - 1 + key.span().start - node.span().start;
-                    (start < end).then(|| Finding { start: moved(start), end: moved(end), ..*it })
-                };
-                // The opening quote alone is neither the key nor the value's text.
-                let has_lone_quote = |it: &&Finding| {
-                    node.is_string() && it.start == inside.start && it.end <= inside.end + 1
-                };
-                let kept = after_key.iter().filter(|it| !has_lone_quote(it));
-                after_key = kept.filter_map(clip).collect();
+            let in_value = |it: Finding| it.moved_by(node.span().start - base);
+            if self.has_own_rules() {
+                let alone = self.find_alone(node, kind)?.into_iter();
+                all.extend(alone.filter(|it| !self.is_built_in(it.rule)).map(in_value));
             }
-            let known = found.len();
-            if after_key.is_empty() {
-                found.append(&mut alone);
-            } else {
-                Duplicates::join(&[], [alone, after_key].concat(), found);
-            }
-            found.extract_if(known.., |it| self.is_built_in(it.rule)).for_each(drop);
-            for finding in &mut found[known..] {
-                Range { start: finding.start, end: finding.end } =
-                    shifted(finding.start..finding.end, base, node.span().start);
+            let Some(key) = own_key else { continue };
+            let colon = &value.raw()[key.span().end - base..node.span().start - base];
+            // Rules know the usual layouts. To a parser, any other is the same.
+            let is_usual = matches!(colon, ":" | ": " | " : ");
+            if self.has_own_rules() || !is_usual {
+                let key = [key.raw(), if is_usual { colon } else { ": " }].concat();
+                let (known, after_key) =
+                    (all.len(), self.find_after(&key, node, kind)?.into_iter());
+                all.extend(
+                    after_key.filter(|it| !is_usual || !self.is_built_in(it.rule)).map(in_value),
+                );
+                is_read_twice |= all.len() > known;
             }
         }
+        found.extend(if is_read_twice { one_each(all) } else { all });
         Ok(())
+    }
+
+    /// What is found of `leaf` after a `key` and its colon, by offsets into the leaf's JSON.
+    fn find_after(&self, key: &str, leaf: Json, kind: ChannelKind) -> Result<Vec<Finding>> {
+        let (object, mut found) = (format!("{{{key}{}}}", leaf.raw()), Vec::new());
+        self.find(&object, (kind, Form::Json), None, &mut found)?;
+        let (own_start, quote) = (1 + key.len(), usize::from(leaf.is_string()));
+        let inside = own_start + quote..object.len() - 1 - quote;
+        let clip = |it: Finding| {
+            // The opening quote alone is neither the key nor the value's text.
+            let has_lone_quote = quote == 1 && it.start == own_start && it.end <= inside.end;
+            let (start, end) = (it.start.max(inside.start), it.end.min(inside.end));
+            (start < end && !has_lone_quote).then(|| Finding {
+                start: start - own_start,
+                end: end - own_start,
+                ..it
+            })
+        };
+        Ok(found.into_iter().filter_map(clip).collect())
     }
 
     /// The findings in a string's text or a number's digits, by offsets into its JSON.
@@ -95,14 +91,4 @@ impl Policy {
         }
         Ok(found)
     }
-}
-
-/// A value's span without its quotes.
-fn inside(leaf: Json) -> Range<usize> {
-    let quote = usize::from(leaf.is_string());
-    leaf.span().start + quote..leaf.span().end - quote
-}
-
-fn shifted(range: Range<usize>, back: usize, forward: usize) -> Range<usize> {
-    range.start + forward - back..range.end + forward - back
 }

@@ -10,6 +10,7 @@ mod tally;
 mod whole;
 
 pub use compiled::{Policy, Reading};
+pub(crate) use duplicates::one_each;
 pub use external::{ExternalEngine, ExternalMatch};
 pub(crate) use readings::{Input, Readings};
 pub(crate) use tally::Tally;

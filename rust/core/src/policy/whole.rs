@@ -47,7 +47,9 @@ impl Layers {
             Ok(differs)
         };
         let reads_json = form == Form::Json || policy.decodings.has(Decoding::Escapes);
-        if reads_json && whole.contains('\\') && (form == Form::Json || may_have_json(whole, edges))
+        if reads_json
+            && memchr::memchr(b'\\', whole.as_bytes()).is_some()
+            && (form == Form::Json || may_have_json(whole, edges))
         {
             let mut structure = form.structure();
             let (mut read_to, mut blocks) = (0, edges.iter().copied().peekable());

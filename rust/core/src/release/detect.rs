@@ -79,8 +79,7 @@ fn find_external(on: Input, kind: ChannelKind, edges: &[(usize, Edge)]) -> Resul
             &inside,
             &mut found,
         )?;
-        let moved = |it: Finding| Finding { start: start + it.start, end: start + it.end, ..it };
-        Ok(Vec::from_iter(found.into_iter().map(moved)))
+        Ok(Vec::from_iter(found.into_iter().map(|it| it.moved_by(start))))
     };
     let (mut found, mut start, end) = (Vec::new(), 0, on.text.end());
     for &(call, _) in edges.iter().filter(|(at, edge)| *edge == Edge::ToolCall && *at < end) {

@@ -6,6 +6,7 @@ use std::ops::Range;
 use super::edits::{Edits, Redaction};
 use super::inspector::Work;
 use super::unit::{Cut, UnitKind};
+use super::whole::redacted;
 use crate::decoding::{Decoding, Decodings, Layer};
 use crate::json::{self, Document, ValueEnd};
 use crate::matching::{Text, Window};
@@ -142,26 +143,28 @@ pub(crate) fn redact_spans(record: &str, spans: &[Redaction]) -> Result<String> 
     };
     let scalars = document.all().filter(|node| !node.is_object() && !node.is_array());
     let mut applied = vec![false; spans.len()];
-    let redacted = scalars.filter(|leaf| span_at(leaf.span()).is_some()).map(|leaf| {
+    let leaves = scalars.filter(|leaf| span_at(leaf.span()).is_some()).map(|leaf| {
         let mut at = leaf.span().start + usize::from(leaf.is_string());
-        let (mut value, mut labelled) = (String::new(), None);
-        for c in if leaf.is_string() { leaf.text() } else { leaf.raw().into() }.chars() {
+        let text = if leaf.is_string() { leaf.text() } else { leaf.raw().into() };
+        let (mut own, mut labelled) = (Vec::<Redaction>::new(), None);
+        for (start, c) in text.char_indices() {
             let width = json::quote(c.encode_utf8(&mut [0; 4])).len() - 2;
-            match span_at(at..at + width) {
-                Some(span) if labelled.replace(span) != Some(span) => {
-                    value += &spans[span].replacement;
-                    applied[span] = true;
+            let range = start..start + c.len_utf8();
+            match (span_at(at..at + width), own.last_mut()) {
+                (Some(span), Some(last)) if labelled == Some(span) => last.range.end = range.end,
+                (Some(span), _) => {
+                    own.push(Redaction { range, ..spans[span].clone() });
+                    (labelled, applied[span]) = (Some(span), true);
                 }
-                Some(_) => {}
-                None => value.push(c),
+                (None, _) => {}
             }
             at += width;
         }
-        (leaf.span(), json::quote(&value))
+        (leaf.span(), json::quote(redacted(&text, &own).as_deref().unwrap_or(&text)))
     });
-    let redacted = splice(record, redacted);
+    let edited = splice(record, leaves);
     // A span of nothing but punctuation cannot be honoured.
-    require(!applied.contains(&false), Reason::Blocked).map(|()| redacted)
+    require(!applied.contains(&false), Reason::Blocked).map(|()| edited)
 }
 
 fn splice(text: &str, replacements: impl Iterator<Item = (Range<usize>, String)>) -> String {

@@ -5,7 +5,7 @@ use super::inspector::{Inspector, Work};
 use super::shape;
 use crate::json::{self, Document, Json};
 use crate::matching::Finding;
-use crate::policy::{Form, Policy, add_joined};
+use crate::policy::{Form, Policy, add_joined, one_each};
 use crate::reason::{Result, contain_panic};
 use crate::rule::ChannelKind;
 
@@ -40,14 +40,15 @@ impl Whole<'_> {
     pub fn parts(&mut self, parts: &[impl AsRef<str>]) -> Result<Vec<Option<String>>> {
         let (mut found, mut joined, mut ends) = (Vec::new(), String::new(), Vec::new());
         for part in parts.iter().map(AsRef::as_ref) {
-            found.extend(self.find_in_string(part)?.into_iter().map(|it| moved(it, joined.len())));
+            found
+                .extend(self.find_in_string(part)?.into_iter().map(|it| it.moved_by(joined.len())));
             joined += part;
             ends.push(joined.len());
         }
         let mut across = Vec::new();
         self.policy.find(&joined, (self.kind, Form::Any), None, &mut across)?;
         across.retain(|it| ends[ends.partition_point(|end| *end <= it.start)] < it.end);
-        add_joined(&mut found, across);
+        let found = if across.is_empty() { found } else { one_each([found, across].concat()) };
         let all = self.judge(found)?;
         let redact = |(part, end): (&str, usize)| {
             redacted(part, &Redaction::within(&all, end - part.len()..end))
@@ -94,7 +95,7 @@ impl Whole<'_> {
         {
             self.policy.find_in_json(document.root(), self.kind, &mut in_values)?;
             let mut all = Vec::from_iter(
-                in_values.into_iter().map(|it| moved(it, document.root().span().start)),
+                in_values.into_iter().map(|it| it.moved_by(document.root().span().start)),
             );
             add_joined(&mut all, found);
             return Ok(all);
@@ -124,10 +125,6 @@ impl Whole<'_> {
         }
         Ok(redactions)
     }
-}
-
-fn moved(finding: Finding, by: usize) -> Finding {
-    Finding { start: finding.start + by, end: finding.end + by, ..finding }
 }
 
 /// `text` with ordered, disjoint `redactions` made, if there are any.

@@ -101,8 +101,12 @@ pub(super) enum Claim<'a> {
     CallName(Json<'a>),
     /// The `field` of the current call is the value of this key.
     Key(Field, String),
-    /// A number of the current call, after its key.
-    Number(String, Json<'a>),
+    /// A number of the current call, after its `key`. As a string it belongs under `holder`.
+    Number {
+        key: String,
+        node: Json<'a>,
+        holder: &'static str,
+    },
     EndCall(CallEnd),
     /// Logprobs or token ids, and whether they are of this event's own piece.
     Tokens(Json<'a>, bool),
@@ -223,8 +227,14 @@ impl<'a> Claims<'a> {
         }
     }
 
-    /// A piece of one string, or one number, of a call's arguments. `path` leads to it.
-    pub fn argument(&mut self, path: Json, string: Json<'a>, number: Json<'a>) -> Result<()> {
+    /// A piece of one string, or one number, of a call's arguments. `part` has it under the second
+    /// or the third of these names, and the path to it under the first.
+    pub fn argument(
+        &mut self,
+        part: Json<'a>,
+        [path, holder, number]: [&'static str; 3],
+    ) -> Result<()> {
+        let [path, string, number] = [path, holder, number].map(|name| part.get(name));
         self.free_form(path, ChannelKind::Tool);
         let path = path.text();
         let key = path.trim_end_matches([']', '\'', '"']).rsplit(['.', '[', '\'', '"']).next();
@@ -232,7 +242,7 @@ impl<'a> Claims<'a> {
         if string.is_truthy() {
             self.all.push(Claim::Key(field, key.into()));
         }
-        self.claim(number, || Claim::Number(key.into(), number));
+        self.claim(number, || Claim::Number { key: key.into(), node: number, holder });
         self.text(string, field)
     }
 

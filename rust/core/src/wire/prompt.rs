@@ -146,22 +146,25 @@ impl<'a> Items<'a> {
         }
     }
 
+    /// Parts such as `{"type": "text", "text": "…"}` are one text while nothing else comes between.
     fn list(&mut self, list: Json<'a>, name: &str, place: Place<'a>) {
-        let mut last_text = None;
+        let (mut last_kind, mut beside_text) = (None, Vec::new());
         for item in list.items() {
             let (known, text) = (self.0.len(), item.get("text").id);
             self.value(item, name, place);
-            // Parts that have nothing else to inspect, such as `{"type": "text", "text": "…"}`.
-            last_text = match &mut self.0[known..] {
-                [only] if only.node.id == text && matches!(only.role, Role::Text) => {
-                    if last_text == Some(only.kind) {
-                        only.role = Role::NextPart;
-                    }
-                    Some(only.kind)
-                }
-                _ => None,
+            let is_text = |it: &Item| it.node.id == text && matches!(it.role, Role::Text);
+            let Some(at) = self.0[known..].iter().position(is_text) else {
+                last_kind = None;
+                continue;
             };
+            let mut part = self.0.remove(known + at);
+            beside_text.extend(self.0.drain(known..));
+            if last_kind.replace(part.kind) == Some(part.kind) {
+                part.role = Role::NextPart;
+            }
+            self.0.push(part);
         }
+        self.0.append(&mut beside_text);
     }
 
     fn object(&mut self, object: Json<'a>, name: &str, mut place: Place<'a>) {

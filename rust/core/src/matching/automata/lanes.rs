@@ -14,6 +14,8 @@ pub const MIN_BLOCK: usize = 96;
 
 /// The bytes that `translate` takes at a time.
 const GROUP: usize = 64;
+/// The states that `known_prefix` tests at a time. The record has room for as many more.
+const CHUNK: usize = 32;
 const LONGEST_LANE: usize = 1056;
 
 // `run` reads the table unchecked, so whatever `translate` writes must be a column.
@@ -65,7 +67,7 @@ impl Lanes {
         let length = text.len().min(LANES * LONGEST_LANE);
         let (lane_len, run) = RUNS[RUNS.partition_point(|(lane, _)| LANES * lane < length)];
         self.lane_len = lane_len;
-        self.record.resize(LANES * LONGEST_LANE, UNKNOWN);
+        self.record.resize(LANES * LONGEST_LANE + CHUNK, UNKNOWN);
         let mut columns = &text.as_bytes()[..length];
         if length < LANES * lane_len || !columns.is_ascii() {
             self.columns.clear();
@@ -89,7 +91,7 @@ impl Lanes {
             return None;
         }
         let lane_end = at.next_multiple_of(self.lane_len);
-        let end = at + known_prefix(&self.record[at..lane_end]);
+        let end = at + known_prefix(&self.record[at..], lane_end - at);
         Some((end, self.record[end - 1]))
     }
 }
@@ -132,14 +134,18 @@ fn lead_bytes(group: &[u8; GROUP]) -> Option<u64> {
     }))
 }
 
-/// How many states come before the first `UNKNOWN`.
+/// How many states come before the first `UNKNOWN`, up to `limit`.
 #[inline]
-fn known_prefix(record: &[Row]) -> usize {
-    // Without an early exit inside a chunk, this compiles to vector comparisons.
-    let all_known =
-        |chunk: &&[Row; 32]| chunk.iter().fold(true, |all, row| all & (*row != UNKNOWN));
-    let whole = 32 * record.as_chunks().0.iter().take_while(all_known).count();
-    whole + record[whole..].iter().take_while(|row| **row != UNKNOWN).count()
+fn known_prefix(record: &[Row], limit: usize) -> usize {
+    for (number, chunk) in record.as_chunks::<CHUNK>().0[..limit.div_ceil(CHUNK)].iter().enumerate()
+    {
+        // Without an early exit inside a chunk, this compiles to vector comparisons.
+        if chunk.iter().fold(false, |any, row| any | (*row == UNKNOWN)) {
+            return limit
+                .min(CHUNK * number + chunk.iter().take_while(|row| **row != UNKNOWN).count());
+        }
+    }
+    limit
 }
 
 /// # Safety

@@ -27,6 +27,9 @@ use super::compile::Program;
 
 /// With fewer bytes than these to a stop, walking them all is faster.
 const BYTES_A_STOP: usize = 24;
+/// The same for the second check of a mark, of which an odd character's costs several.
+const BYTES_A_MARK: usize = 16;
+const ODD_COST: usize = 4;
 
 /// A way to mark positions that this processor has. With `none`, there is no prefilter.
 #[derive(Clone, Copy)]
@@ -88,6 +91,9 @@ impl Prefilter {
                 && space.spelled[..spelled].binary_search(&(at as u16)).is_err()
         };
         debug_assert!(!(1..length).any(is_missed), "the kernel marks all that a bucket admits");
+        if spelled + ODD_COST * odd > 8 + length / BYTES_A_MARK {
+            return None;
+        }
         let spelled = recheck.keep_spelled(&space.block, &mut space.spelled[..spelled]);
         let odd = recheck.keep_odd(&program.alphabet, text, &mut space.odd[..odd]);
         (spelled + odd <= 4 + length / BYTES_A_STOP).then(|| space.merge(spelled, odd))

@@ -108,9 +108,7 @@ fn read_part<'a>(claims: &mut Claims<'a>, part: Json<'a>) -> Result<()> {
         claims.text(call.get("args"), Field::ARGUMENTS)?;
         claims.text(call.get("code"), Field::TOOL_TEXT)?;
         for (_, argument) in objects(call.get("partialArgs"))? {
-            let [path, string, number] =
-                ["jsonPath", "stringValue", "numberValue"].map(|key| argument.get(key));
-            claims.argument(path, string, number)?;
+            claims.argument(argument, ["jsonPath", "stringValue", "numberValue"])?;
         }
         if !call.get("willContinue").is_truthy() {
             claims.end_unnumbered_call();

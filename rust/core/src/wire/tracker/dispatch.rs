@@ -2,7 +2,7 @@
 
 use super::reader::EventReader;
 use super::structure::Tracker;
-use crate::json::NodeId;
+use crate::json::{self, NodeId};
 use crate::reason::{Reason, Result, require};
 use crate::release::{ChannelId, Edge, FinishKind, Response};
 use crate::rule::ChannelKind;
@@ -63,9 +63,15 @@ impl<'a, 'r> EventReader<'a, 'r> {
                 let channel = self.channel(field)?;
                 self.response.set_key(channel, &key);
             }
-            Claim::Number(key, node) => {
-                let redacted = self.response.whole(ChannelKind::Tool).member(&key, node.raw())?;
-                self.pending.changes.extend(redacted.map(|redacted| (node.id, Some(redacted))));
+            Claim::Number { key, node, holder } => {
+                if let Some(string) =
+                    self.response.whole(ChannelKind::Tool).member(&key, node.raw())?
+                {
+                    // A value's key is the node before it.
+                    let member =
+                        [(node.id - 1, Some(json::quote(holder))), (node.id, Some(string))];
+                    self.pending.changes.extend(member);
+                }
             }
             Claim::EndCall(end) => {
                 let Some((key, id)) = self.call else { return Ok(()) };
