@@ -51,6 +51,16 @@ const STREAMS: &[(&str, &str, &str)] = &[
 
 #[test]
 fn familiar_events_mean_what_parsed_ones_do_even_when_damaged() {
+    compare_streams(Random::policy, Random::text);
+}
+
+#[test]
+fn familiar_events_mean_what_parsed_ones_do_under_decoding() {
+    compare_streams(Random::decoding_policy, Random::spelled_text);
+}
+
+fn compare_streams(policy: fn(&mut Random) -> Arc<Policy>, text: fn(&mut Random, usize) -> String) {
+    let policies = Vec::from_iter((0..8).map(|seed| policy(&mut Random(seed))));
     let (mut released, mut failed) = (0, 0);
     for seed in 0..3000 {
         let random = &mut Random(seed);
@@ -62,7 +72,7 @@ fn familiar_events_mean_what_parsed_ones_do_even_when_damaged() {
                 .replace('N', &random.below(200).to_string())
                 .replace("PAD", &" ".repeat(random.below(12)));
             stream.extend(
-                event.replace("TEXT", &serde_json::to_string(&random.text(3)).unwrap()).bytes(),
+                event.replace("TEXT", &serde_json::to_string(&text(random, 3)).unwrap()).bytes(),
             );
         }
         for _ in 0..random.below(3) {
@@ -78,7 +88,8 @@ fn familiar_events_mean_what_parsed_ones_do_even_when_damaged() {
         let format = Format::all().find(|format| format.name == name).unwrap();
         let (unit, is_gated) = ([Unit::Prefix, Unit::Sentence][random.below(2)], seed % 3 == 0);
         let delivery = Delivery::Wire { format, body: false };
-        let [mut quick, mut plain] = pair(Random(seed % 4).policy(), unit, delivery, is_gated);
+        let policy = Arc::clone(&policies[seed as usize % policies.len()]);
+        let [mut quick, mut plain] = pair(policy, unit, delivery, is_gated);
         for chunk in stream.chunks([1, 37, 500][random.below(3)]).map(Some).chain([None]) {
             let [ours, expected] = [&mut quick, &mut plain].map(|session| {
                 match chunk {

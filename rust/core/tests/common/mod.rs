@@ -5,12 +5,39 @@
 
 use std::sync::Arc;
 
-use holdback_core::{Action, ChannelKind, FilterSpec, Policy, RuleSpec, Source};
+use holdback_core::Decoding::*;
+use holdback_core::{
+    Action, ChannelKind, Decodings, FilterSpec, Policy, Reading, RuleSpec, Source,
+};
 
 const PIECES: &[&str] = &[
     "a", "b", "ab", " ", " ", "the ", "CASE-", "12", "3456", "7", "key=", "\n", "\"", "\\", ".",
     "é", "ﬁ", "中", "１", "\u{200B}", "😀", "night", "jar", "BEGIN", "END", "@", "x.io",
 ];
+const SPELLINGS: &[&str] = &[
+    "%40",
+    "%",
+    "2D",
+    "%2531",
+    "&#64;",
+    "&amp;",
+    "#55;",
+    "\\n",
+    "\\u0037",
+    "\\-",
+    "**",
+    "<b>",
+    "<",
+    "\x1B[1m",
+    "٧",
+    "[",
+    "[\"",
+    "\",",
+    "{\"a\":",
+    "a2V5PWFiY2RlZmdo",
+];
+pub const DEFAULT_DECODINGS: Decodings =
+    Decodings::of(&[Escapes, Percent, Entities, Markup, Ansi, Digits]);
 pub const PATTERNS: &[&str] = &[
     "CASE-[0-9]{6}",
     r"\b[a-z]{1,40}@[a-z]+\.io",
@@ -35,11 +62,33 @@ impl Random {
         (0..=self.below(most_pieces)).map(|_| PIECES[self.below(PIECES.len())]).collect()
     }
 
+    /// As `text`, with spellings and the beginnings of JSON.
+    pub fn spelled_text(&mut self, most_pieces: usize) -> String {
+        let count = 1 + self.below(most_pieces);
+        let piece = |_| {
+            let pieces = [PIECES, SPELLINGS][self.below(2)];
+            pieces[self.below(pieces.len())]
+        };
+        (0..count).map(piece).collect()
+    }
+
+    /// As `policy`, but it decodes, and some of its rules may be built in.
+    pub fn decoding_policy(&mut self) -> Arc<Policy> {
+        let decodings =
+            [DEFAULT_DECODINGS, DEFAULT_DECODINGS.with(Base64).with(Hex)][self.below(2)];
+        let built_in_rules = self.below(4);
+        self.policy_reading(Vec::new(), Reading { decodings, built_in_rules })
+    }
+
     pub fn policy(&mut self) -> Arc<Policy> {
         self.policy_with(Vec::new())
     }
 
-    pub fn policy_with(&mut self, mut terms: Vec<String>) -> Arc<Policy> {
+    pub fn policy_with(&mut self, terms: Vec<String>) -> Arc<Policy> {
+        self.policy_reading(terms, Reading::default())
+    }
+
+    fn policy_reading(&mut self, mut terms: Vec<String>, reading: Reading) -> Arc<Policy> {
         terms.extend(["nightjar".into(), "the ab".into()]);
         let patterns = PATTERNS.iter().map(|pattern| Source::Pattern((*pattern).into()));
         let sources = patterns.chain([Source::Terms(terms)]);
@@ -53,6 +102,7 @@ impl Random {
                 filter: FilterSpec::default(),
             })
             .collect();
-        Arc::new(Policy::new(&rules, [8 << 10, 32 << 20][self.below(2)], None).unwrap())
+        let cache_bytes = [8 << 10, 32 << 20][self.below(2)];
+        Arc::new(Policy::with_reading(&rules, reading, cache_bytes, None).unwrap())
     }
 }
