@@ -7,9 +7,9 @@ def values(policy, text):
     return [text[finding.start : finding.end] for finding in policy.scan(text)]
 
 
-def streamed(policy, parts):
+def streamed(policy, parts, unit="prefix"):
     """What was sent, and whether the stream was released."""
-    guard, sent = TextGuard(policy), ""
+    guard, sent = TextGuard(policy, unit=unit), ""
     try:
         for part in parts:
             sent += guard.push(part)
@@ -28,3 +28,11 @@ def assert_at_every_cut(policy, text, expected):
     assert policy.redact(text) == expected
     for parts in cuts(text):
         assert streamed(policy, parts) == (expected, True), parts
+
+
+def assert_in_every_unit(policy, text, expected):
+    """Whole, and at every cut in each unit that takes prose."""
+    assert_at_every_cut(policy, text, expected)
+    for unit in ("sentence", "answer"):
+        for parts in cuts(text):
+            assert streamed(policy, parts, unit) == (expected, True), (unit, parts)

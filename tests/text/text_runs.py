@@ -25,17 +25,17 @@ def run(policy, chunks, *, done="stop", **options):
     return Run("".join(sent), guard.reason)
 
 
-def check_whole(policy, rules, text):
+def check_whole(policy, rules, text, meaning=reference):
     """`Policy.scan` and `Policy.redact` agree with the reference."""
-    case = f"{rules=} {text=}"
-    found, expected = policy.scan(text), reference.scan(rules, text)
+    case = f"{rules=} {text=} {meaning}"
+    found, expected = policy.scan(text), meaning.scan(rules, text)
     sets = {rule["id"] for rule in rules if "together" in rule}
     assert sorted(tuple(f) for f in found if f.rule not in sets) == sorted(expected), case
     assert [f.start for f in found] == sorted(f.start for f in found), case
     completed = {rule["id"] for rule, _ in reference.completed_sets(rules, expected)}
     assert {f.rule for f in found} & sets == completed, case
 
-    approved, blocked = reference.result(rules, text)
+    approved, blocked = meaning.result(rules, text)
     if blocked:
         with pytest.raises(Withheld, match="blocked"):
             policy.redact(text)
@@ -43,16 +43,18 @@ def check_whole(policy, rules, text):
         assert policy.redact(text) == approved, case
 
 
-def check_streams(policy, rules, text, cuttings, unit="prefix", **options):
+def check_streams(policy, rules, text, cuttings, unit="prefix", meaning=reference, **options):
     """However `text` is cut: the same result, and no early byte."""
-    approved, blocked = reference.result(rules, text)
+    approved, blocked = meaning.result(rules, text)
     for chunks in cuttings:
         sent, reason, _ = run(policy, chunks, unit=unit, **options)
         if blocked:
             right = reason == "blocked" and (approved * (unit != "answer")).startswith(sent)
         else:
             right = reason == "released" and sent == approved
-        assert right, f"{rules=} {chunks=} {unit=}: {sent=} {reason=}, {approved=} {blocked=}"
+        assert right, (
+            f"{rules=} {chunks=} {unit=} {meaning}: {sent=} {reason=}, {approved=} {blocked=}"
+        )
 
 
 def check_no_wait(policy, rules, chunks):
