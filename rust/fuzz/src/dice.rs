@@ -1,5 +1,6 @@
 //! Choices made by the fuzzer's bytes, and by a generator seeded with them once they run out.
 
+#[derive(Clone)]
 pub struct Dice<'a> {
     bytes: &'a [u8],
     state: u64,

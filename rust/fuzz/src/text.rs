@@ -1,5 +1,6 @@
 //! Plain text through a session.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use holdback_core::{Delivery, Options, Reason, Session};
@@ -11,6 +12,8 @@ pub struct Streamed {
     /// How much had been sent after each chunk.
     pub progress: Vec<usize>,
     pub reason: Reason,
+    /// How many findings there were, by the id of their rule.
+    pub counts: BTreeMap<String, u64>,
 }
 
 pub fn stream(options: &Arc<Options>, text: &str, cuts: &[usize]) -> Streamed {
@@ -23,5 +26,7 @@ pub fn stream(options: &Arc<Options>, text: &str, cuts: &[usize]) -> Streamed {
     }
     session.finish(Some("stop"));
     session.take_text(|released| sent += released);
-    Streamed { sent, progress, reason: session.reason().expect("the text ended without a reason") }
+    let reason = session.reason().expect("the text ended without a reason");
+    let counts = session.finding_counts().map(|(id, count)| (id.into(), count)).collect();
+    Streamed { sent, progress, reason, counts }
 }

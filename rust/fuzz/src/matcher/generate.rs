@@ -209,7 +209,8 @@ fn dense_text(rules: &[Rule], longest_filler: usize, dice: &mut Dice) -> String 
     disguised(&text, dice)
 }
 
-fn sample(node: &Node, dice: &mut Dice, text: &mut String) {
+/// Adds text that `node` matches, but for its assertions.
+pub fn sample(node: &Node, dice: &mut Dice, text: &mut String) {
     match node {
         Node::Set(Set::Among(members)) => text.push(dice.pick(members)),
         Node::Set(set) => text.extend((0..200).map(|_| letter(dice)).find(|c| set.contains(*c))),

@@ -3,7 +3,7 @@
 pub mod generate;
 mod letters;
 pub mod oracles;
-mod pattern;
+pub mod pattern;
 pub mod reference;
 pub mod rule;
 mod search;

@@ -34,7 +34,7 @@ pub fn check(rules: &[Rule], policy: &Arc<Policy>, text: &str, dice: &mut Dice) 
     let unit = dice.pick(&[Unit::Prefix, Unit::Prefix, Unit::Sentence, Unit::Answer]);
     let options = Arc::new(Options::new(Arc::clone(policy), unit).unwrap());
     let cuts = dice.cuts(text.len(), |at| text.is_char_boundary(at));
-    let Streamed { sent, progress, reason } = stream(&options, text, &cuts);
+    let Streamed { sent, progress, reason, .. } = stream(&options, text, &cuts);
     let case = || format!("{unit:?} {rules:#?} {text:?} cut at {cuts:?} gave {reason:?} {sent:?}");
     assert!(result.starts_with(&sent), "an early byte: {}", case());
     match reason {

@@ -68,14 +68,26 @@ pub fn check(setup: Setup, policy: &Arc<Policy>, stream: &[u8], cuts: &[usize]) 
             Approver::Censor => {
                 let copies = copies.values().filter(|_| setup.unit != Unit::Record);
                 let mut all = prose.chain(copies.map(|text| String::from_utf16_lossy(text)));
+                let may_be_json = channels.values().any(|offered| offered.contains(['{', '[']));
+                let is_hidden = |text: String| match text.replace(LABELS, "") {
+                    rest if may_be_json => is_punctuation(&rest),
+                    rest => rest.is_empty(),
+                };
                 assert!(
-                    all.all(|text| text.replace(LABELS, "").is_empty()),
+                    all.all(is_hidden),
                     "text escaped its redaction: {}",
                     output.escape_ascii()
                 );
             }
         }
     }
+}
+
+/// Whether it is only what a redaction leaves of JSON, and of JSON in its strings.
+fn is_punctuation(text: &str) -> bool {
+    let spaces = ["\\n", "\\r", "\\t"];
+    let text = spaces.iter().fold(text.to_owned(), |text, space| text.replace(space, ""));
+    text.chars().all(|c| "{}[]:,\"\\ \t\r\n".contains(c))
 }
 
 /// The text of a chat `message` that precedes the deltas is in their channel, but not among them.

@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use super::json::{Json, utf16};
 use super::{event_stream, sse};
+use crate::json::{Json, utf16};
 
 #[derive(Debug, Default, PartialEq)]
 pub struct Received {

@@ -3,7 +3,6 @@
 mod approval;
 mod client;
 pub mod event_stream;
-mod json;
 pub mod mutator;
 pub mod oracles;
 mod run;

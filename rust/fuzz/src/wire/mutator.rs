@@ -1,12 +1,22 @@
 //! Mutations that keep events valid JSON, since nearly every change of a byte does not.
 
-use super::json::{Json, utf16};
-use super::oracles::MARKER;
 use crate::dice::Dice;
+use crate::json::{Json, utf16};
+use crate::marker::{MARKER, SPELLED_MARKERS};
 
 const WORDS: &str = include_str!("../../dictionaries/schema_words.txt");
-const PIECES: [&str; 18] = [
+const PIECES: &[&str] = &[
     MARKER,
+    SPELLED_MARKERS[0],
+    SPELLED_MARKERS[1],
+    SPELLED_MARKERS[3],
+    "MARK%2",
+    "D42",
+    "**",
+    "<b>",
+    "[7123",
+    "4]",
+    "[\"",
     "MARK-",
     "MA",
     "RK-4",
@@ -79,7 +89,7 @@ fn change(lines: &mut Vec<Line>, dice: &mut Dice) {
         5 | 6 => {
             if let Json::Text(units) = descend(&mut lines[at].1, route, true) {
                 let place = dice.pick(&[0, units.len(), units.len() / 2]);
-                units.splice(place..place, utf16(dice.pick(&PIECES)));
+                units.splice(place..place, utf16(dice.pick(PIECES)));
             }
         }
         _ => {
@@ -127,7 +137,7 @@ fn fresh(dice: &mut Dice) -> Json {
         2 => Json::List(vec![fresh(dice)]),
         3 | 4 => Json::Object(vec![(word(dice), fresh(dice))]),
         5 => Json::Text(word(dice)),
-        6 => Json::Text(utf16(dice.pick(&PIECES))),
+        6 => Json::Text(utf16(dice.pick(PIECES))),
         _ => Json::Text(utf16(MARKER)),
     }
 }

@@ -1,19 +1,15 @@
 //! What must hold for any bytes that a provider sends.
 
-use std::sync::{Arc, LazyLock};
+use std::sync::Arc;
 
-use holdback_core::{Action, ChannelKind, Policy, Reason, RuleSpec, Source, Unit};
+use holdback_core::{ChannelKind, Policy, Reason, Unit};
 
 use super::approval;
 use super::client::{Field, Received};
-use super::json::Json;
 use super::run::{Run, Setup, has_error_event};
 use crate::dice::Dice;
-use crate::rules::redacting;
-
-pub(super) const MARKER: &str = "MARK-42";
-/// None ends in an assertion, so leaving a channel finds nothing that the whole text would not.
-const PATTERNS: [&str; 4] = ["MARK-[0-9]{2}", "key=(?P<value>[a-z]{3,})", "😀é|x😀", "7[0-9]{4}"];
+use crate::json::Json;
+use crate::marker::Policies;
 
 /// The keys whose strings docs/formats.md exempts in some format.
 const EXEMPT: &str = "id model system_fingerprint generationId responseId providerRequestId \
@@ -36,21 +32,9 @@ const SUMMARIES: [&str; 9] = [
     "search_suggestions",
 ];
 
-static REDACTING: LazyLock<Arc<Policy>> = LazyLock::new(|| policy(|_| {}));
-static BLOCKING: LazyLock<Arc<Policy>> = LazyLock::new(|| policy(|r| r.action = Action::Block));
-/// Holds the same text back, and then lets every match pass.
-static LENIENT: LazyLock<Arc<Policy>> =
-    LazyLock::new(|| policy(|rule| rule.filter.allow = vec![".".into()]));
-
-fn policy(adjust: fn(&mut RuleSpec)) -> Arc<Policy> {
-    let sources = PATTERNS.map(|pattern| Source::Pattern(pattern.into()));
-    let mut rules = Vec::from_iter((0..).zip(sources).map(|(at, source)| redacting(at, source)));
-    rules.iter_mut().for_each(adjust);
-    Arc::new(Policy::new(&rules, Policy::DEFAULT_CACHE_BYTES, None).unwrap())
-}
-
 struct Case<'a> {
     setup: Setup,
+    policies: &'a Policies,
     policy: &'a Arc<Policy>,
     stream: &'a [u8],
     cuts: Vec<usize>,
@@ -58,13 +42,20 @@ struct Case<'a> {
     sent: Option<Received>,
 }
 
+/// Checks the stream under the literal reading, and under one that decodes.
 pub fn check(setup: Setup, stream: &[u8], dice: &mut Dice) {
-    if has_error_event(stream) {
-        return;
+    if !has_error_event(stream) {
+        check_with(Policies::literal(), setup, stream, dice);
+        let dice = &mut dice.clone();
+        check_with(Policies::decoding(dice), setup, stream, dice);
     }
+}
+
+fn check_with(policies: &Policies, setup: Setup, stream: &[u8], dice: &mut Dice) {
     let case = Case {
         setup,
-        policy: dice.pick(&[&*REDACTING, &*BLOCKING, &*REDACTING]),
+        policies,
+        policy: dice.pick(&[&policies.redacting, &policies.blocking, &policies.redacting]),
         stream,
         cuts: dice.cuts(stream.len(), |_| true),
         sent: Received::parse(setup.format.name, setup.expects_body, stream),
@@ -73,7 +64,8 @@ pub fn check(setup: Setup, stream: &[u8], dice: &mut Dice) {
     let received = case.receive(&run);
     if std::env::var_os("HOLDBACK_FUZZ_SHOW").is_some() {
         let output = String::from_utf8_lossy(&run.output);
-        eprintln!("{} {:?} {:?}\n{output}", setup.format.name, setup.unit, run.reason);
+        let (format, reading) = (setup.format.name, policies.name);
+        eprintln!("{format} {reading} {:?} {:?}\n{output}", setup.unit, run.reason);
     }
     assert!(run.reason != Reason::Released || case.sent.is_some(), "malformed input was released");
     assert!(run == case.run(Setup { takes_short_cuts: false, ..setup }), "a short cut differs");
@@ -97,8 +89,11 @@ pub fn check(setup: Setup, stream: &[u8], dice: &mut Dice) {
 /// Small limits make the result depend on the cuts, so less can be said.
 pub fn check_under_limits(setup: Setup, stream: &[u8], dice: &mut Dice) {
     let cuts = dice.cuts(stream.len(), |_| true);
-    if !has_error_event(stream) {
-        let run = setup.run(&REDACTING, stream, &cuts);
+    if has_error_event(stream) {
+        return;
+    }
+    for policies in [Policies::literal(), Policies::decoding(dice)] {
+        let run = setup.run(&policies.redacting, stream, &cuts);
         let is_within = stream.len() <= setup.limits.max_total_bytes;
         assert!(is_within || run.reason != Reason::Released, "too much input was released");
     }
@@ -142,7 +137,7 @@ impl Case<'_> {
     }
 
     fn check_clean_stream_is_unchanged(&self) {
-        let run = self.setup.run(&LENIENT, self.stream, &self.cuts);
+        let run = self.setup.run(&self.policies.lenient, self.stream, &self.cuts);
         let has_trace = || self.sent.as_ref().is_some_and(|sent| sent.has_key_with(&["guardrail"]));
         assert!(
             run.reason != Reason::Released || run.output == self.stream || has_trace(),
@@ -152,16 +147,17 @@ impl Case<'_> {
     }
 
     fn check_marker_is_absent(&self, received: &Received) {
-        assert!(!received.labels.iter().any(|label| label.contains(MARKER)), "marker in a label");
+        let has_marker = |text: &str| self.policies.sees_marker_in(text);
+        assert!(!received.labels.iter().any(|label| has_marker(label)), "marker in a label");
         received.walk(|path, value| {
             let key = path.last().map_or("", String::as_str);
-            assert!(!key.contains(MARKER), "marker in the key {path:?}");
+            assert!(!has_marker(key), "marker in the key {path:?}");
             let is_exempt = || {
                 EXEMPT.split(' ').any(|exempt| exempt == key)
                     && !path.iter().any(|key| UNTRUSTED.contains(&key.as_str()))
                     || self.setup.allow_non_text
             };
-            assert!(!value.text().contains(MARKER) || is_exempt(), "marker in {path:?}");
+            assert!(!has_marker(&value.text()) || is_exempt(), "marker in {path:?}");
         });
         for ((field, place), units) in received.texts(self.setup.format.name) {
             let mut text = String::from_utf16_lossy(&units);
@@ -170,7 +166,7 @@ impl Case<'_> {
             {
                 text = Json::parse(&text).map_or(text, |decoded| decoded.to_string());
             }
-            assert!(!text.contains(MARKER), "marker in the joined {field:?} {place}");
+            assert!(!has_marker(&text), "marker in the joined {field:?} {place}");
         }
     }
 
@@ -188,8 +184,8 @@ impl Case<'_> {
                 continue;
             }
             let Ok(original) = String::from_utf16(original) else { continue };
-            let redacted = REDACTING.redact(&original, ChannelKind::Text).unwrap();
-            let expected = super::json::utf16(&redacted.unwrap_or(original));
+            let redacted = self.policies.redacting.redact(&original, ChannelKind::Text).unwrap();
+            let expected = crate::json::utf16(&redacted.unwrap_or(original));
             let text = texts.get(key).map_or(&[][..], Vec::as_slice);
             if reason == Reason::Released {
                 assert!(text == expected, "the released {key:?} is not the redacted text");
@@ -213,7 +209,8 @@ impl Case<'_> {
         let run = self.run(setup);
         assert!(run == self.run(Setup { takes_short_cuts: false, ..setup }), "a short cut differs");
         assert!(
-            setup.unit == Unit::Immediate || !String::from_utf8_lossy(&run.output).contains(MARKER),
+            setup.unit == Unit::Immediate
+                || !self.policies.sees_marker_in(&String::from_utf8_lossy(&run.output)),
             "marker in the delivered text"
         );
     }

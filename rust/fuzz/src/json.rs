@@ -3,6 +3,7 @@
 use std::fmt::{self, Write};
 
 const MAX_DEPTH: usize = 200;
+const MAX_FOLLOWED_DEPTH: usize = 128;
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Json {
@@ -21,6 +22,15 @@ pub fn utf16(text: &str) -> Vec<u16> {
 impl Json {
     pub fn parse(mut text: &str) -> Option<Self> {
         Self::take(&mut text, 0).filter(|_| text.trim_ascii().is_empty())
+    }
+
+    /// As `parse`, but numbers too must be as RFC 8259 has them.
+    pub fn parse_strictly(text: &str) -> Option<Self> {
+        let (value, mut is_strict) = (Self::parse(text)?, true);
+        value.walk(&mut Vec::new(), &mut |_, node| {
+            is_strict &= !matches!(node, Self::Word(word) if !is_strict_word(word));
+        });
+        (is_strict && !text.contains('\x0C')).then_some(value)
     }
 
     /// The values of JSON Lines, of an array that may be unfinished, or of one document.
@@ -89,6 +99,39 @@ impl Json {
             || self.units().len() + self.items().len() + self.members().len() > 0
     }
 
+    pub fn depth(&self) -> usize {
+        let inner = self.items().iter().chain(self.members().iter().map(|(_, value)| value));
+        let is_container = matches!(self, Self::List(_) | Self::Object(_));
+        inner.map(Self::depth).max().unwrap_or(0) + usize::from(is_container)
+    }
+
+    /// Whether `edited` differs only in its keys and strings, and in scalars that became strings.
+    /// JSON in strings must keep its shape too, so many `levels` down.
+    pub fn has_shape_of(&self, edited: &Self, levels: usize) -> bool {
+        match (self, edited) {
+            (Self::List(ours), Self::List(theirs)) => {
+                ours.len() == theirs.len()
+                    && ours.iter().zip(theirs).all(|(a, b)| a.has_shape_of(b, levels))
+            }
+            (Self::Object(ours), Self::Object(theirs)) => {
+                ours.len() == theirs.len()
+                    && ours.iter().zip(theirs).all(|(a, b)| a.1.has_shape_of(&b.1, levels))
+            }
+            (Self::Text(_), Self::Text(_)) if levels > 0 => Self::parse_followed(&self.text())
+                .is_none_or(|ours| {
+                    let theirs = Self::parse_strictly(&edited.text());
+                    theirs.is_some_and(|theirs| ours.has_shape_of(&theirs, levels - 1))
+                }),
+            (Self::Null | Self::Word(_) | Self::Text(_), Self::Text(_)) => true,
+            _ => self == edited,
+        }
+    }
+
+    /// A list or an object that is promised to stay JSON when its text is redacted.
+    pub fn parse_followed(text: &str) -> Option<Self> {
+        Self::parse_strictly(text).filter(|value| (1..=MAX_FOLLOWED_DEPTH).contains(&value.depth()))
+    }
+
     /// Visits this value and all that is in it, each with the keys that lead to it.
     pub fn walk<'a>(&'a self, path: &mut Vec<String>, visit: &mut dyn FnMut(&[String], &'a Self)) {
         visit(path, self);
@@ -99,6 +142,16 @@ impl Json {
             path.pop();
         }
     }
+}
+
+fn is_strict_word(word: &str) -> bool {
+    let is_digits = |part: &str| !part.is_empty() && part.bytes().all(|it| it.is_ascii_digit());
+    let number = word.strip_prefix('-').unwrap_or(word);
+    let (decimal, exponent) = number.split_once(['e', 'E']).unwrap_or((number, "0"));
+    let (whole, fraction) = decimal.split_once('.').unwrap_or((decimal, "0"));
+    let parts = [whole, fraction, exponent.strip_prefix(['+', '-']).unwrap_or(exponent)];
+    matches!(word, "true" | "false")
+        || parts.into_iter().all(is_digits) && (whole == "0" || !whole.starts_with('0'))
 }
 
 fn eat(text: &mut &str, wanted: char) -> bool {

@@ -1,0 +1,4 @@
+//! Prompts and error bodies, which a session takes in one chunk.
+
+pub mod generate;
+pub mod oracles;
