@@ -1,5 +1,7 @@
 """The `regex` and `hyperscan` engines find in spelled text what the native one does."""
 
+import re
+
 import pytest
 from holdback import Withheld
 from random_cases import build
@@ -49,7 +51,10 @@ def test_the_regex_engine_agrees():
 
 
 def is_common(rule):
-    """The engines differ on `$` before a last line feed, on `\\b` in Chinese, and on shorter
-    matches for a checksum, with or without decoding."""
+    """The engines differ on `$` and on shorter matches for a checksum, with or without decoding.
+
+    Boundaries have examples of their own, in `test_decoding_rules.py`: the regex engine cannot
+    read one mark as a boundary and the next as absent.
+    """
     pattern = rule.get("pattern")
-    return pattern and "validate" not in rule and not pattern.endswith("$") and r"\b" not in pattern
+    return pattern and "validate" not in rule and not re.search(r"\$\Z|\\b|\(\?<?!", pattern)
