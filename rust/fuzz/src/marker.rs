@@ -13,6 +13,8 @@ pub const MARKER: &str = "MARK-42";
 pub const SPELLED_MARKERS: [&str; 4] = ["MARK%2D42", "MARK&#45;42", r"MARK\-42", r"MARK\u002d42"];
 /// None ends in an assertion, so leaving a channel finds nothing that the whole text would not.
 const PATTERNS: [&str; 4] = ["MARK-[0-9]{2}", "key=(?P<value>[a-z]{3,})", "😀é|x😀", "7[0-9]{4}"];
+/// The one whose value can grow.
+pub const OPEN_ENDED_RULE: usize = 1;
 
 pub const DEFAULT_DECODINGS: [Decoding; 6] = [Escapes, Percent, Entities, Markup, Ansi, Digits];
 

@@ -71,14 +71,19 @@ impl Received {
     }
 
     pub fn texts(&self, format: &str) -> Texts {
-        let mut texts = Texts::new();
+        self.pieces(format).into_iter().map(|(key, pieces)| (key, pieces.concat())).collect()
+    }
+
+    /// The same before they are joined.
+    pub fn pieces(&self, format: &str) -> BTreeMap<(Field, String), Vec<Vec<u16>>> {
+        let mut texts = BTreeMap::<_, Vec<_>>::new();
         for (name, event) in self.events.iter().filter(|_| !self.is_body) {
             let add = &mut |field, place: &str, piece: &Json| {
                 // Arguments may come as a value, which then stands between the strings around it.
                 let is_inline = field == Field::Arguments && piece.units().is_empty();
                 let units = if is_inline { &utf16(&piece.to_string()) } else { piece.units() };
                 if piece.is_truthy() && !units.is_empty() {
-                    texts.entry((field, place.into())).or_default().extend(units);
+                    texts.entry((field, place.into())).or_default().push(units.to_vec());
                 }
             };
             let kind =

@@ -9,7 +9,7 @@ use super::client::{Field, Received};
 use super::run::{Run, Setup, has_error_event};
 use crate::dice::Dice;
 use crate::json::Json;
-use crate::marker::Policies;
+use crate::marker::{OPEN_ENDED_RULE, Policies};
 
 /// The keys whose strings docs/formats.md exempts in some format.
 const EXEMPT: &str = "id model system_fingerprint generationId responseId providerRequestId \
@@ -174,8 +174,9 @@ impl Case<'_> {
     fn check_joined_texts(&self, reason: Reason, received: &Received) {
         let (format, unit) = (self.setup.format.name, self.setup.unit);
         let Some(sent) = self.sent.as_ref().filter(|_| unit != Unit::Record) else { return };
-        let (originals, texts) = (sent.texts(format), received.texts(format));
-        for (key, original) in originals.iter().filter(|(key, _)| key.0 != Field::Arguments) {
+        let (originals, texts) = (sent.pieces(format), received.texts(format));
+        for (key, pieces) in originals.iter().filter(|(key, _)| key.0 != Field::Arguments) {
+            let original = &pieces.concat();
             if format == "openai-responses" && (originals.len() > 1 || !only_echoes(sent, original))
             {
                 continue;
@@ -187,6 +188,9 @@ impl Case<'_> {
             let redacted = self.policies.redacting.redact(&original, ChannelKind::Text).unwrap();
             let expected = crate::json::utf16(&redacted.unwrap_or(original));
             let text = texts.get(key).map_or(&[][..], Vec::as_slice);
+            if text != expected && self.may_depend_on_edges(sent, pieces) {
+                continue;
+            }
             if reason == Reason::Released {
                 assert!(text == expected, "the released {key:?} is not the redacted text");
             } else if unit != Unit::Immediate && originals.len() == 1 && has_one_channel(sent) {
@@ -196,6 +200,22 @@ impl Case<'_> {
                 );
             }
         }
+    }
+
+    /// Whether the result may be another if a block starts at one of the pieces. JSON can start
+    /// there, a number that has left cannot be quoted, and a value does not grow past a tool call.
+    fn may_depend_on_edges(&self, sent: &Received, pieces: &[Vec<u16>]) -> bool {
+        let is_interrupted = !has_one_channel(sent);
+        (1..pieces.len()).any(|edge| {
+            let [before, after] =
+                [&pieces[..edge], &pieces[edge..]].map(|it| String::from_utf16_lossy(&it.concat()));
+            let ends_in_value = || {
+                let found = self.policies.redacting.scan(&before, ChannelKind::Text).unwrap();
+                found.iter().any(|it| it.rule == OPEN_ENDED_RULE && it.end == before.len())
+            };
+            after.trim_ascii_start().starts_with(['{', '['])
+                || is_interrupted && (before.contains(['{', '[']) || ends_in_value())
+        })
     }
 
     /// Text after the completion signal is no part of the text that was released.
