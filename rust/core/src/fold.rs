@@ -72,6 +72,11 @@ pub(crate) fn stand_in(mark: u8) -> Option<char> {
     STAND_INS.iter().find(|(_, own)| *own == mark).map(|(stand_in, _)| *stand_in)
 }
 
+#[inline]
+pub(crate) fn is_mark(byte: u8) -> bool {
+    STAND_INS.iter().fold(false, |any, (_, mark)| any | (*mark == byte))
+}
+
 pub(crate) fn is_stand_in(c: char) -> bool {
     (STAND_INS[0].0..=HIDDEN).contains(&c)
 }

@@ -31,11 +31,15 @@ pub(crate) struct Layer {
 }
 
 impl Layer {
-    pub fn with_room_for(source: Text) -> Self {
-        let mut layer = Self::default();
+    /// For a source that follows one in which an `_` may, or may not, have opened emphasis.
+    pub fn new(in_emphasis: bool) -> Self {
+        Self { in_emphasis, ..Self::default() }
+    }
+
+    /// Makes room for so many more bytes of source.
+    pub fn reserve(&mut self, bytes: usize) {
         // A stand-in is longer than its mark.
-        layer.text.reserve(source.end() + source.end() / 8);
-        layer
+        self.text.reserve(bytes + bytes / 8 + 16);
     }
 
     /// Begins as a copy of this part of the source.
@@ -67,7 +71,7 @@ impl Layer {
 
     /// Frees all that it has, until it starts again.
     pub fn free(&mut self) {
-        *self = Self { in_emphasis: self.in_emphasis, ..Self::default() };
+        *self = Self::new(self.in_emphasis);
     }
 
     pub fn bytes(&self) -> usize {
@@ -166,6 +170,12 @@ impl Layer {
     pub fn split_by(&self, offset: usize) -> Option<(Range<usize>, bool)> {
         let last = self.last_before(offset, |it| it.source.start)?;
         (offset < last.source.end).then(|| (last.source.clone(), last.is_escape))
+    }
+
+    /// The end of the last replacement that is not of a mark, the only spelling of one byte.
+    pub fn last_change(&self) -> Option<usize> {
+        let is_change = |it: &&Replaced| it.source.len() != 1;
+        self.replaced.iter().rfind(is_change).map(|it| it.decoded.end)
     }
 
     /// How much of the end of the text is just as in the source.

@@ -12,9 +12,11 @@ mod names;
 mod rendering;
 mod spelling;
 mod structure;
+mod survey;
 
 pub(crate) use layer::Layer;
 pub(crate) use names::MAX_LAYERS;
 pub use names::{Decoding, Decodings};
 pub(crate) use spelling::{Triggers, has_spelling, is_drawn_or_hidden};
 pub(crate) use structure::{Structure, Syntax};
+pub(crate) use survey::{has_mark, opens_emphasis, possible_spellings};

@@ -55,12 +55,17 @@ impl Decodings {
         self.0 == 0
     }
 
+    /// Whether any word can be a spelling.
+    pub(crate) fn has_runs(self) -> bool {
+        !self.and(Self::BINARY).is_empty()
+    }
+
     /// What each layer undoes, in order. Escapes nest three deep and binary runs two. The last
     /// layer is always there, since the edges of blocks go into it.
     pub(crate) fn layers(self) -> ArrayVec<Self, MAX_LAYERS> {
         let escaping = self.and(Self::ESCAPING);
         let mut layers = ArrayVec::from_iter([escaping; 3]);
-        if !self.and(Self::BINARY).is_empty() {
+        if self.has_runs() {
             let [hex, base64] =
                 [Decoding::Hex, Decoding::Base64].map(|it| self.and(Self::of(&[it])));
             layers.extend([[hex, escaping, base64, escaping]; 2].into_iter().flatten());

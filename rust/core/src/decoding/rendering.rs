@@ -39,6 +39,15 @@ pub(super) fn tag(cursor: &mut Cursor) -> Read<()> {
         }
         return Ok(());
     }
+    inline_name(cursor)?;
+    while cursor.attempt(attribute)?.is_some() {}
+    spaces(cursor)?;
+    cursor.skip(b'/')?;
+    cursor.expect(">")
+}
+
+/// The start of an opening or closing inline tag, after its `<`.
+pub(super) fn inline_name(cursor: &mut Cursor) -> Read<()> {
     cursor.skip(b'/')?;
     let mut name = arrayvec::ArrayString::<8>::new();
     while cursor.peek()?.is_ascii_alphabetic() {
@@ -46,11 +55,7 @@ pub(super) fn tag(cursor: &mut Cursor) -> Read<()> {
         let next = INLINE_TAGS.get(INLINE_TAGS.partition_point(|known| *known < name.as_str()));
         plain_unless(next.is_some_and(|known| known.starts_with(name.as_str())))?;
     }
-    plain_unless(INLINE_TAGS.binary_search(&name.as_str()).is_ok())?;
-    while cursor.attempt(attribute)?.is_some() {}
-    spaces(cursor)?;
-    cursor.skip(b'/')?;
-    cursor.expect(">")
+    plain_unless(INLINE_TAGS.binary_search(&name.as_str()).is_ok())
 }
 
 fn spaces(cursor: &mut Cursor) -> Read<usize> {

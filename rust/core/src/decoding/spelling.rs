@@ -8,11 +8,8 @@ use super::{binary, escapes, rendering};
 use crate::fold::HIDDEN;
 use crate::matching::Text;
 
-/// Fewer bytes than these are searched one by one.
-const MIN_BULK: usize = 32;
-
 /// For each byte, the decodings with a spelling that can start with it.
-static STARTS: [u8; 256] = {
+pub(super) static STARTS: [u8; 256] = {
     let (mut table, mut byte) = ([0; 256], 0);
     while byte < table.len() {
         let mut names = Decodings::of(match byte as u8 {
@@ -51,43 +48,7 @@ impl Triggers {
 
 #[inline]
 fn next_start(bytes: &[u8], names: Decodings) -> Option<usize> {
-    let starts = |byte: &u8| STARTS[usize::from(*byte)] & names.0 != 0;
-    let mut at = 0;
-    while bytes.len() - at >= MIN_BULK && names.and(Decodings::BINARY).is_empty() {
-        at += match names.and(Decodings::ESCAPING).is_empty() {
-            true => skip_unmarked(&bytes[at..]),
-            false => memchr::memchr3(b'\\', b'%', b'&', &bytes[at..])?,
-        };
-        if starts(bytes.get(at)?) {
-            return Some(at);
-        }
-        at += 1;
-    }
-    bytes[at..].iter().position(starts).map(|found| at + found)
-}
-
-/// The length of a start of `bytes` in which no rendering mark or digit begins.
-#[inline]
-fn skip_unmarked(bytes: &[u8]) -> usize {
-    // Comparisons, which the compiler makes for a block at once, where a table needs a load a byte.
-    let may_start = |byte: u8| {
-        (byte == b'*')
-            | (byte.wrapping_sub(b'_') < 2)
-            | (byte == b'~')
-            | (byte == b'<')
-            | (byte == 0x1B)
-            | (byte.wrapping_sub(0xD9) <= 0xE1 - 0xD9)
-            | (byte == 0xEA)
-            | (byte == 0xF0)
-    };
-    let (blocks, _) = bytes.as_chunks::<16>();
-    for (number, block) in blocks.iter().enumerate() {
-        let marks = u128::from_le_bytes(block.map(|byte| u8::from(may_start(byte))));
-        if marks != 0 {
-            return 16 * number + marks.trailing_zeros() as usize / 8;
-        }
-    }
-    16 * blocks.len()
+    bytes.iter().position(|byte| STARTS[usize::from(*byte)] & names.0 != 0)
 }
 
 /// What comes next in a text.
@@ -123,7 +84,7 @@ impl Search<'_> {
         while let Some(skipped) = next_start(self.text.bytes_from(from), self.names) {
             let start = from + skipped;
             let mut cursor = Cursor { text: self.text.from(start), length: 1, ends: self.ends };
-            let is_run = !self.names.and(Decodings::BINARY).is_empty();
+            let is_run = self.names.has_runs();
             let read = match is_run {
                 true => binary::run(&mut cursor, known, self.names).map(|text| {
                     _ = decoded.write_str(&text);
@@ -182,15 +143,8 @@ pub(crate) fn has_spelling(text: Text, from: usize, names: Decodings, in_emphasi
         let search = Search { text, names, ends: false, in_emphasis };
         !names.is_empty() && !matches!(search.next(from, 0, &mut Discard), Next::Nothing)
     };
-    match names.and(Decodings::BINARY) {
-        // A short text is searched for the first bytes of all kinds at once.
-        binary if binary.is_empty() && text.end() - from < MIN_BULK => has(names),
-        binary => {
-            has(names.and(Decodings::ESCAPING))
-                || has(names.and(Decodings::RENDERING))
-                || has(binary)
-        }
-    }
+    // A binary run is read by itself, whatever else it has in it.
+    has(names.and(Decodings::BINARY)) || has(Decodings(names.0 & !Decodings::BINARY.0))
 }
 
 struct Discard;

@@ -69,6 +69,8 @@ pub(super) struct Confirmer {
     is_shortest: bool,
     /// Up to here a match is likely, as there was one just before.
     dense_until: usize,
+    /// How far ahead of `position` a probe has looked, as an offset.
+    probed_to: usize,
     pub steps: usize,
 }
 
@@ -83,6 +85,11 @@ impl Confirmer {
 
     pub fn offset(&self) -> usize {
         self.position.offset()
+    }
+
+    /// It has seen no character that starts after this offset.
+    pub fn read_to(&self) -> usize {
+        self.offset().max(self.probed_to)
     }
 
     /// Whether this search, and not a table, knows about a match that starts at `offset`.
@@ -131,6 +138,7 @@ impl Confirmer {
                     self.check_rescanning(rule)?;
                     // No thread was started after the match, so that stretch is searched again.
                     until = until.max(self.position);
+                    self.probed_to = self.read_to();
                     let resume =
                         settle(search, self.rule, best, std::mem::take(&mut self.is_shortest))?;
                     self.restart(search, resume);
@@ -189,7 +197,8 @@ impl Confirmer {
         let goal = self.first_goal(program);
         let mut probe =
             Probe { text: *text, rule, goal, context, start, max_symbols: MAX_PROBE, text_ends };
-        while probe.run(program, anchored, matches) {
+        while let Some(last_read) = probe.run(program, anchored, matches) {
+            self.probed_to = self.probed_to.max(last_read);
             let Some(best) = matches.last() else { return true };
             if std::mem::replace(&mut probe.goal, Goal::Best) == Goal::Best {
                 self.best = Some(probe.locate(program, best));

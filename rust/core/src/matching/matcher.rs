@@ -7,7 +7,6 @@ use super::compile::{CompiledRule, EDGE};
 use super::confirm::{Confirmer, Finding, Search};
 use super::engine::{Bulk, Cache, Engine};
 use super::text::Text;
-use super::wakes::{Excerpt, Wakes};
 use super::walk::{Wake, Walk};
 use crate::reason::Result;
 use crate::rule::ChannelKind;
@@ -130,7 +129,7 @@ impl Matcher {
         if text.end() - self.scanned < MIN_BULK_BYTES {
             return Ok(start);
         }
-        self.find_factors(engine, bulk, search, start, false, &mut Wakes::default())?;
+        self.find_factors(engine, bulk, search, start, false, &mut |_| {})?;
         let tail =
             text.back_visible(&program.alphabet, start..text.end(), program.tail_chars, |_| true);
         let applies =
@@ -149,14 +148,15 @@ impl Matcher {
         search: &mut Search,
         start: usize,
         text_ends: bool,
-        wakes: &mut Wakes,
+        on_search: &mut dyn FnMut(Range<usize>),
     ) -> Result<()> {
         let (program, text, dfa) = (search.program, search.text, &mut bulk.factors);
         let mode = Mode::Factor(program.same_rules_as[self.kind as usize]);
         let row = dfa.blank(program, mode, text, start);
         let on_wake = |Wake { rule, at, .. }| {
-            wakes.add(at, rule);
-            self.confirmers.wake_by_factor(search, rule, start..at, at)
+            let searched = self.confirmers.wake_by_factor(search, rule, start..at, at)?;
+            searched.into_iter().for_each(&mut *on_search);
+            Ok(())
         };
         let mut walk = Walk { program, dfa, text, row, at: start, on_wake };
         walk.run_in_bulk(&engine.prefilter, &mut bulk.skips)?;
@@ -165,62 +165,38 @@ impl Matcher {
 
     /// Reads the new text and adds the findings as they stand if the text ends there.
     pub fn finish(&mut self, engine: &Engine, text: Text, found: &mut Vec<Finding>) -> Result<()> {
-        self.search(engine, text, None, found)
+        self.search(engine, text, true, found, &mut |_| {}).map(drop)
     }
 
-    /// As `finish`. For a whole text it can also note the `wakes`.
+    /// Reads the new text in bulk, and nothing after it. `on_search` gets each stretch that an exact
+    /// search has looked at. Returns whether no match is left in progress, as none is if it `ends`.
     pub fn search(
         &mut self,
         engine: &Engine,
         text: Text,
-        wakes: Option<&mut Wakes>,
+        ends: bool,
         found: &mut Vec<Finding>,
-    ) -> Result<()> {
-        let mut noted = Wakes(wakes.is_some().then(Vec::new));
+        on_search: &mut dyn FnMut(Range<usize>),
+    ) -> Result<bool> {
         let program = &engine.program;
         engine.with_cache(|Cache { bulk, exact, .. }| {
             let search =
                 &mut Search { program, memory: exact, text, found, promised: self.promised };
             let start = text.back(&program.alphabet, self.scanned, self.ages.oldest.into());
-            self.find_factors(engine, bulk, search, start, true, &mut noted)?;
-            wakes.into_iter().for_each(|wakes| *wakes = std::mem::take(&mut noted));
-            self.confirmers.all.iter_mut().try_for_each(|confirmer| confirmer.run(search, 0, true))
+            self.find_factors(engine, bulk, search, start, ends, on_search)?;
+            self.confirmers
+                .all
+                .iter_mut()
+                .try_for_each(|confirmer| confirmer.run(search, 0, ends))?;
+            Ok(self.confirmers.all.iter().all(Confirmer::is_idle))
         })
     }
 
-    /// Searches a whole text that is, but for `changes`, one whose `wakes` are known. Only around
-    /// those does it look for more.
-    pub fn search_near(
-        &mut self,
-        engine: &Engine,
-        text: Text,
-        changes: impl Iterator<Item = Range<usize>>,
-        wakes: &mut Wakes,
-        found: &mut Vec<Finding>,
-    ) -> Result<()> {
-        let (program, excerpt) = (&engine.program, Excerpt::around(&engine.program, text, changes));
-        engine.with_cache(|Cache { bulk, .. }| {
-            let (dfa, text) = (&mut bulk.factors, Text::whole(&excerpt.text));
-            let mode = Mode::Factor(program.same_rules_as[self.kind as usize]);
-            let row = dfa.blank(program, mode, text, 0);
-            let on_wake = |Wake { rule, at, .. }| {
-                wakes.add(excerpt.in_whole(at), rule);
-                Ok(())
-            };
-            let mut walk = Walk { program, dfa, text, row, at: 0, on_wake };
-            walk.run_in_bulk(&engine.prefilter, &mut bulk.skips)?;
-            walk.step_symbol(EDGE, 0)
-        })?;
-        let Some(all) = &mut wakes.0 else { return self.search(engine, text, None, found) };
-        all.sort();
-        all.dedup();
-        engine.with_cache(|Cache { exact, .. }| {
-            let search = &mut Search { program, memory: exact, text, found, promised: 0 };
-            for &(at, rule) in &*all {
-                self.confirmers.wake_by_factor(search, rule, 0..at, at)?;
-            }
-            self.confirmers.all.iter_mut().try_for_each(|confirmer| confirmer.run(search, 0, true))
-        })
+    /// Forgets all but its count of rescanning, to `search` another text from `offset` on.
+    pub fn restart_at(&mut self, offset: usize) {
+        let mut confirmers = std::mem::take(&mut self.confirmers);
+        confirmers.all.iter_mut().for_each(|own| *own = own.emptied());
+        *self = Self { confirmers, scanned: offset, ..Self::new(self.kind) };
     }
 
     /// Adds what `finish` would, as final: each of those rules goes on after its last finding.
@@ -376,22 +352,27 @@ impl Confirmers {
         confirmer.run(search, until, false)
     }
 
-    /// Searches the starts before `until` whose factor could end where `read` does.
+    /// Searches the starts before `until` whose factor could end where `read` does. Returns the
+    /// stretch that it has looked at.
     fn wake_by_factor(
         &mut self,
         search: &mut Search,
         index: u32,
         read: Range<usize>,
         until: usize,
-    ) -> Result<()> {
+    ) -> Result<Option<Range<usize>>> {
         let (alphabet, rule) = (&search.program.alphabet, &search.program.rules[index as usize]);
         let searched_to = self.position(index).map_or(0, |at| self.all[at].offset());
         if searched_to >= until {
-            return Ok(());
+            return Ok(None);
         }
         let unsearched = read.start.max(searched_to)..read.end;
         let is_contained = |class| rule.contains[usize::from(class)];
         let from = search.text.back_visible(alphabet, unsearched, rule.factor_reach, is_contained);
-        if from < until { self.wake(search, index, from, until) } else { Ok(()) }
+        if from >= until {
+            return Ok(None);
+        }
+        self.wake(search, index, from, until)?;
+        Ok(Some(from..self.of(index).read_to()))
     }
 }

@@ -14,7 +14,6 @@ mod matcher;
 mod pool;
 mod prefilter;
 mod text;
-mod wakes;
 mod walk;
 
 pub(crate) use compile::{ProgramBuilder, Role, nominator_pattern};
@@ -24,4 +23,3 @@ pub use engine::Usage;
 pub(crate) use matcher::Matcher;
 pub use prefilter::Kernel;
 pub(crate) use text::{Text, Window};
-pub(crate) use wakes::Wakes;

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::compile::{Alphabet, Class, Context, EDGE, LONG_GAP, SEVERAL};
+use super::compile::{Alphabet, Class, Context, LONG_GAP, SEVERAL};
 use crate::growth::reservation;
 
 /// A place between two symbols: a byte offset, and how many of the symbols that the character
@@ -82,18 +82,24 @@ impl<'a> Text<'a> {
         Self { text: self.before(end), ..self }
     }
 
-    /// The text as a stream would bring it, a slice more each time. So what is kept for each
+    /// The text as a stream would bring it after `from`, a slice at a time. So what is kept for each
     /// spelling in it can be counted, or dropped, on the way.
-    pub fn growing(self) -> impl Iterator<Item = Self> {
+    pub fn growing(self, from: usize) -> impl Iterator<Item = Self> {
         const SLICE_BYTES: usize = 64 * 1024;
-        let slices = self.text.len().div_ceil(SLICE_BYTES);
-        (1..=slices).map(move |count| self.up_to(self.floor(self.base + count * SLICE_BYTES)))
+        let slices = (self.end() - from).div_ceil(SLICE_BYTES);
+        (1..=slices).map(move |count| self.up_to(self.floor(from + count * SLICE_BYTES)))
     }
 
     /// The start of the character at `offset`, or the nearer end of the text.
     #[inline]
     pub fn floor(self, offset: usize) -> usize {
         self.base + self.text.floor_char_boundary(offset.saturating_sub(self.base))
+    }
+
+    /// The end of the character that `offset` is inside of, or of the text.
+    #[inline]
+    pub fn ceil(self, offset: usize) -> usize {
+        self.base + self.text.ceil_char_boundary(offset - self.base)
     }
 
     /// The position `symbols` further on, or the end of the text.
@@ -126,26 +132,34 @@ impl<'a> Text<'a> {
         start
     }
 
-    /// Goes back from the end of `range` over `count` visible characters.
-    #[inline]
-    pub fn back_over(self, alphabet: &Alphabet, range: Range<usize>, count: usize) -> usize {
-        let start = range.end.saturating_sub(count).max(range.start);
-        match self.bytes_from(start)[..range.end - start].is_ascii() {
-            true => start,
-            false => self.back_visible(alphabet, range, count, |_| true),
+    /// Goes back from the end of `range` over `count` characters that no reading hides.
+    pub fn back_over(
+        self,
+        alphabet: &Alphabet,
+        mut range: Range<usize>,
+        mut count: usize,
+    ) -> usize {
+        while count > 0 && !range.is_empty() {
+            let start = self.floor(range.end.saturating_sub(count)).max(range.start);
+            count = count.saturating_sub(alphabet.count_shown(self.slice(start..range.end)));
+            range.end = start;
         }
+        range.end
     }
 
-    /// Goes on from the start of `range` over `count` visible characters.
-    #[inline]
-    pub fn forward_over(self, alphabet: &Alphabet, range: Range<usize>, count: usize) -> usize {
-        let end = (range.start + count).min(range.end);
-        if self.bytes_from(range.start)[..end - range.start].is_ascii() {
-            return end;
+    /// The same from the start of `range` on.
+    pub fn forward_over(
+        self,
+        alphabet: &Alphabet,
+        mut range: Range<usize>,
+        mut count: usize,
+    ) -> usize {
+        while count > 0 && !range.is_empty() {
+            let end = self.ceil(range.start + count).min(range.end);
+            count = count.saturating_sub(alphabet.count_shown(self.slice(range.start..end)));
+            range.start = end;
         }
-        let all = self.slice(range.clone()).char_indices();
-        let mut visible = all.filter(|(_, c)| !alphabet.info(alphabet.class(*c)).invisible);
-        visible.nth(count).map_or(range.end, |(at, _)| range.start + at)
+        range.start
     }
 
     /// The symbol at `position`, and the position after it.
@@ -219,7 +233,7 @@ impl<'a> Text<'a> {
         let split = self.from(position.offset()).chars().take(usize::from(position.part() > 0));
         (before[start..].chars().flat_map(|c| alphabet.symbols(c)))
             .chain(split.flat_map(|c| alphabet.symbols(c)).take(position.part()))
-            .fold(Context { last: EDGE, gap: 0 }, |context, class| context.after(alphabet, class))
+            .fold(Context::default(), |context, class| context.after(alphabet, class))
     }
 }
 

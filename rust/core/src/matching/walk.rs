@@ -4,6 +4,7 @@ use super::automata::{Dfa, Lanes, MIN_BLOCK, Mode, Row, UNKNOWN};
 use super::compile::{Class, Program, SYMBOLS};
 use super::prefilter::{BLOCK, Prefilter, Workspace};
 use super::text::Text;
+use crate::fold::is_mark;
 use crate::reason::Result;
 
 /// After a block that the prefilter has read in vain, this many like it are walked without it.
@@ -96,13 +97,15 @@ impl<F: FnMut(Wake) -> Result<()>> Walk<'_, F> {
         Ok(())
     }
 
-    /// Goes on to `stop`; or to the ASCII before it, if an odd character may lie just ahead.
+    /// Goes on to `stop`; or to the ASCII before it, if an odd character or a mark may lie just ahead.
     #[inline]
     fn skip_to(&mut self, mode: Mode, stop: usize) {
         let ahead = self.text.bytes_from(stop);
         let mut at = stop;
-        if !ahead.first_chunk::<SYMBOLS>().map_or_else(|| ahead.is_ascii(), |next| next.is_ascii())
-        {
+        let has_marks = self.program.alphabet.has_marks;
+        let is_odd = |byte: &u8| !byte.is_ascii() | (has_marks & is_mark(*byte));
+        let has_odd = |next: &[u8]| next.iter().fold(false, |any, byte| any | is_odd(byte));
+        if ahead.first_chunk::<SYMBOLS>().map_or_else(|| has_odd(ahead), |next| has_odd(next)) {
             let behind = self.text.slice(self.at..stop).bytes().rev().take(SYMBOLS - 1);
             at -= behind.take_while(u8::is_ascii).count();
         }

@@ -71,6 +71,7 @@ impl Policy {
             members.iter().for_each(|member| holds[*member] |= spec.action == Action::Block);
         }
         let mut builder = ProgramBuilder::default();
+        builder.has_marks = decodings.has(Decoding::Markup);
         let (mut rules, mut sets, mut external_rules) = (Vec::new(), Vec::new(), Vec::new());
         let mut allow_lists = AllowLists::new();
         for (rule, spec) in specs.iter().enumerate() {

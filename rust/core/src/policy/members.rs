@@ -7,7 +7,7 @@ use std::ops::Range;
 
 use super::compiled::Policy;
 use super::duplicates::one_each;
-use super::whole::Form;
+use super::layers::Form;
 use crate::decoding::{Layer, Structure};
 use crate::json::Json;
 use crate::matching::{Finding, Text};

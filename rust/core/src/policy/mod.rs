@@ -3,15 +3,17 @@
 mod compiled;
 mod duplicates;
 mod external;
+mod layers;
 mod members;
 mod readings;
+mod regions;
 mod scan;
 mod tally;
 mod whole;
 
 pub use compiled::{Policy, Reading};
-pub(crate) use duplicates::one_each;
+pub(crate) use duplicates::{add_joined, one_each};
 pub use external::{ExternalEngine, ExternalMatch};
+pub(crate) use layers::Form;
 pub(crate) use readings::{Input, Readings};
 pub(crate) use tally::Tally;
-pub(crate) use whole::{Form, add_joined};

@@ -7,7 +7,7 @@
 use arrayvec::ArrayVec;
 
 use super::compiled::Policy;
-use super::duplicates::{Duplicates, in_original};
+use super::duplicates::{Duplicates, in_original, split_escape};
 use crate::decoding::{Decoding, Decodings, Layer, MAX_LAYERS, Structure};
 use crate::decoding::{has_spelling, is_drawn_or_hidden};
 use crate::fold::is_invisible;
@@ -183,9 +183,10 @@ impl Readings {
         }
         let is_waiting = !holding.is_idle() || !flagging.is_idle();
         if is_waiting {
+            let escapes = |offset| split_escape(&layers, offset);
             let bound = |own| if is_over { usize::MAX } else { own };
-            hold = hold.min(holding.settle(bound(reported), &layers, found));
-            open = open.min(hold).min(flagging.settle(bound(open), &layers, found));
+            hold = hold.min(holding.settle(bound(reported), &escapes, found));
+            open = open.min(hold).min(flagging.settle(bound(open), &escapes, found));
         }
         drop(layers);
         let is_idle = holding.is_idle() && flagging.is_idle() && decoded.edges.is_empty();

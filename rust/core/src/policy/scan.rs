@@ -1,7 +1,7 @@
 //! All the findings in a whole text, with the `together` sets that they complete.
 
 use super::compiled::Policy;
-use super::whole::Form;
+use super::layers::Form;
 use crate::matching::Finding;
 use crate::reason::{Result, contain_panic};
 use crate::rule::ChannelKind;

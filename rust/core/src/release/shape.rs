@@ -115,7 +115,7 @@ fn escaped(text: Arc<str>, depth: u8) -> Arc<str> {
 /// The edits for ordered, disjoint redactions of a whole text.
 pub(super) fn whole(whole: &str, mut structure: Structure, mut waiting: &[Redaction]) -> Edits {
     let (mut edits, mut from, mut read_to) = (Edits::default(), 0, 0);
-    for text in Text::whole(whole).growing() {
+    for text in Text::whole(whole).growing(0) {
         if waiting.is_empty() {
             break;
         }

@@ -175,9 +175,7 @@ impl Determinizer {
             self.openings_bytes += 64 + size_of_val(&*opened);
             opened.into()
         });
-        for own in
-            threads.chunk_by(|a, b| a.rule == b.rule).filter(|own| may_survive(program, own, class))
-        {
+        for own in threads.chunk_by(|a, b| a.rule == b.rule).filter(|own| may_survive(on, own)) {
             let rule = own[0].rule;
             let earlier = openings.iter().take_while(|thread| thread.rule < rule).count();
             self.threads.extend(&openings[..earlier]);
@@ -209,8 +207,8 @@ pub fn ascii_alike(program: &Program, threads: &[Aged], class: Class) -> u128 {
 
 /// A quick test that spares most rules their step.
 #[inline]
-fn may_survive(program: &Program, own: &[Aged], class: Class) -> bool {
-    program.alphabet.info(class).invisible
+fn may_survive(Transition { program, setting, class }: Transition, own: &[Aged]) -> bool {
+    setting.context.may_skip(&program.alphabet, class)
         || own.iter().any(|thread| match program.nfa.states[thread.state as usize] {
             State::Char { set, .. } => program.alphabet.contains(set, class),
             _ => true,

@@ -10,7 +10,10 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use super::determinize::{Aged, Determinizer, Mode, Setting, Transition};
-use crate::matching::compile::{COLUMNS, Class, NO_COLUMN, Program, SKIP_COLUMN, ascii_bytes};
+use crate::fold::is_mark;
+use crate::matching::compile::{
+    COLUMNS, Class, LONG_GAP, NO_COLUMN, Program, SKIP_COLUMN, ascii_bytes,
+};
 use crate::matching::text::{Position, Text};
 
 pub type Row = u16;
@@ -107,7 +110,14 @@ impl Dfa {
     /// The state without threads at offset `at`. Building it may roll the table over.
     #[inline]
     pub fn blank(&mut self, program: &Program, mode: Mode, text: Text, at: usize) -> Row {
-        let setting = Setting { mode, context: text.context(&program.alphabet, Position::at(at)) };
+        let alphabet = &program.alphabet;
+        let mut setting = Setting { mode, context: text.context(alphabet, Position::at(at)) };
+        if alphabet.has_marks && matches!(mode, Mode::Factor(_)) {
+            setting.context.is_loose = true;
+            if let Some(mark) = text.before(at).bytes().last().filter(|byte| is_mark(*byte)) {
+                setting.context = setting.context.after(alphabet, alphabet.class(mark.into()));
+            }
+        }
         self.blanks.get(&setting).copied().unwrap_or_else(|| self.add_blank(program, setting))
     }
 
@@ -182,6 +192,9 @@ impl Dfa {
         let threads = &self.determinizer.threads;
         let oldest = threads.iter().map(|thread| thread.start).max().unwrap_or(0) as u8;
         let hold = threads.iter().map(|thread| thread.hold(program)).max().unwrap_or(0) as u8;
+        // After a mark a factor may start that the prefilter does not expect, so a walk goes on.
+        let oldest =
+            oldest.max(u8::from(setting.context.is_loose && setting.context.gap == LONG_GAP));
         let threads = store(&mut self.arena, threads);
         let row = self.add_row(setting, threads, Ages { oldest, hold });
         self.rows_by_hash.insert(hash, row);

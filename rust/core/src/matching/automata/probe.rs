@@ -32,15 +32,15 @@ pub struct Probe<'a> {
 }
 
 impl Probe<'_> {
-    /// Lists the matches, each better or longer than the one before. Returns whether that is all,
-    /// which it is not if the text or the allowance ran out first.
+    /// Lists the matches, each better or longer than the one before. Returns the offset that it
+    /// has come to, or nothing if the text or the allowance ran out before the list was complete.
     #[inline(always)]
     pub fn run(
         self,
         program: &Program,
         table: &mut AnchoredDfa,
         reached: &mut Vec<Reached>,
-    ) -> bool {
+    ) -> Option<usize> {
         reached.clear();
         let columns = &program.rules[self.rule as usize].columns;
         let mut entry = table.start(program, self.rule, self.goal, self.context);
@@ -58,7 +58,7 @@ impl Probe<'_> {
                     }
                     note(table, next, symbols + taken + 1, reached);
                     if next.is_final() {
-                        return true;
+                        return Some(position.offset() + taken);
                     }
                 }
                 (entry, taken) = (next, taken + 1);
@@ -67,7 +67,7 @@ impl Probe<'_> {
             let at_end = self.text_ends.then_some((EDGE, position));
             let symbol = self.text.symbol(&program.alphabet, position).or(at_end);
             let Some((class, next)) = symbol.filter(|_| symbols < self.max_symbols) else {
-                return false;
+                return None;
             };
             entry = table.step(program, self.rule, entry, class);
             (position, symbols) = (next, symbols + 1);
@@ -78,7 +78,7 @@ impl Probe<'_> {
                 note(table, entry, symbols, reached);
             }
             if entry.is_final() {
-                return true;
+                return Some(position.offset());
             }
         }
     }

@@ -103,7 +103,7 @@ impl NfaStep<'_> {
         self.scratch.after.clear(states);
         self.scratch.threads.clear();
         self.scratch.matches.clear();
-        let invisible = self.program.alphabet.info(self.symbol.class).invisible;
+        let invisible = self.symbol.context.may_skip(&self.program.alphabet, self.symbol.class);
         for &thread in threads {
             if invisible && self.scratch.after.insert(thread.state) {
                 self.scratch.threads.push(thread);

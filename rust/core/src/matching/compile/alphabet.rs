@@ -10,7 +10,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::expr::Look;
 use super::nfa::Nfa;
 use super::sets::{SetId, is_negated};
-use crate::fold::{self, FOLDS, HIDDEN, INVISIBLE, LAST_FOLDABLE, STAND_INS, caseless};
+use crate::fold::{self, FOLDS, HIDDEN, INVISIBLE, LAST_FOLDABLE, STAND_INS, caseless, is_mark};
 
 pub type Class = u16;
 
@@ -40,12 +40,15 @@ struct Traits {
     sets: Vec<u64>,
     term_char: Option<char>,
     invisible: bool,
+    is_mark: bool,
 }
 
 pub struct ClassInfo {
     /// The caseless character, if some term has it.
     pub term_char: Option<char>,
     pub invisible: bool,
+    /// One of Markdown's, in a policy that decodes them.
+    pub is_mark: bool,
     /// The first class that looks the same to every assertion that comes after it.
     pub seen_from_ahead: Class,
     pub column: u8,
@@ -85,10 +88,11 @@ pub struct Alphabet {
     ascii_members: Vec<u128>,
     pub classes: Vec<ClassInfo>,
     pub zero_width_space: Class,
+    pub has_marks: bool,
 }
 
 impl Alphabet {
-    pub fn new(sets: &[ClassUnicode], nfa: &Nfa) -> Result<Self, String> {
+    pub fn new(sets: &[ClassUnicode], nfa: &Nfa, has_marks: bool) -> Result<Self, String> {
         let words_per_class = sets.len().div_ceil(64).max(1);
         let term_chars: FxHashSet<char> = nfa.term_edges.keys().map(|(_, c)| *c).collect();
         let starts = run_starts(sets, &term_chars);
@@ -102,7 +106,12 @@ impl Alphabet {
         let sets_of = |run: usize| &run_sets[run * words_per_class..][..words_per_class];
         let positive = bits(words_per_class, (0..sets.len()).filter(|id| !is_negated(&sets[*id])));
 
-        let blank = Traits { sets: vec![0; words_per_class], term_char: None, invisible: false };
+        let blank = Traits {
+            sets: vec![0; words_per_class],
+            term_char: None,
+            invisible: false,
+            is_mark: false,
+        };
         let mut all_traits = vec![blank.clone(), blank];
         let mut ids: FxHashMap<Traits, Class> = FxHashMap::default();
         let mut runs = Vec::with_capacity(starts.len());
@@ -124,6 +133,7 @@ impl Alphabet {
                 sets: (0..words_per_class).map(sets).collect(),
                 term_char: Some(caseless(plain)).filter(|c| term_chars.contains(c)),
                 invisible: fold::is_invisible(original),
+                is_mark: has_marks && u8::try_from(original).is_ok_and(is_mark),
             };
             let next_id = Class::try_from(all_traits.len())
                 .map_err(|_| "the rules name more than 65,000 different characters; use fewer")?;
@@ -154,6 +164,7 @@ impl Alphabet {
             classes[class].ascii_alike_from_ahead = classes[first_alike].ascii_alike_from_ahead;
         }
         Ok(Self {
+            has_marks,
             zero_width_space: basic_plane[0x200B],
             basic_plane_columns: PagedColumns::new(&basic_plane, &columns),
             classes,
@@ -198,6 +209,18 @@ impl Alphabet {
         memberships.map(|words| masks.iter().any(|(word, mask)| words[*word] & mask != 0)).collect()
     }
 
+    /// The characters of `text` that are neither invisible nor marks.
+    #[inline]
+    pub fn count_shown(&self, text: &str) -> usize {
+        match text.is_ascii() {
+            true => text.bytes().map(|byte| usize::from(!is_mark(byte))).sum(),
+            false => {
+                let infos = text.chars().map(|c| self.info(self.class(c)));
+                infos.filter(|info| !(info.invisible || info.is_mark)).count()
+            }
+        }
+    }
+
     /// Each run of code points that share a class.
     pub fn runs(&self) -> impl Iterator<Item = (Range<u32>, Class)> {
         let ends = self.runs.iter().skip(1).map(|(start, _)| *start).chain([CODE_POINTS]);
@@ -239,7 +262,9 @@ fn run_starts(sets: &[ClassUnicode], term_chars: &FxHashSet<char>) -> Vec<u32> {
         .chain([&HIDDEN])
         .chain(term_chars)
         .chain(cased.iter().filter(|c| term_chars.contains(&caseless(**c))))
-        .map(|c| (*c, *c));
+        .copied()
+        .chain(STAND_INS.map(|(_, mark)| mark.into()))
+        .map(|c| (c, c));
     let ranges = sets.iter().chain([&*INVISIBLE]).flat_map(|set| set.iter());
     let mut starts: Vec<u32> = (ranges.map(|range| (range.start(), range.end())).chain(singles))
         .flat_map(|(first, last)| [first as u32, last as u32 + 1])
@@ -289,6 +314,7 @@ fn describe(all_traits: &[Traits], columns: &[u8], looks: &[Look]) -> Vec<ClassI
             ClassInfo {
                 term_char: traits.term_char,
                 invisible: traits.invisible,
+                is_mark: traits.is_mark,
                 seen_from_ahead,
                 column,
                 ascii: 0,

@@ -14,6 +14,9 @@ pub struct Context {
     pub last: Class,
     /// The invisible characters since.
     pub gap: u8,
+    /// Whether Markdown's marks may be invisible too. The factor table reads them so, and thereby
+    /// wakes a rule wherever their stand-ins would.
+    pub is_loose: bool,
 }
 
 impl Context {
@@ -21,10 +24,19 @@ impl Context {
     pub fn after(self, alphabet: &Alphabet, class: Class) -> Self {
         let info = alphabet.info(class);
         match (info.invisible, self.gap + 1) {
-            (false, _) => Self { last: info.seen_from_ahead, gap: 0 },
-            (true, LONG_GAP..) => Self { last: EDGE, gap: LONG_GAP },
-            (true, gap) => Self { last: self.last, gap },
+            // Whatever holds after the mark, or without it, holds after a long gap.
+            _ if self.is_loose && info.is_mark => Self { last: EDGE, gap: LONG_GAP, ..self },
+            (false, _) => Self { last: info.seen_from_ahead, gap: 0, ..self },
+            (true, LONG_GAP..) => Self { last: EDGE, gap: LONG_GAP, ..self },
+            (true, gap) => Self { gap, ..self },
         }
+    }
+
+    /// Whether a thread may pass over a symbol of this class.
+    #[inline]
+    pub fn may_skip(self, alphabet: &Alphabet, class: Class) -> bool {
+        let info = alphabet.info(class);
+        info.invisible || self.is_loose && info.is_mark
     }
 
     /// The ASCII bytes after which this is the context.

@@ -69,6 +69,8 @@ pub struct Program {
     pub lead_in_chars: usize,
     /// The most visible characters in a required factor.
     pub factor_chars: usize,
+    /// The most from the start of a match to the end of that.
+    pub reach_chars: usize,
     /// How much of the end of bulk text the stream table reads.
     pub tail_chars: usize,
     /// The rules whose matches may begin before that tail without their factor having been seen.
@@ -81,6 +83,8 @@ pub struct Program {
 
 #[derive(Default)]
 pub struct ProgramBuilder {
+    /// Whether the text may be Markdown, whose marks a required factor then looks past.
+    pub has_marks: bool,
     nfa: Nfa,
     sets: Sets,
     rules: Vec<CompiledRule>,
@@ -162,9 +166,9 @@ impl ProgramBuilder {
     }
 
     pub fn build(self) -> Result<Program, String> {
-        let Self { mut nfa, sets, mut rules } = self;
+        let Self { has_marks, mut nfa, sets, mut rules } = self;
         nfa.finish();
-        let alphabet = Alphabet::new(&sets.classes, &nfa)?;
+        let alphabet = Alphabet::new(&sets.classes, &nfa, has_marks)?;
         let mut first_state = 0;
         for rule in &mut rules {
             rule.starts_with = first_classes(&nfa, &alphabet, rule.entry);
@@ -188,6 +192,7 @@ impl ProgramBuilder {
             alphabet,
             tail_chars: reaches.filter(|reach| *reach <= MAX_TAIL_CHARS).max().unwrap_or(1),
             far_reaching: (0..rules.len() as u32).filter(reaches_far).collect(),
+            reach_chars: rules.iter().map(|rule| rule.factor_reach).max().unwrap_or(0),
             factor_chars: rules.iter().map(|rule| rule.factor_len).max().unwrap_or(0),
             rules,
             context_bytes: 4 * (lead_in_chars + usize::from(LONG_GAP)),

@@ -1,6 +1,7 @@
 //! Marking the positions at which a fingerprint or an odd character may begin.
 
 use super::fingerprint::{Bytes, Fingerprint, PADDING};
+use crate::fold::is_mark;
 use crate::matching::compile::Alphabet;
 
 pub const BLOCK: usize = 4096;
@@ -43,6 +44,23 @@ impl Workspace {
             marks.iter().rposition(|mark| usize::from(*mark) < length).map_or(0, |last| last + 1)
         };
         Some((within(&self.spelled[..spelled]), within(&self.odd[..odd])))
+    }
+
+    /// Adds to so many odd positions each in `1..length` at which a run of Markdown's marks starts
+    /// that a reader may not see. Returns their new count.
+    pub fn add_markdown(&mut self, mut odd: usize, length: usize) -> Option<usize> {
+        let (block, text) = (&self.block, &self.block[..length]);
+        let all =
+            memchr::memchr3_iter(b'*', b'_', b'`', text).chain(memchr::memchr_iter(b'~', text));
+        for at in all.filter(|at| *at > 0 && !is_mark(block[at - 1])) {
+            let is_in_word =
+                block[at - 1].is_ascii_alphanumeric() && block[at + 1].is_ascii_alphanumeric();
+            if !(block[at] == b'_' && is_in_word) {
+                *self.odd[..BLOCK / 16].get_mut(odd)? = at as u16;
+                odd += 1;
+            }
+        }
+        Some(odd)
     }
 
     /// The starts of both lists as one, in order.

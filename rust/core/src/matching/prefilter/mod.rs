@@ -75,7 +75,7 @@ impl Prefilter {
     }
 
     /// The positions in `1..length` at which a factor spelled in ASCII may begin, or which may have
-    /// another's first odd character. Nothing if the caller had better walk them all.
+    /// another's first odd character or Markdown mark. Nothing if the caller had better walk them all.
     pub fn stops<'a>(
         &self,
         program: &Program,
@@ -95,7 +95,10 @@ impl Prefilter {
             return None;
         }
         let spelled = recheck.keep_spelled(&space.block, &mut space.spelled[..spelled]);
-        let odd = recheck.keep_odd(&program.alphabet, text, &mut space.odd[..odd]);
+        let mut odd = recheck.keep_odd(&program.alphabet, text, &mut space.odd[..odd]);
+        if program.alphabet.has_marks {
+            odd = space.add_markdown(odd, length)?;
+        }
         (spelled + odd <= 4 + length / BYTES_A_STOP).then(|| space.merge(spelled, odd))
     }
 }

@@ -1,0 +1,66 @@
+//! A quick look through bulk text for the places that are worth decoding. It errs by finding more.
+
+use super::cursor::Cursor;
+use super::names::{Decoding, Decodings};
+use super::rendering;
+use super::spelling::{STARTS, has_spelling};
+use crate::fold::is_mark;
+use crate::matching::Text;
+
+const BLOCK: usize = 64;
+
+/// Comparisons, which the compiler makes for a block at once, where a table needs a load a byte.
+#[inline(always)]
+fn may_start(byte: u8) -> bool {
+    (byte == b'\\')
+        | (byte.wrapping_sub(b'%') < 2)
+        | (byte == b'<')
+        | (byte == 0x1B)
+        | (byte.wrapping_sub(0xD9) <= 0xE1 - 0xD9)
+        | (byte == 0xEA)
+        | (byte == 0xF0)
+}
+
+/// Gives each offset at which a spelling may start, in this text or once it is decoded. Marks and
+/// binary runs are left out, and so is a start that is only completed by the spelling after it.
+pub(crate) fn possible_spellings(whole: &str, names: Decodings, mut on_start: impl FnMut(usize)) {
+    let mut look_into = |start: usize, bytes: &[u8]| {
+        for (at, byte) in (start..).zip(bytes) {
+            if STARTS[usize::from(*byte)] & names.0 != 0 && is_possible(whole, at, *byte) {
+                on_start(at);
+            }
+        }
+    };
+    let (blocks, tail) = whole.as_bytes().as_chunks::<BLOCK>();
+    for (number, block) in blocks.iter().enumerate() {
+        if block.iter().fold(0, |any, byte| any | u8::from(may_start(*byte))) != 0 {
+            look_into(number * BLOCK, block);
+        }
+    }
+    look_into(blocks.len() * BLOCK, tail);
+}
+
+fn is_possible(whole: &str, at: usize, first: u8) -> bool {
+    let next = whole.as_bytes().get(at + 1).copied().unwrap_or(0);
+    let mut cursor = Cursor { text: &whole[at..], length: 1, ends: true };
+    match first {
+        b'\\' | 0x1B => true,
+        b'%' => next.is_ascii_hexdigit(),
+        b'&' => next == b'#' || next.is_ascii_alphabetic(),
+        b'<' => next == b'!' || rendering::inline_name(&mut cursor).is_ok(),
+        0x80.. => cursor.text.chars().next().is_some_and(|c| rendering::digit(c).is_ok()),
+        _ => false,
+    }
+}
+
+/// Whether the text from `start` on has a mark that a reader may not see.
+pub(crate) fn has_mark(text: Text, start: usize) -> bool {
+    text.bytes_from(start).iter().fold(false, |any, byte| any | is_mark(*byte))
+        && has_spelling(text, start, Decodings::of(&[Decoding::Markup]), true)
+}
+
+/// Whether the text from `start` on, which has no other spellings, has an `_` that opens emphasis.
+pub(crate) fn opens_emphasis(text: Text, start: usize) -> bool {
+    let is_in_word = |at: usize| text.before(at).ends_with(|c: char| c.is_ascii_alphanumeric());
+    memchr::memchr_iter(b'_', text.bytes_from(start)).any(|at| !is_in_word(start + at))
+}
