@@ -5,6 +5,7 @@ use std::ops::Range;
 const INTRODUCERS: &[u8] = b"\\%&\x1B";
 /// How far an escape is sought on either side.
 const REACH: usize = 600;
+const JSON_LEVELS: usize = 3;
 /// Stands for any byte or character that is not ASCII.
 const OTHER: u8 = 0x80;
 
@@ -19,6 +20,11 @@ pub fn is_in_cut_escape(text: &[u8], part: Range<usize>, finding: Range<usize>) 
 }
 
 fn is_escape(spelling: &[u8]) -> bool {
+    (0..=JSON_LEVELS).any(|json_levels| is_escape_in_json(spelling, json_levels))
+}
+
+/// The first rounds undo only backslashes, as JSON's own escapes go before all others.
+fn is_escape_in_json(spelling: &[u8], mut json_levels: usize) -> bool {
     let mut text = spelling.to_vec();
     loop {
         match text[..] {
@@ -28,14 +34,16 @@ fn is_escape(spelling: &[u8]) -> bool {
         }
         let (mut rest, mut decoded) = (&text[..], Vec::new());
         while let Some(first) = rest.first() {
-            let (meaning, length) = first_escape(rest).unwrap_or((*first, 1));
+            let (meaning, length) = first_escape(rest)
+                .filter(|_| json_levels == 0 || *first == b'\\')
+                .unwrap_or((*first, 1));
             decoded.push(meaning);
             rest = &rest[length..];
         }
         if decoded.len() == text.len() {
             return false;
         }
-        text = decoded;
+        (text, json_levels) = (decoded, json_levels.saturating_sub(1));
     }
 }
 
