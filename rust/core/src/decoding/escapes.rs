@@ -5,6 +5,9 @@ use html_escape::NAMED_ENTITIES;
 use super::cursor::{Cursor, Miss, Read, plain_unless};
 use crate::fold::HIDDEN;
 
+/// No entity's name is as long.
+const MAX_NAME: usize = 32;
+
 pub(super) fn backslash(cursor: &mut Cursor) -> Read<char> {
     Ok(match cursor.take()? {
         b'n' => '\n',
@@ -45,15 +48,16 @@ pub(super) fn numeric_entity(cursor: &mut Cursor) -> Read<char> {
 }
 
 pub(super) fn named_entity(cursor: &mut Cursor) -> Read<&'static str> {
-    loop {
-        let name = &cursor.text.as_bytes()[1..cursor.length];
-        let next = NAMED_ENTITIES.partition_point(|(known, _)| *known < name);
-        let starts_so = NAMED_ENTITIES.get(next).filter(|(known, _)| known.starts_with(name));
-        let (known, meaning) = starts_so.ok_or(Miss::Plain)?;
-        if cursor.take()? == b';' {
-            return plain_unless(*known == name).map(|()| *meaning);
-        }
-    }
+    let rest = &cursor.text.as_bytes()[1..];
+    let name =
+        &rest[..rest.iter().take(MAX_NAME).take_while(|it| it.is_ascii_alphanumeric()).count()];
+    cursor.length += name.len();
+    plain_unless(matches!(cursor.peek(), Ok(b';') | Err(Miss::Undecided)))?;
+    let next = NAMED_ENTITIES.partition_point(|(known, _)| *known < name);
+    let starts_so = NAMED_ENTITIES.get(next).filter(|(known, _)| known.starts_with(name));
+    let (known, meaning) = starts_so.ok_or(Miss::Plain)?;
+    cursor.take()?;
+    plain_unless(*known == name).map(|()| *meaning)
 }
 
 fn character(code: u32) -> Read<char> {

@@ -6,7 +6,7 @@ use regex_syntax::hir::ClassUnicode;
 use super::cursor::{Cursor, Miss, Read, plain_unless};
 use crate::fold::{builtin_class, plain_form, stand_in};
 
-/// The elements that do not break a line, in order. Others part the text, as their brackets do.
+/// The elements that do not break a line. Others part the text, as their brackets do.
 const INLINE_TAGS: &[&str] = &[
     "a", "abbr", "b", "bdi", "bdo", "big", "cite", "code", "data", "del", "dfn", "em", "font", "i",
     "img", "ins", "kbd", "label", "mark", "nobr", "q", "s", "samp", "small", "span", "strike",
@@ -49,13 +49,16 @@ pub(super) fn tag(cursor: &mut Cursor) -> Read<()> {
 /// The start of an opening or closing inline tag, after its `<`.
 pub(super) fn inline_name(cursor: &mut Cursor) -> Read<()> {
     cursor.skip(b'/')?;
-    let mut name = arrayvec::ArrayString::<8>::new();
-    while cursor.peek()?.is_ascii_alphabetic() {
-        name.push(cursor.take()?.to_ascii_lowercase().into());
-        let next = INLINE_TAGS.get(INLINE_TAGS.partition_point(|known| *known < name.as_str()));
-        plain_unless(next.is_some_and(|known| known.starts_with(name.as_str())))?;
+    let rest = &cursor.text.as_bytes()[cursor.length..];
+    let name = &rest[..rest.iter().take(8).take_while(|byte| byte.is_ascii_alphabetic()).count()];
+    let mut known = INLINE_TAGS.iter().map(|known| known.as_bytes());
+    cursor.length += name.len();
+    if cursor.peek().is_err() {
+        let starts_so =
+            |known: &[u8]| known.get(..name.len()).is_some_and(|it| it.eq_ignore_ascii_case(name));
+        return Err(if known.any(starts_so) { Miss::Undecided } else { Miss::Plain });
     }
-    plain_unless(INLINE_TAGS.binary_search(&name.as_str()).is_ok())
+    plain_unless(known.any(|known| known.eq_ignore_ascii_case(name)))
 }
 
 fn spaces(cursor: &mut Cursor) -> Read<usize> {

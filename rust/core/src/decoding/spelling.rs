@@ -8,6 +8,9 @@ use super::{binary, escapes, rendering};
 use crate::fold::HIDDEN;
 use crate::matching::Text;
 
+/// Fewer bytes than these are searched one by one.
+const MIN_BULK: usize = 32;
+
 /// For each byte, the decodings with a spelling that can start with it.
 pub(super) static STARTS: [u8; 256] = {
     let (mut table, mut byte) = ([0; 256], 0);
@@ -48,7 +51,12 @@ impl Triggers {
 
 #[inline]
 fn next_start(bytes: &[u8], names: Decodings) -> Option<usize> {
-    bytes.iter().position(|byte| STARTS[usize::from(*byte)] & names.0 != 0)
+    let starts = |byte: &u8| STARTS[usize::from(*byte)] & names.0 != 0;
+    let mut from = 0;
+    if bytes.len() >= MIN_BULK && names.and(Decodings::ESCAPING) == names {
+        from = memchr::memchr3(b'\\', b'%', b'&', bytes)?;
+    }
+    bytes[from..].iter().position(starts).map(|at| from + at)
 }
 
 /// What comes next in a text.

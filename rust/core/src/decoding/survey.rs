@@ -2,12 +2,12 @@
 
 use super::cursor::Cursor;
 use super::names::{Decoding, Decodings};
-use super::rendering;
 use super::spelling::{STARTS, has_spelling};
+use super::{escapes, rendering};
 use crate::fold::is_mark;
 use crate::matching::Text;
 
-const BLOCK: usize = 64;
+const BLOCK: usize = 32;
 
 /// Comparisons, which the compiler makes for a block at once, where a table needs a load a byte.
 #[inline(always)]
@@ -44,9 +44,10 @@ fn is_possible(whole: &str, at: usize, first: u8) -> bool {
     let next = whole.as_bytes().get(at + 1).copied().unwrap_or(0);
     let mut cursor = Cursor { text: &whole[at..], length: 1, ends: true };
     match first {
-        b'\\' | 0x1B => true,
+        0x1B => true,
+        b'\\' => next == b'u' || escapes::backslash(&mut cursor).is_ok(),
         b'%' => next.is_ascii_hexdigit(),
-        b'&' => next == b'#' || next.is_ascii_alphabetic(),
+        b'&' => next == b'#' || escapes::named_entity(&mut cursor).is_ok(),
         b'<' => next == b'!' || rendering::inline_name(&mut cursor).is_ok(),
         0x80.. => cursor.text.chars().next().is_some_and(|c| rendering::digit(c).is_ok()),
         _ => false,

@@ -128,6 +128,8 @@ impl<'a> Regions<'a> {
         all: &mut Vec<(usize, Finding)>,
     ) -> Result<bool> {
         let (engine, mut source, mut found) = (&self.policy.engine, part.text, Vec::new());
+        // Whether there may have been an exact search in the source.
+        let mut has_searched = true;
         for ((depth, layer), matcher) in (1..).zip(layers).zip(matchers) {
             let (text, program) = (layer.text(), &engine.program);
             // A factor with a change in it is in no other reading, so it must end inside the part.
@@ -137,11 +139,17 @@ impl<'a> Regions<'a> {
             };
             let is_closed =
                 || layer.read_to() == source.end() && layer.last_change().is_none_or(is_far);
-            matcher.restart_at(part.start);
-            if !(part.ends || is_closed())
-                || !matcher.search(engine, text, part.ends, &mut found, &mut |_| {})?
-            {
+            if !part.ends && !is_closed() {
                 return Ok(false);
+            }
+            // As in the text itself, marks matter only to an exact search.
+            if std::mem::take(&mut has_searched) || layer.last_change().is_some() {
+                matcher.restart_at(part.start);
+                if !matcher
+                    .search(engine, text, part.ends, &mut found, &mut |_| has_searched = true)?
+                {
+                    return Ok(false);
+                }
             }
             all.extend(found.drain(..).map(|finding| (depth, finding)));
             source = text;

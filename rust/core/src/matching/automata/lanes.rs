@@ -100,7 +100,10 @@ impl Lanes {
 fn translate(alphabet: &Alphabet, text: &str, columns: &mut [u8]) {
     let bytes = text.as_bytes();
     for (number, group) in columns.as_chunks_mut().0.iter_mut().enumerate() {
-        let Some(mut leads) = lead_bytes(group) else { continue };
+        if group.iter().fold(0, |all, byte| all | byte) < 0x80 {
+            continue;
+        }
+        let mut leads = lead_bytes(group);
         group.iter_mut().for_each(|byte| *byte = SKIP_COLUMN.min(*byte));
         while leads != 0 {
             let place = leads.trailing_zeros() as usize;
@@ -119,19 +122,16 @@ fn translate(alphabet: &Alphabet, text: &str, columns: &mut [u8]) {
     }
 }
 
-/// A bit for each byte that starts a character beyond ASCII; nothing if all are ASCII.
+/// A bit for each byte that starts a character beyond ASCII.
 #[inline]
-fn lead_bytes(group: &[u8; GROUP]) -> Option<u64> {
+fn lead_bytes(group: &[u8; GROUP]) -> u64 {
     const HIGH_BITS: u64 = u64::from_ne_bytes([0x80; 8]);
     /// Multiplying by this gathers the high bits of eight bytes in the top one.
     const GATHER: u64 = 0x0002_0408_1020_4081;
     let words = group.as_chunks().0.iter().map(|word| u64::from_le_bytes(*word));
-    if words.clone().fold(0, |all, word| all | word) & HIGH_BITS == 0 {
-        return None;
-    }
-    Some(words.rfold(0, |leads, word| {
+    words.rfold(0, |leads, word| {
         leads << 8 | (word & word << 1 & HIGH_BITS).wrapping_mul(GATHER) >> 56
-    }))
+    })
 }
 
 /// How many states come before the first `UNKNOWN`, up to `limit`.

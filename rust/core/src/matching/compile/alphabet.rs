@@ -28,7 +28,6 @@ pub const SKIP_COLUMN: u8 = 128;
 pub const NO_COLUMN: u8 = 129;
 
 const BASIC_PLANE: usize = 0x1_0000;
-const PAGE: usize = 64;
 const CODE_POINTS: u32 = 0x11_0000;
 
 static CASED: Lazy<Vec<char>> =
@@ -57,30 +56,9 @@ pub struct ClassInfo {
     pub ascii_alike_from_ahead: u128,
 }
 
-/// The column of each code point, with equal pages stored once so that CJK text stays in cache.
-struct PagedColumns {
-    page_starts: Box<[u16; BASIC_PLANE / PAGE]>,
-    pages: Vec<u8>,
-}
-
-impl PagedColumns {
-    fn new(basic_plane: &[Class], columns: &[u8]) -> Self {
-        let (mut starts, mut pages) = (FxHashMap::default(), Vec::new());
-        let page_starts = Box::new(std::array::from_fn(|number| {
-            let page: [u8; PAGE] =
-                std::array::from_fn(|at| columns[basic_plane[number * PAGE + at] as usize]);
-            *starts.entry(page).or_insert_with(|| {
-                pages.extend(page);
-                (pages.len() - PAGE) as u16
-            })
-        }));
-        Self { page_starts, pages }
-    }
-}
-
 pub struct Alphabet {
     basic_plane: Box<[Class]>,
-    basic_plane_columns: PagedColumns,
+    basic_plane_columns: Box<[u8; BASIC_PLANE]>,
     /// Each run of code points that share a class, by its first one.
     runs: Vec<(u32, Class)>,
     memberships: Vec<u64>,
@@ -166,7 +144,9 @@ impl Alphabet {
         Ok(Self {
             has_marks,
             zero_width_space: basic_plane[0x200B],
-            basic_plane_columns: PagedColumns::new(&basic_plane, &columns),
+            basic_plane_columns: Box::new(std::array::from_fn(|code| {
+                columns[usize::from(basic_plane[code])]
+            })),
             classes,
             ascii_members,
             memberships: all_traits.into_iter().flat_map(|traits| traits.sets).collect(),
@@ -213,7 +193,13 @@ impl Alphabet {
     #[inline]
     pub fn count_shown(&self, text: &str) -> usize {
         match text.is_ascii() {
-            true => text.bytes().map(|byte| usize::from(!is_mark(byte))).sum(),
+            true => {
+                // A sum of bytes, which the compiler makes for many at once.
+                let marks = |part: &[u8]| {
+                    part.iter().fold(0u8, |count, byte| count + u8::from(is_mark(*byte)))
+                };
+                text.len() - text.as_bytes().chunks(128).map(marks).map(usize::from).sum::<usize>()
+            }
             false => {
                 let infos = text.chars().map(|c| self.info(self.class(c)));
                 infos.filter(|info| !(info.invisible || info.is_mark)).count()
@@ -237,8 +223,7 @@ impl Alphabet {
 
     #[inline]
     pub fn basic_plane_column(&self, code: u16) -> u8 {
-        let PagedColumns { page_starts, pages } = &self.basic_plane_columns;
-        pages[usize::from(page_starts[usize::from(code) / PAGE] | (code % PAGE as u16))]
+        self.basic_plane_columns[usize::from(code)]
     }
 
     #[inline]
