@@ -1,3 +1,4 @@
+use std::ffi::CStr;
 use std::sync::Arc;
 
 use holdback_core::{Delivery, Reason, Session};
@@ -8,6 +9,7 @@ use pyo3::types::{PyBytes, PyString};
 use crate::convert::{Stream, format_named};
 use crate::errors::withheld;
 use crate::gil_cell::GilCell;
+use crate::one_argument::OneArgument;
 use crate::options::Options;
 
 #[pyclass(frozen, subclass, module = "holdback._core")]
@@ -21,6 +23,24 @@ fn raise_if_withheld(py: Python, session: &Session) -> PyResult<()> {
     }
 }
 
+impl OneArgument for TextGuard {
+    const METHOD: &CStr = c"push";
+    const SIGNATURE: &CStr = c"push($self, text, /)\n--\n\n";
+
+    #[inline]
+    fn call<'py>(&self, text: &Bound<'py, PyAny>) -> PyResult<Bound<'py, PyAny>> {
+        let mut stream = self.0.get(text.py())?;
+        let released = stream.relay_text(text.cast()?)?;
+        if stream.session.reason().is_some() {
+            raise_if_withheld(text.py(), &stream.session)?;
+            return Err(PyRuntimeError::new_err(
+                "the guard has finished; make one for each response",
+            ));
+        }
+        Ok(released.into_any())
+    }
+}
+
 #[pymethods]
 impl TextGuard {
     #[new]
@@ -28,19 +48,6 @@ impl TextGuard {
     fn new(options: &Options) -> Self {
         let session = Session::new(Arc::clone(&options.0), Delivery::Text, false, None);
         Self(GilCell::new(Stream::new(session)))
-    }
-
-    #[pyo3(signature = (text, /))]
-    fn push<'py>(&self, text: &Bound<'py, PyString>) -> PyResult<Bound<'py, PyString>> {
-        let mut stream = self.0.get(text.py())?;
-        let released = stream.relay_text(text)?;
-        if stream.session.reason().is_some() {
-            raise_if_withheld(text.py(), &stream.session)?;
-            return Err(PyRuntimeError::new_err(
-                "the guard has finished; make one for each response",
-            ));
-        }
-        Ok(released)
     }
 
     #[pyo3(signature = (reason = "stop", /))]

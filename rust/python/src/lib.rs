@@ -11,6 +11,8 @@ mod errors;
 mod gil_cell;
 mod guards;
 mod meter;
+#[allow(unsafe_code)]
+mod one_argument;
 mod options;
 mod outline;
 mod policy;
@@ -44,6 +46,7 @@ mod _core {
     fn init(module: &Bound<'_, PyModule>) -> PyResult<()> {
         crate::gil_cell::require_gil(module.py())?;
         crate::errors::report_panics_by_place();
+        crate::one_argument::install::<TextGuard>(module.py())?;
         module.add("__version__", env!("CARGO_PKG_VERSION"))?;
         module.add("HAS_ASSERTIONS", cfg!(debug_assertions))?;
         module.add("FORMATS", Vec::from_iter(Format::all().map(|format| format.name)))

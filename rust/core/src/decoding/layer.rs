@@ -119,8 +119,10 @@ impl Layer {
 
     #[inline]
     fn copy(&mut self, source: Text, end: usize) {
-        self.text.push(source.slice(self.read_to..end));
-        self.read_to = end;
+        if end > self.read_to {
+            self.text.push(source.slice(self.read_to..end));
+            self.read_to = end;
+        }
     }
 
     #[inline]

@@ -45,7 +45,8 @@ impl Triggers {
 
     #[inline(always)]
     pub fn occur_in(&self, bytes: &[u8]) -> bool {
-        bytes.iter().any(|byte| self.0[usize::from(*byte)])
+        // Without an early exit, which a small delta would pay for in wrong guesses.
+        bytes.iter().fold(false, |any, byte| any | self.0[usize::from(*byte)])
     }
 }
 

@@ -208,7 +208,7 @@ impl<'a> Text<'a> {
         let before = self.before(end);
         let mut passed = 0;
         let start = before.char_indices().rev().find(|(_, c)| {
-            passed += alphabet.symbols(*c).count();
+            passed += if alphabet.class(*c) == SEVERAL { alphabet.symbols(*c).count() } else { 1 };
             passed >= symbols
         });
         self.base + start.map_or(0, |(at, _)| at)

@@ -250,7 +250,10 @@ impl Decoded {
     #[inline]
     fn decode(&mut self, on: Input, literal: &Matcher, ends: bool) {
         let (mut source, mut parent, engine) = (on.text, literal, &on.policy.engine);
-        let (mut later, mut edges) = (&mut self.stages[..], self.edges.clone());
+        let (mut later, mut edges) = (&mut self.stages[..], Vec::new());
+        if !self.edges.is_empty() {
+            edges.clone_from(&self.edges);
+        }
         while let Some(stage) = later.split_off_first_mut() {
             let (from, own_edges) =
                 (parent.scanned(), if later.is_empty() { &*edges } else { &[] });
