@@ -143,6 +143,13 @@ READERS = {
 }
 
 
+def is_left_alone(text, start, names):
+    """The backslash that ends a terminal's code, and what a doubled backslash may have escaped."""
+    if text[start] == "\\":
+        return text.endswith("\x1b", 0, start) and not text.startswith(tuple("[](\\"), start + 1)
+    return text[start] in "%&" and "escapes" in names and text.endswith("\\\\", 0, start)
+
+
 def spellings(text, names):
     """Yields, from left to right, the spellings of `names` in `text`."""
     readers, position = [reader for name in names for reader in READERS[name]], 0
@@ -151,6 +158,8 @@ def spellings(text, names):
         candidates = re.compile(f"{candidates.pattern}|_")
     while candidate := candidates.search(text, position):
         start, position = candidate.start(), candidate.start() + 1
+        if is_left_alone(text, start, names):
+            continue
         for pattern, read, is_escape in readers:
             if (match := pattern.match(text, start)) and (result := read(match)):
                 position = start + result[1]
@@ -174,7 +183,9 @@ def undone(cells, found):
 
 def layer_names(decode):
     escaping = ("escapes", "percent", "entities")
-    binary = [("hex",), ("base64",), escaping] * 2 if {"base64", "hex"} & set(decode) else []
+    binary = (
+        [("hex",), escaping, ("base64",), escaping] * 2 if {"base64", "hex"} & set(decode) else []
+    )
     order = [*[escaping] * 3, *binary, ("markup", "ansi", "digits")]
     return [[name for name in names if name in decode] for names in order]
 

@@ -17,9 +17,6 @@ BINARY = Policy(packs=["secrets", "pii"], decode=EVERYTHING)
 # Invented and model-labelled. No string in `hide` may be left, and each in `keep` must be.
 CASES = Path(__file__).with_name("decoding_cases.jsonl").read_text(encoding="utf-8").splitlines()
 PASSWORD = expand("Tq7{{alnum:13}}")
-TERMINATOR = pytest.mark.xfail(
-    strict=True, reason="the backslash that ends a hyperlink's code is taken for an escape's"
-)
 
 
 def filled(template):
@@ -68,8 +65,8 @@ def assert_marked_part_goes(policy, marked):
         r"\033[31m«415-555-0132»\033[0m and \x1b[1m«jo@acme.io»\u001b[0m",
         "«4111 1111 \x1b]8;;x\a1111 1111»\x1b]8;;\a",
         "«415-\x1b]8;;x\x1b\\555-0132»\x1b]8;;\x1b\\",
-        pytest.param("«4111 1111 \x1b]8;;x\x1b\\1111 1111»", marks=TERMINATOR),
-        pytest.param("\x1b]8;;x\x1b\\«jo\x1b]8;;\x1b\\@acme.io»", marks=TERMINATOR),
+        "«4111 1111 \x1b]8;;x\x1b\\1111 1111»",
+        "\x1b]8;;x\x1b\\«jo\x1b]8;;\x1b\\@acme.io»",
         # Escapes before, inside and after a value
         r'print("card:\t«4111111111111111»\r\n")',
         r"'Regards,\n«jane@acme.io»\n'",

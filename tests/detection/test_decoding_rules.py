@@ -189,10 +189,6 @@ def with_each_engine(pattern):
     return redacting(pattern=pattern), redacting(pattern=pattern, engine="regex")
 
 
-def differs(reason):
-    return pytest.mark.xfail(strict=True, reason=f"the regex engine {reason}")
-
-
 @pytest.mark.parametrize(
     "text",
     [
@@ -204,14 +200,7 @@ def differs(reason):
         "CASE_**123456**",
         "CASE_١٢٣٤٥٦",
         r'{"a": "id\tCASE\u005f123456"}',
-        pytest.param(
-            "id<b>CASE</b>_123456",
-            marks=differs("reads all tags as boundaries or all as absent"),
-        ),
-        pytest.param(
-            "_CASE_**123456**_",
-            marks=differs("reads all underscores as absent or all as themselves"),
-        ),
+        "_CASE_**123456**_",
     ],
 )
 def test_the_regex_engine_has_the_same_boundaries(text):
@@ -219,7 +208,6 @@ def test_the_regex_engine_has_the_same_boundaries(text):
     assert slow.scan(text) == native.scan(text) != []
 
 
-@differs("lets a class take a terminal code")
 def test_a_terminal_code_is_in_no_class():
     for policy in with_each_engine(r"a[^\x1b]"):
         assert policy.scan("a\x1b[m") == []

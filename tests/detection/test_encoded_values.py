@@ -48,13 +48,10 @@ ENCODERS = {
     ),
     "markdown": Encoder(markdown_escaped, rendered),
 }
-# Each has a test of its own, which is expected to fail.
-ESCAPED_PERCENT = ("quote", "markdown", "literal")
-SIGNATURE = "555 0132 (office)"
 
 
 def mixtures(depth, names=ENCODERS):
-    return [mixture for mixture in product(names, repeat=depth) if mixture != ESCAPED_PERCENT]
+    return list(product(names, repeat=depth))
 
 
 def generated(rng):
@@ -81,7 +78,7 @@ def plain_texts(seed):
         frame = rng.choice(["{}", "Hi,\n{}\nBye", "so\t{} é", 'said "{}"', "<{}>", "见 {} 😀"])
         text = frame.format(example)
         spans = [(found.start, found.end) for found in POLICY.scan(text)]
-        if spans and not OWN_ESCAPE.search(text) and text != SIGNATURE:
+        if spans and not OWN_ESCAPE.search(text):
             yield text, spans
 
 
@@ -153,16 +150,6 @@ def check_plain(text, names):
 def test_every_mixture_up_to_three_deep(example):
     for names in mixtures(1) + mixtures(2) + mixtures(3):
         check_plain(expand(example), names)
-
-
-@pytest.mark.xfail(strict=True, reason="one layer undoes both escapes, and leaves a backslash")
-def test_an_escaped_percent_sign_in_a_string_literal():
-    check_plain("4111 1111 1111 1111", ESCAPED_PERCENT)
-
-
-@pytest.mark.xfail(strict=True, reason="the rule does not take a lone string's quotes for its ends")
-def test_a_signature_that_is_a_whole_string_literal():
-    check_plain(SIGNATURE, ["literal"])
 
 
 def part_of_a_value(rng, text, spans):

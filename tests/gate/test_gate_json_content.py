@@ -74,10 +74,7 @@ def test_a_scanners_spans_keep_json_valid(unit, pattern, document, expected):
     asyncio.run(main())
 
 
-INNER_JSON = pytest.mark.xfail(strict=True, reason="a number in JSON in a string gets no quotes")
-
-
-@pytest.mark.parametrize("unit", ["sentence", "answer", pytest.param("record", marks=INNER_JSON)])
+@pytest.mark.parametrize("unit", ["sentence", "answer", "record"])
 def test_a_scanners_span_keeps_json_in_a_string_valid(unit):
     async def main():
         async for answer in answers(hiding("90210", unit), '{"a":"[90210]"}'):

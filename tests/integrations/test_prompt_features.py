@@ -120,10 +120,7 @@ def test_a_scanners_span_in_part_of_a_number_makes_it_a_string():
         assert decoded(sent) == decoded(holder({"n": "12[x]3"}))
 
 
-INNER_JSON = pytest.mark.xfail(strict=True, reason="a number in JSON in a string gets no quotes")
-
-
-@pytest.mark.parametrize("format", ["anthropic", pytest.param("openai-chat", marks=INNER_JSON)])
+@pytest.mark.parametrize("format", ["anthropic", "openai-chat"])
 def test_a_scanners_span_in_json_in_arguments(format):
     sent = forwarded(CALLS[format]({"a": "[90210]"}), scanning(hiding("90210")))
     assert sent == CALLS[format]({"a": '["[x]"]'})
@@ -323,7 +320,6 @@ def test_numbers_that_python_writes_and_json_lacks(constant):
     assert send(prompt("Ann"), scanning(hiding("Ann"))).body == prompt("[x]")
 
 
-@pytest.mark.xfail(strict=True, reason="JSON's structure is not followed past NaN")
 @pytest.mark.parametrize(
     ("given", "left"),
     [(int(CARD), CARD_LABEL), ("x\n@pytest.fixture",) * 2],

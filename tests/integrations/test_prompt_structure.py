@@ -276,7 +276,6 @@ def test_the_parts_of_a_message_are_read_joined(write):
     assert send(write("jane@", "acme.io"), BLOCKING).refusal == (403, "blocked")
 
 
-@pytest.mark.xfail(strict=True, reason="the finding in one part displaces the joined one")
 @pytest.mark.parametrize(
     "pieces",
     [
@@ -291,7 +290,6 @@ def test_a_value_that_is_a_finding_in_one_part_is_still_read_joined(pieces):
         assert_hidden(write, *pieces)
 
 
-@pytest.mark.xfail(strict=True, reason="a part with a second string is read alone")
 def test_parts_are_joined_whatever_else_they_hold():
     cache = {"cache_control": {"type": "ephemeral", "ttl": "1h"}}
 

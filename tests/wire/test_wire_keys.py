@@ -89,7 +89,6 @@ def test_a_key_counts_however_it_is_spelled(format, decode):
         assert json.loads(arguments) == {"password": PASSWORD_LABEL}, document
 
 
-@pytest.mark.xfail(strict=True, reason="a line break or many spaces part a value from its key")
 @pytest.mark.parametrize("colon", [":\n  ", "\n:", ":" + " " * 20])
 def test_a_key_counts_across_any_whitespace(colon):
     for format in PIECEWISE:
@@ -171,7 +170,6 @@ def test_geminis_partial_number_is_read_with_its_key(key):
     assert list(argument.values()) == [f"$.{key}", label]
 
 
-@pytest.mark.xfail(strict=True, reason="the label stays in numberValue, which the SDK rejects")
 def test_geminis_redacted_partial_number_becomes_a_string():
     events = partial_call({"jsonPath": "$.card", "numberValue": int(CARD)})
     assert partial_arguments(events) == [{"jsonPath": "$.card", "stringValue": CARD_LABEL}]

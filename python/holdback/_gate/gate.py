@@ -16,7 +16,16 @@ from .._limits import Limits
 from .._policy import Policy
 from .attempt import Attempt
 from .review.scanner import Scanner
-from .values import Authorizer, Document, Done, Order, Source, check_flag, check_keep_alive, identify
+from .values import (
+    Authorizer,
+    Document,
+    Done,
+    Order,
+    Source,
+    check_flag,
+    check_keep_alive,
+    identify,
+)
 
 if TYPE_CHECKING:
     from opentelemetry.metrics import MeterProvider
@@ -245,7 +254,9 @@ class Gate:
         from .launch import pass_whole
 
         who = identify(recipient, destination, context)
-        order = Order("check", *who, complete_on_exhaustion=True, loop=self._strand, document=document)
+        order = Order(
+            "check", *who, complete_on_exhaustion=True, loop=self._strand, document=document
+        )
         return body and await pass_whole(self._settings.for_whole_text, order, body)
 
     def _on(self, strand: object) -> Self:

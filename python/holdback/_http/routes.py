@@ -4,7 +4,7 @@ import math
 import posixpath
 import re
 from collections.abc import Mapping
-from typing import Any, NamedTuple
+from typing import NamedTuple
 from urllib.parse import parse_qs, unquote
 
 from .._core import FORMATS

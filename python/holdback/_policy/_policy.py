@@ -82,7 +82,13 @@ class Policy:
 
             external = RegexEngine(enabled)
         specs = _specs(enabled, by_id)
-        compiled = _core.CompiledPolicy(specs, decode=undone, built_in=sum(by_id[rule.id].enabled for rule in built_in), cache_bytes=cache_bytes, external=external)
+        compiled = _core.CompiledPolicy(
+            specs,
+            decode=undone,
+            built_in=sum(by_id[rule.id].enabled for rule in built_in),
+            cache_bytes=cache_bytes,
+            external=external,
+        )
         assign = functools.partial(object.__setattr__, self)
         assign("rules", enabled)
         assign("version", version)

@@ -116,8 +116,10 @@ impl Search<'_> {
     fn read(&self, start: usize, cursor: &mut Cursor, decoded: &mut impl Write) -> Read<bool> {
         let behind = self.text.before(start).as_bytes();
         let (meaning, is_escape) = match cursor.text.chars().next().ok_or(Miss::Plain)? {
-            // It ends a terminal's hyperlink code.
-            '\\' if behind.ends_with(b"\x1B") => return Err(Miss::Plain),
+            // It ends a terminal's hyperlink code, unless it escapes the second byte of a code.
+            '\\' if behind.ends_with(b"\x1B") && !b"[](\\".contains(&cursor.peek()?) => {
+                return Err(Miss::Plain);
+            }
             // The backslash that this layer leaves may escape it, which the next layer will see.
             '%' | '&' if behind.ends_with(br"\\") && self.names.has(Decoding::Escapes) => {
                 return Err(Miss::Plain);

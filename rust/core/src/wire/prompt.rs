@@ -159,7 +159,8 @@ impl<'a> Items<'a> {
             };
             let mut part = self.0.remove(known + at);
             beside_text.extend(self.0.drain(known..));
-            if last_kind.replace(part.kind) == Some(part.kind) {
+            let kind = (part.kind, item.get("thought").is_truthy());
+            if last_kind.replace(kind) == Some(kind) {
                 part.role = Role::NextPart;
             }
             self.0.push(part);

@@ -7,32 +7,27 @@ use crate::dice::Dice;
 
 const MARKUP: &[&str] =
     &["*", "**", "`", "~~", "<b>", "</EM>", "<wbr/>", "<span class=\"x\">", "<!-- a -->"];
-/// A code follows the hyperlink, whose last backslash would escape the next character.
 const TERMINAL_CODES: &[&str] =
-    &["\x1B[0m", "\x1B[1;31m", "\x1B[K", "\x1B(B", "\x1B]8;;http://a.example\x1B\\\x1B[4m"];
+    &["\x1B[0m", "\x1B[1;31m", "\x1B[K", "\x1B(B", "\x1B]8;;http://a.example\x1B\\"];
 /// Arabic-Indic, Devanagari and Adlam.
 const ZEROS: [u32; 3] = [0x660, 0x966, 0x1E950];
 
 /// `value` through any of the layers below JSON's, the innermost first.
 pub fn spelled(value: &str, names: Decodings, dice: &mut Dice) -> String {
-    let (mut text, mut is_run) = (rendered(value, names, dice), false);
+    let mut text = rendered(value, names, dice);
     for _ in 0..dice.below(3) {
         let (before, mut is_binary) = (text.clone(), false);
-        let is_escaped = dice.one_in(3);
-        if is_escaped {
+        if dice.one_in(3) {
             text = escaped(&text, names, dice);
         }
         for (name, encode) in [(Base64, base64 as fn(&str, &mut Dice) -> String), (Hex, hex)] {
-            // Right under hex, the pieces of an escaped run would be decoded one by one.
-            let is_lost = name == Hex && is_escaped && !is_binary && is_run;
-            if names.has(name) && !is_lost && dice.one_in(2) {
+            if names.has(name) && dice.one_in(2) {
                 (text, is_binary) = (encode(&text, dice), true);
             }
         }
         if !is_binary {
             text = before;
         }
-        is_run |= is_binary;
     }
     (0..dice.below(4)).fold(text, |text, _| escaped(&text, names, dice))
 }
@@ -58,8 +53,7 @@ fn escaped(text: &str, names: Decodings, dice: &mut Dice) -> String {
     if !names.has(name) {
         return text.into();
     }
-    // One layer would undo both a doubled backslash and the escape that it protected.
-    if dice.one_in(2) || text.contains("\\%") || text.contains("\\&") {
+    if dice.one_in(2) {
         let (odds, form) = (dice.pick(&[1, 4, 30]), dice.below(6));
         let is_escaped = |c, dice: &mut Dice| "\\%&".contains(c) || dice.one_in(odds);
         let write = |c| if is_escaped(c, dice) { escape(c, name, form) } else { c.into() };

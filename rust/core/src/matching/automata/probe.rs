@@ -66,9 +66,7 @@ impl Probe<'_> {
             (position, symbols) = (position.plus_bytes(taken), symbols + taken);
             let at_end = self.text_ends.then_some((EDGE, position));
             let symbol = self.text.symbol(&program.alphabet, position).or(at_end);
-            let Some((class, next)) = symbol.filter(|_| symbols < self.max_symbols) else {
-                return None;
-            };
+            let (class, next) = symbol.filter(|_| symbols < self.max_symbols)?;
             entry = table.step(program, self.rule, entry, class);
             (position, symbols) = (next, symbols + 1);
             // Within a long run of invisible characters, each match only repeats the one before.
