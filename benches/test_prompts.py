@@ -87,6 +87,9 @@ every_shape = pytest.mark.parametrize("turn", [chat_turn, anthropic_turn])
 
 
 def strings_of(value):
+    """Arguments are parsed too, so that `redact` has the least to do."""
+    if isinstance(value, str) and value.startswith('{"path"'):
+        value = json.loads(value)
     if isinstance(value, dict | list):
         members = value.values() if isinstance(value, dict) else value
         return [string for member in members for string in strings_of(member)]

@@ -29,6 +29,7 @@ __all__ = [
     "__version__",
     "compose_spans",
     "fold",
+    "outline",
 ]
 
 __version__: str
