@@ -106,7 +106,8 @@ def test_cost_beside_parsing_and_redacting(benchmark, turn):
         return policy.redact(text)
 
     with asyncio.Runner() as runner:
-        plain, gated = paired(benchmark, by_hand, lambda: runner.run(send(body)), rounds=101)
+        run = runner.get_loop().run_until_complete  # `runner.run` takes its result's `repr`
+        plain, gated = paired(benchmark, by_hand, lambda: run(send(body)), rounds=101)
     assert plain.result == text.replace(ADDRESS, LABEL)
     assert gated.result == body.replace(ADDRESS.encode(), LABEL.encode()) != body
     times = f"{gated.seconds * 1e3:.1f} and {plain.seconds * 1e3:.1f} ms"

@@ -78,13 +78,11 @@ impl<'a> Document<'a> {
                     require(open.len() < MAX_DEPTH, Reason::TooLarge)?;
                     open.push(nodes.len());
                 }
-                b'"' => loop {
-                    at += plain_len(bytes.get(at..).unwrap_or(&[]), false) + 1;
-                    if bytes.get(at - 1) != Some(&b'\\') {
-                        break;
-                    }
-                    (at, has_escapes) = (at + 1, true);
-                },
+                b'"' => {
+                    at += plain_len(&bytes[at..], false);
+                    has_escapes = bytes.get(at) == Some(&b'\\');
+                    at += 1 + if has_escapes { escaped_len(&bytes[at..]) } else { 0 };
+                }
                 _ => at += bytes[at..].iter().take_while(|byte| continues_scalar(**byte)).count(),
             }
             let after = nodes.len() as NodeId + 1;
@@ -328,6 +326,13 @@ pub(crate) fn quote(text: &str) -> String {
         .replace('\u{85}', r"\u0085")
         .replace('\u{2028}', r"\u2028")
         .replace('\u{2029}', r"\u2029")
+}
+
+/// How many bytes come before a quote that is not escaped. Most escapes are of something else, so
+/// it looks for quotes alone.
+fn escaped_len(bytes: &[u8]) -> usize {
+    let backslashes = |at: usize| bytes[..at].iter().rev().take_while(|it| **it == b'\\').count();
+    memchr::memchr_iter(b'"', bytes).find(|at| backslashes(*at) % 2 == 0).unwrap_or(bytes.len())
 }
 
 fn continues_scalar(byte: u8) -> bool {
