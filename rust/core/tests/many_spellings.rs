@@ -5,7 +5,7 @@ mod common;
 use common::{DEFAULT_DECODINGS, Random};
 use holdback_core::{Action, ChannelKind, FilterSpec, Finding, Policy, Reading, RuleSpec, Source};
 
-/// One layer can keep track of about 1.7 million.
+/// More than one layer of a whole text keeps.
 const SPELLINGS: usize = 2_500_000;
 const SPELLINGS_A_PIECE: usize = 2000;
 const VALUES: &[&str] = &[

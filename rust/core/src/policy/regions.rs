@@ -65,8 +65,10 @@ impl<'a> Regions<'a> {
         if !all.iter().any(|(is_decoded, _)| *is_decoded) {
             all.clear();
         }
-        for (_, range) in all.iter_mut().filter(|(is_decoded, _)| *is_decoded) {
-            let (alphabet, forward) = (&program.alphabet, program.factor_chars + SLACK);
+        for (is_decoded, range) in &mut all {
+            // A factor that starts inside a match wakes nothing here, but may in another reading.
+            let (alphabet, forward) = (&program.alphabet, program.factor_chars + 1);
+            let (back, forward) = if *is_decoded { (back, forward + SLACK) } else { (0, forward) };
             range.start = text.back_over(alphabet, 0..range.start, back);
             range.end = text.forward_over(alphabet, range.end..text.end(), forward);
         }
