@@ -22,11 +22,12 @@ DEFAULT = ("escapes", "percent", "entities", "markup", "ansi", "digits")
 EVERYTHING = (*DEFAULT, "base64", "hex")
 HIDDEN = "\u2060"
 LONGEST_BYTES = 512
-CONTROLS = dict(zip("nrtbfve\n", "\n\r\t\b\f\v\x1b" + HIDDEN, strict=True))
+CONTROLS = dict(zip("nrtbfe\n", "\n\r\t\b\f\x1b" + HIDDEN, strict=True))
 
 HEX = "[0-9a-fA-F]"
 SPACE = "[ \t\n\f\r]"
 CODE_UNITS = rf"\\u[dD][89abAB]{HEX}{{2}}\\u[dD][c-fC-F]{HEX}{{2}}|\\u{HEX}{{4}}"
+NOT_AFTER_WORD = "".join(f"(?<![A-Za-z0-9]{marks})" for marks in ("", "_", "__"))
 TAGS = """a|abbr|b|bdi|bdo|big|cite|code|data|del|dfn|em|font|i|img|ins|kbd|label|mark|nobr|q|s|samp
 |small|span|strike|strong|sub|sup|time|tt|u|var|wbr""".replace("\n", "")
 VALUE = r"""(?:"[^"\0]*"|'[^'\0]*'|[^ \t\n\f\r"'=<>`\0]++)"""
@@ -111,7 +112,7 @@ def base64_run(match):
 # A name's spellings, and whether each is an escape: something with no text of its own inside.
 SPELLINGS = {
     "escapes": [
-        (r"\\[nrtbfve\n]", lambda match: (CONTROLS[match[0][1]], 2), True),
+        (r"\\[nrtbfe\n]", lambda match: (CONTROLS[match[0][1]], 2), True),
         (r"\\[!-/:-@\[-`{-~]", lambda match: (match[0][1], 2), True),
         (CODE_UNITS, code_units, True),
         (rf"\\u\{{({HEX}+)\}}", code_point(16), True),
@@ -126,12 +127,12 @@ SPELLINGS = {
         ("&([A-Za-z0-9]+;)", named_entity, True),
     ],
     "markup": [
-        (rf"`|(?<=[^ \t\n\f\r])\*|\*(?!{SPACE})|(?<=~)~|~(?=~)|(?<![A-Za-z0-9])_", hidden, False),
+        (rf"`|(?<=[^ \t\n\f\r])\*|\*(?!{SPACE})|(?<=~)~|~(?=~)|{NOT_AFTER_WORD}_", hidden, False),
         (r"<!--[^\0]*?-->", hidden, False),
         (rf"</?(?ai:{TAGS})(?:{ATTRIBUTE})*+{SPACE}*/?>", hidden, False),
     ],
     # An `_` at the end of a word, once an earlier one is hidden.
-    "closing": [("_(?![A-Za-z0-9])", hidden, False)],
+    "closing": [("_(?!_{0,2}[A-Za-z0-9])", hidden, False)],
     "ansi": [(r"\x1b(?:\[[0-?]*[@-~]|\(B|\]8;[^\0-\x1f\x7f]*(?:\a|\x1b\\))", hidden, True)],
     "digits": [(r"[^\D0-9]", digit, False)],
     "hex": [(rf"(?<![A-Za-z0-9])(?:0x)?((?:{HEX}{{2}}){{8,}})(?![A-Za-z0-9])", hex_run, False)],
@@ -143,10 +144,10 @@ READERS = {
 }
 
 
-def is_left_alone(text, start, names):
+def is_left_alone(text, start, meaning, names):
     """The backslash that ends a terminal's code, and what a doubled backslash may have escaped."""
     if text[start] == "\\":
-        return text.endswith("\x1b", 0, start) and not text.startswith(tuple("[](\\"), start + 1)
+        return text.endswith("\x1b", 0, start) and meaning not in "[](\\"
     return text[start] in "%&" and "escapes" in names and text.endswith("\\\\", 0, start)
 
 
@@ -158,10 +159,10 @@ def spellings(text, names):
         candidates = re.compile(f"{candidates.pattern}|_")
     while candidate := candidates.search(text, position):
         start, position = candidate.start(), candidate.start() + 1
-        if is_left_alone(text, start, names):
-            continue
         for pattern, read, is_escape in readers:
             if (match := pattern.match(text, start)) and (result := read(match)):
+                if is_left_alone(text, start, result[0], names):
+                    break
                 position = start + result[1]
                 yield Spelling(start, position, result[0], is_escape)
                 if text[start] == "_" and result[0] == HIDDEN:

@@ -57,6 +57,8 @@ def assert_marked_part_goes(policy, marked):
 @pytest.mark.parametrize(
     "marked",
     [
+        r'{"password": "«p\u00e4ssW0rt9xQ»"}',
+        r'{"dbPassword":"«Tq7vLm2X\u0027w9Rk»","n":1}',
         # Terminal codes
         "\x1b[38;5;208m«4111 1111 1111 1111»\x1b[0m",
         "\x1b[1m«jo\x1b[0m@\x1b[4macme.io»\x1b(B\x1b[m",
@@ -124,10 +126,17 @@ def test_a_spelled_value_goes_and_what_is_around_it_stays(marked):
         '{"isbn": "0306406152"}',
         "50% of a_b & c * d ~ e <f> \\g, 100%",
         "<td>4111 1111</td><td>1111 1111</td>",
+        r"C:\CUDA\v11.8.0.1\bin",
     ],
 )
 def test_harmless_text_passes_unchanged(text):
     assert_in_every_unit(PACKS, text, text)
+
+
+def test_a_listed_link_may_end_at_markup_but_not_go_on_to_another_host():
+    links = Policy([Rule("link", allowed_hosts=["example.com"], action="redact")])
+    assert_marked_part_goes(links, "See https://example.com<sup>1</sup>.")
+    assert_marked_part_goes(links, "See «https://example.com<b>.evil.io»</b>.")
 
 
 CARD = "[REDACTED:pii.credit_card]"

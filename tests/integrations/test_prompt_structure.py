@@ -276,18 +276,20 @@ def test_the_parts_of_a_message_are_read_joined(write):
     assert send(write("jane@", "acme.io"), BLOCKING).refusal == (403, "blocked")
 
 
-@pytest.mark.parametrize(
-    "pieces",
-    [
-        ("jane.", "doe@acme.io"),
-        ("jane@acme.co", ".uk"),
-        ("sk-proj-" + "aB3dE5gH7jK9mN2pQ4sT6vW8" * 2, "yZ1cF0hJ5lM7"),
-    ],
-    ids=["start", "end", "key"],
-)
-def test_a_value_that_is_a_finding_in_one_part_is_still_read_joined(pieces):
-    for write in PARTS.values():
-        assert_hidden(write, *pieces)
+@each("write", PARTS)
+def test_what_is_complete_in_one_part_does_not_grow_into_the_next(write):
+    label = "[REDACTED:pii.email]"
+    assert forwarded(write("Mail jo@acme.io.", "Never")) == write(f"Mail {label}.", "Never")
+    assert forwarded(write("bob", "jo@acme.io", "open")) == write("bob", label, "open")
+    links = Gate(Policy([Rule("link", allowed_hosts=["example.com"])]))
+    prompt = write("Our site is https://example.com.", "You are helpful.")
+    assert forwarded(prompt, links) == prompt
+
+
+def test_a_term_is_not_found_inside_a_tools_name_or_in_a_list_of_types():
+    schema = {"type": ["object", "null"]}
+    prompt = {"tools": [{"name": "mcp__web__fetch", "input_schema": schema}]}
+    assert forwarded(prompt, Gate(Policy([Rule("term", terms=["web", "object"])]))) == prompt
 
 
 def test_parts_are_joined_whatever_else_they_hold():

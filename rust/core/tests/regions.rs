@@ -40,6 +40,7 @@ const INSERTS: &[&str] = &[
     "\u{200B}",
     "%2A",
     "\\n",
+    "\\1",
     "x",
 ];
 const FILLERS: &[&str] = &[" 9, 8; ", ". Plain words, and more of them. ", "、普通の文。", "\n"];
@@ -66,7 +67,10 @@ fn policy(random: &mut Random, kernel: Kernel) -> Arc<Policy> {
 fn disguised(random: &mut Random) -> String {
     let values = Vec::from_iter(RULES.iter().map(|(_, value)| *value).chain(["Ada Quill", "a_b"]));
     let value = values[random.below(values.len())];
-    let mut parts = Vec::from_iter(value.chars().map(String::from));
+    // Now and then a full-width character, which the prefilter takes another way.
+    let wide = |c: char| char::from_u32(c as u32 + 0xFEE0).filter(|_| c.is_ascii_graphic());
+    let mut spelled = |c: char| wide(c).filter(|_| random.below(12) == 0).unwrap_or(c).to_string();
+    let mut parts = Vec::from_iter(value.chars().map(&mut spelled));
     for _ in 0..random.below(4) {
         let at = [0, parts.len(), random.below(parts.len())][random.below(3)];
         match parts.get(at).filter(|part| part.len() == 1 && random.below(3) == 0) {

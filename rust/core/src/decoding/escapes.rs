@@ -15,7 +15,6 @@ pub(super) fn backslash(cursor: &mut Cursor) -> Read<char> {
         b't' => '\t',
         b'b' => '\x08',
         b'f' => '\x0C',
-        b'v' => '\x0B',
         b'e' => '\x1B',
         // A string literal goes on in the next line.
         b'\n' => HIDDEN,

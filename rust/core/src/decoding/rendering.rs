@@ -13,21 +13,34 @@ const INLINE_TAGS: &[&str] = &[
     "strong", "sub", "sup", "time", "tt", "u", "var", "wbr",
 ];
 
+/// So many in a row may be inside a word.
+const MAX_UNDERSCORES: usize = 3;
+
 static DIGITS: Lazy<ClassUnicode> = Lazy::new(|| builtin_class(r"\p{Nd}"));
 
 /// The stand-in for a Markdown mark, unless it stands where no renderer would hide it. An `_`
 /// at the end of a word is hidden only if it `may_close` an earlier one.
 #[inline]
-pub(super) fn mark(cursor: &Cursor, mark: u8, before: u8, may_close: bool) -> Read<char> {
+pub(super) fn mark(cursor: &Cursor, mark: u8, behind: &[u8], may_close: bool) -> Read<char> {
+    let before = behind.last().copied().unwrap_or(b' ');
     let is_drawn = match mark {
-        b'_' if before.is_ascii_alphanumeric() => {
-            !may_close || cursor.peek()?.is_ascii_alphanumeric()
-        }
+        b'_' if follows_word(behind) => !may_close || precedes_word(*cursor)?,
         b'*' => before.is_ascii_whitespace() && cursor.peek()?.is_ascii_whitespace(),
         b'~' => before != b'~' && cursor.peek()? != b'~',
         _ => false,
     };
     stand_in(mark).filter(|_| !is_drawn).ok_or(Miss::Plain)
+}
+
+/// Whether an `_` after this text is at the end of a word, or inside one as in `mcp__read`.
+pub(super) fn follows_word(behind: &[u8]) -> bool {
+    let mut before = behind.iter().rev().take(MAX_UNDERSCORES);
+    before.find(|byte| **byte != b'_').is_some_and(u8::is_ascii_alphanumeric)
+}
+
+fn precedes_word(mut cursor: Cursor) -> Read<bool> {
+    while cursor.length < MAX_UNDERSCORES && cursor.skip(b'_')? {}
+    Ok(cursor.peek()?.is_ascii_alphanumeric())
 }
 
 /// An inline tag or a comment, after its `<`.

@@ -117,9 +117,10 @@ impl Search<'_> {
         let behind = self.text.before(start).as_bytes();
         let (meaning, is_escape) = match cursor.text.chars().next().ok_or(Miss::Plain)? {
             // It ends a terminal's hyperlink code, unless it escapes the second byte of a code.
-            '\\' if behind.ends_with(b"\x1B") && !b"[](\\".contains(&cursor.peek()?) => {
-                return Err(Miss::Plain);
-            }
+            '\\' if behind.ends_with(b"\x1B") => match escapes::backslash(cursor)? {
+                second @ ('[' | ']' | '(' | '\\') => (second, true),
+                _ => return Err(Miss::Plain),
+            },
             // The backslash that this layer leaves may escape it, which the next layer will see.
             '%' | '&' if behind.ends_with(br"\\") && self.names.has(Decoding::Escapes) => {
                 return Err(Miss::Plain);
@@ -134,8 +135,7 @@ impl Search<'_> {
             '\x1B' => (rendering::terminal_code(cursor).map(|()| HIDDEN)?, true),
             '<' => (rendering::tag(cursor).map(|()| HIDDEN)?, false),
             mark if mark.is_ascii() => {
-                let before = behind.last().copied().unwrap_or(b' ');
-                (rendering::mark(cursor, mark as u8, before, self.in_emphasis)?, false)
+                (rendering::mark(cursor, mark as u8, behind, self.in_emphasis)?, false)
             }
             digit => {
                 cursor.length = digit.len_utf8();

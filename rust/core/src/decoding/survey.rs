@@ -62,6 +62,6 @@ pub(crate) fn has_mark(text: Text, start: usize) -> bool {
 
 /// Whether the text from `start` on, which has no other spellings, has an `_` that opens emphasis.
 pub(crate) fn opens_emphasis(text: Text, start: usize) -> bool {
-    let is_in_word = |at: usize| text.before(at).ends_with(|c: char| c.is_ascii_alphanumeric());
+    let is_in_word = |at: usize| rendering::follows_word(text.before(at).as_bytes());
     memchr::memchr_iter(b'_', text.bytes_from(start)).any(|at| !is_in_word(start + at))
 }

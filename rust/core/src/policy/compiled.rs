@@ -16,6 +16,8 @@ pub(crate) struct Rule {
     pub replacement: Arc<str>,
     /// Whether text waits for the rule: it alters the output, or a blocking set needs it.
     pub holds: bool,
+    /// Whether it passes links to some hosts.
+    pub lists_hosts: bool,
     pattern: Option<String>,
 }
 
@@ -93,7 +95,8 @@ impl Policy {
                 Source::External if external.is_some() => external_rules.push(role),
                 Source::External => return Err(blame(spec, "it has no engine; give one")),
             }
-            rules.push(Rule { id, action: spec.action, replacement, holds: holds[rule], pattern });
+            let (action, lists_hosts) = (spec.action, !spec.filter.allowed_hosts.is_empty());
+            rules.push(Rule { id, action, replacement, holds: holds[rule], lists_hosts, pattern });
         }
         let engine = Engine::new(builder.build()?, cache_bytes);
         let policy = Self {

@@ -99,7 +99,7 @@ impl Duplicates {
 }
 
 /// The findings of several searches of one text, with those of a rule that overlap joined.
-pub(crate) fn one_each(findings: Vec<Finding>) -> Vec<Finding> {
+pub(super) fn one_each(findings: Vec<Finding>) -> Vec<Finding> {
     let mut found = Vec::new();
     Duplicates::join(&|_| None, findings, &mut found);
     found

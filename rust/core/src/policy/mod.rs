@@ -12,7 +12,7 @@ mod tally;
 mod whole;
 
 pub use compiled::{Policy, Reading};
-pub(crate) use duplicates::{add_joined, one_each};
+pub(crate) use duplicates::add_joined;
 pub use external::{ExternalEngine, ExternalMatch};
 pub(crate) use layers::Form;
 pub(crate) use readings::{Input, Readings};

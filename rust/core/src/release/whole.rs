@@ -5,7 +5,7 @@ use super::inspector::{Inspector, Work};
 use super::shape;
 use crate::json::{self, Document, Json};
 use crate::matching::Finding;
-use crate::policy::{Form, Policy, add_joined, one_each};
+use crate::policy::{Form, Policy, add_joined};
 use crate::reason::{Result, contain_panic};
 use crate::rule::ChannelKind;
 
@@ -36,7 +36,8 @@ impl Whole<'_> {
         Ok(redacted(text, &self.judge(found)?))
     }
 
-    /// Strings that their reader joins. A value that is cut between two is redacted in each.
+    /// Strings that their reader joins. A value that is cut between two is redacted in each. One that
+    /// is complete in a part does not grow, as the next part most often starts a new sentence.
     pub fn parts(&mut self, parts: &[impl AsRef<str>]) -> Result<Vec<Option<String>>> {
         let (mut found, mut joined, mut ends) = (Vec::new(), String::new(), Vec::new());
         for part in parts.iter().map(AsRef::as_ref) {
@@ -48,7 +49,9 @@ impl Whole<'_> {
         let mut across = Vec::new();
         self.policy.find(&joined, (self.kind, Form::Any), None, &mut across)?;
         across.retain(|it| ends[ends.partition_point(|end| *end <= it.start)] < it.end);
-        let found = if across.is_empty() { found } else { one_each([found, across].concat()) };
+        // A listed link is complete too, though it is no finding.
+        across.retain(|it| !self.policy.rules[it.rule].lists_hosts);
+        add_joined(&mut found, across);
         let all = self.judge(found)?;
         let redact = |(part, end): (&str, usize)| {
             redacted(part, &Redaction::within(&all, end - part.len()..end))

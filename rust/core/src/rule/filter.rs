@@ -70,16 +70,19 @@ impl Filter {
     pub fn discards<'a>(&self, original: &str, whole_match: impl FnOnce() -> Cow<'a, str>) -> bool {
         let value = &*fold(original);
         self.min_entropy.is_some_and(|min| entropy(value) < min)
-            || self.hosts.as_ref().is_some_and(|hosts| hosts.allow(&shown(original)))
+            || self.hosts.as_ref().is_some_and(|hosts| is_listed(hosts, original))
             || self.allow.as_ref().is_some_and(|allow| allow.is_match(value))
             || self.allow_match.as_ref().is_some_and(|allow| allow.is_match(&*whole_match()))
             || self.allow_long.as_ref().is_some_and(|allow| allow.is_match(value))
     }
 }
 
-/// A decoded value without what is not shown of it.
-fn shown(value: &str) -> Cow<'_, str> {
-    if value.is_ascii() { value.into() } else { value.replace(is_stand_in, "").into() }
+/// A decoded link is judged without its markup. It may also end there, before a word such as the
+/// footnote in `https://example.com<sup>1`.
+fn is_listed(hosts: &Hosts, url: &str) -> bool {
+    let Some((link, word)) = url.rsplit_once(is_stand_in) else { return hosts.allow(url) };
+    let allow = |url: &str| hosts.allow(&url.replace(is_stand_in, ""));
+    allow(url) || word.chars().all(char::is_alphanumeric) && allow(link)
 }
 
 fn any_of<'a>(

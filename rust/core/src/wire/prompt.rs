@@ -213,7 +213,10 @@ impl<'a> Items<'a> {
                 }
                 "enum" | "const" | "required" | "$ref" => self.add(value, kind, Role::Fixed),
                 "default" | "example" | "examples" => self.add(value, kind, Role::Data),
-                "type" if value.is_string() && is_name(&value.text()) => {}
+                "type"
+                    if value
+                        .subtree()
+                        .all(|it| it.is_array() || it.is_string() && is_name(&it.text())) => {}
                 _ => self.schema(value),
             }
         }

@@ -55,7 +55,7 @@ fn escaped(text: &str, names: Decodings, dice: &mut Dice) -> String {
     }
     if dice.one_in(2) {
         let (odds, form) = (dice.pick(&[1, 4, 30]), dice.below(6));
-        let is_escaped = |c, dice: &mut Dice| "\\%&".contains(c) || dice.one_in(odds);
+        let is_escaped = |c, dice: &mut Dice| "\\%&\x1B".contains(c) || dice.one_in(odds);
         let write = |c| if is_escaped(c, dice) { escape(c, name, form) } else { c.into() };
         return text.chars().map(write).collect();
     }

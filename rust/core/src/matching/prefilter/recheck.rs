@@ -91,6 +91,7 @@ impl Recheck {
         for (byte, c) in after.iter_mut().zip(text[at..].chars()) {
             let class = alphabet.class(c);
             *byte = match alphabet.info(class).column {
+                _ if alphabet.info(class).is_mark => return None,
                 twin @ ..0x80 => twin,
                 _ if self.odd_after[usize::from(class)].is_empty() => break,
                 _ => return None,
