@@ -51,7 +51,11 @@ fn bulk_text(kernel: Kernel) -> u64 {
         let (mut whole, mut sent) = (String::new(), String::new());
         for _ in 0..6 {
             let most_pieces = [3, 300, 6000][random.below(3)];
-            let chunk = random.text(most_pieces);
+            let chunk = match random.below(3) {
+                // The prefilter gives way where candidates are dense.
+                0 => (0..most_pieces / 20).map(|_| random.text(6) + &" ".repeat(200)).collect(),
+                _ => random.text(most_pieces),
+            };
             let by_character =
                 chunk.chars().map(|c| push_text(&mut single, c.encode_utf8(&mut [0; 4])));
             let released = push_text(&mut bulk, &chunk);
