@@ -13,6 +13,15 @@ const INLINE_TAGS: &[&str] = &[
     "strong", "sub", "sup", "time", "tt", "u", "var", "wbr",
 ];
 
+const PACKED_TAGS: [u64; INLINE_TAGS.len()] = {
+    let (mut all, mut at) = ([0; _], 0);
+    while at < INLINE_TAGS.len() {
+        all[at] = packed(INLINE_TAGS[at].as_bytes());
+        at += 1;
+    }
+    all
+};
+
 /// So many in a row may be inside a word.
 const MAX_UNDERSCORES: usize = 3;
 
@@ -64,14 +73,22 @@ pub(super) fn inline_name(cursor: &mut Cursor) -> Read<()> {
     cursor.skip(b'/')?;
     let rest = &cursor.text.as_bytes()[cursor.length..];
     let name = &rest[..rest.iter().take(8).take_while(|byte| byte.is_ascii_alphabetic()).count()];
-    let mut known = INLINE_TAGS.iter().map(|known| known.as_bytes());
     cursor.length += name.len();
     if cursor.peek().is_err() {
+        let mut known = INLINE_TAGS.iter().map(|known| known.as_bytes());
         let starts_so =
             |known: &[u8]| known.get(..name.len()).is_some_and(|it| it.eq_ignore_ascii_case(name));
         return Err(if known.any(starts_so) { Miss::Undecided } else { Miss::Plain });
     }
-    plain_unless(known.any(|known| known.eq_ignore_ascii_case(name)))
+    plain_unless(PACKED_TAGS.contains(&packed(name)))
+}
+
+/// Up to eight letters in lower case, as one number.
+const fn packed(letters: &[u8]) -> u64 {
+    match letters {
+        [first, rest @ ..] => packed(rest) << 8 | (*first | 0x20) as u64,
+        [] => 0,
+    }
 }
 
 fn spaces(cursor: &mut Cursor) -> Read<usize> {

@@ -5,9 +5,9 @@ use super::names::{Decoding, Decodings};
 use super::spelling::{STARTS, has_spelling};
 use super::{escapes, rendering};
 use crate::fold::is_mark;
-use crate::matching::Text;
+use crate::matching::{Text, high_bits};
 
-const BLOCK: usize = 32;
+const BLOCK: usize = 64;
 
 /// Comparisons, which the compiler makes for a block at once, where a table needs a load a byte.
 #[inline(always)]
@@ -24,9 +24,13 @@ fn may_start(byte: u8) -> bool {
 /// Gives each offset at which a spelling may start, in this text or once it is decoded. Marks and
 /// binary runs are left out, and so is a start that is only completed by the spelling after it.
 pub(crate) fn possible_spellings(whole: &str, names: Decodings, mut on_start: impl FnMut(usize)) {
-    let mut look_into = |start: usize, bytes: &[u8]| {
-        for (at, byte) in (start..).zip(bytes) {
-            if STARTS[usize::from(*byte)] & names.0 != 0 && is_possible(whole, at, *byte) {
+    let mut look_into = |start: usize, block: &[u8; BLOCK]| {
+        let mut places = high_bits(&block.map(|byte| u8::from(may_start(byte)) << 7));
+        while places != 0 {
+            let place = places.trailing_zeros() as usize;
+            let (at, byte) = (start + place, block[place]);
+            places &= places - 1;
+            if STARTS[usize::from(byte)] & names.0 != 0 && is_possible(whole, at, byte) {
                 on_start(at);
             }
         }
@@ -37,7 +41,9 @@ pub(crate) fn possible_spellings(whole: &str, names: Decodings, mut on_start: im
             look_into(number * BLOCK, block);
         }
     }
-    look_into(blocks.len() * BLOCK, tail);
+    let mut last = [0; BLOCK];
+    last[..tail.len()].copy_from_slice(tail);
+    look_into(blocks.len() * BLOCK, &last);
 }
 
 fn is_possible(whole: &str, at: usize, first: u8) -> bool {

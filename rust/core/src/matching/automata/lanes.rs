@@ -7,6 +7,7 @@
 
 use super::dfa::{Dfa, Row, UNKNOWN};
 use crate::matching::compile::{Alphabet, COLUMNS, NO_COLUMN, SKIP_COLUMN};
+use crate::matching::high_bits;
 
 const LANES: usize = 8;
 /// Shorter text is walked in one lane.
@@ -15,9 +16,11 @@ pub const MIN_BLOCK: usize = 96;
 /// The bytes that `translate` takes at a time.
 const GROUP: usize = 64;
 /// The states that `known_prefix` tests at a time. The record has room for as many more.
-const CHUNK: usize = 32;
+const CHUNK: usize = 64;
 const LONGEST_LANE: usize = 1056;
 
+// `known_prefix` looks for it as the least of the rows.
+const _: () = assert!(UNKNOWN == Row::MIN);
 // `run` reads the table unchecked, so whatever `translate` writes must be a column.
 const _: () =
     assert!(SKIP_COLUMN == 0x80 && SKIP_COLUMN < NO_COLUMN && (NO_COLUMN as usize) < COLUMNS);
@@ -103,14 +106,14 @@ fn translate(alphabet: &Alphabet, text: &str, columns: &mut [u8]) {
         if group.iter().fold(0, |all, byte| all | byte) < 0x80 {
             continue;
         }
-        let mut leads = lead_bytes(group);
+        let mut leads = high_bits(&group.map(|byte| byte & byte << 1));
         group.iter_mut().for_each(|byte| *byte = SKIP_COLUMN.min(*byte));
         while leads != 0 {
             let place = leads.trailing_zeros() as usize;
             let at = GROUP * number + place;
             leads &= leads - 1;
-            group[place] = match bytes[at..] {
-                [first @ ..0xF0, second, third, ..] => {
+            group[place] = match bytes.get(at..at + 3) {
+                Some(&[first @ ..0xF0, second, third]) => {
                     let two = usize::from(first & 0x1F) << 6 | usize::from(second & 0x3F);
                     let three = two << 6 | usize::from(third & 0x3F);
                     let code = std::hint::select_unpredictable(first < 0xE0, two, three);
@@ -122,27 +125,15 @@ fn translate(alphabet: &Alphabet, text: &str, columns: &mut [u8]) {
     }
 }
 
-/// A bit for each byte that starts a character beyond ASCII.
-#[inline]
-fn lead_bytes(group: &[u8; GROUP]) -> u64 {
-    const HIGH_BITS: u64 = u64::from_ne_bytes([0x80; 8]);
-    /// Multiplying by this gathers the high bits of eight bytes in the top one.
-    const GATHER: u64 = 0x0002_0408_1020_4081;
-    let words = group.as_chunks().0.iter().map(|word| u64::from_le_bytes(*word));
-    words.rfold(0, |leads, word| {
-        leads << 8 | (word & word << 1 & HIGH_BITS).wrapping_mul(GATHER) >> 56
-    })
-}
-
 /// How many states come before the first `UNKNOWN`, up to `limit`.
 #[inline]
 fn known_prefix(record: &[Row], limit: usize) -> usize {
     for (number, chunk) in record.as_chunks::<CHUNK>().0[..limit.div_ceil(CHUNK)].iter().enumerate()
     {
         // Without an early exit inside a chunk, this compiles to vector comparisons.
-        if chunk.iter().fold(false, |any, row| any | (*row == UNKNOWN)) {
-            return limit
-                .min(CHUNK * number + chunk.iter().take_while(|row| **row != UNKNOWN).count());
+        if chunk.iter().fold(Row::MAX, |least, row| least.min(*row)) == UNKNOWN {
+            let unknown = high_bits(&chunk.map(|row| u8::from(row == UNKNOWN) << 7));
+            return limit.min(CHUNK * number + unknown.trailing_zeros() as usize);
         }
     }
     limit
