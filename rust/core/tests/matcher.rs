@@ -172,6 +172,29 @@ fn every_offset(kernel: Kernel) -> u64 {
     policy.cache_usage().prefiltered_blocks
 }
 
+/// Lanes are the slower way through sparse text, so one dense block must not cost it the prefilter.
+#[test]
+fn the_prefilter_is_left_out_only_while_it_keeps_losing() {
+    let prefiltered = |text: String| {
+        let rule = RuleSpec {
+            id: String::new(),
+            source: Source::Pattern("CASE-[0-9]{6}".into()),
+            action: Action::Flag,
+            replacement: String::new(),
+            channels: vec![ChannelKind::Text],
+            filter: FilterSpec::default(),
+        };
+        let policy = Policy::new(&[rule], 1 << 20, None).unwrap();
+        assert!(!policy.scan(&text, ChannelKind::Text).unwrap().is_empty());
+        policy.cache_usage().prefiltered_blocks
+    };
+    let (dense, sparse) = (format!("{:32}", "CASE-123456").repeat(128), " ".repeat(4096));
+    if Kernel::available()[0].name != "none" {
+        assert_eq!(prefiltered((dense.clone() + &sparse.repeat(9)).repeat(20)), 200);
+        assert!(prefiltered(dense.repeat(200)) < 20);
+    }
+}
+
 /// While another thread has its cache a stream gets a second, whose rows mean other states.
 #[test]
 fn a_stream_that_changes_caches_releases_the_same() {

@@ -4,8 +4,9 @@ use super::cursor::Cursor;
 use super::names::{Decoding, Decodings};
 use super::spelling::{STARTS, has_spelling};
 use super::{escapes, rendering};
+use crate::bits::{high_bits, set_bits};
 use crate::fold::is_mark;
-use crate::matching::{Text, high_bits};
+use crate::matching::Text;
 
 const BLOCK: usize = 64;
 
@@ -24,12 +25,12 @@ fn may_start(byte: u8) -> bool {
 /// Gives each offset at which a spelling may start, in this text or once it is decoded. Marks and
 /// binary runs are left out, and so is a start that is only completed by the spelling after it.
 pub(crate) fn possible_spellings(whole: &str, names: Decodings, mut on_start: impl FnMut(usize)) {
+    if names.is_empty() {
+        return;
+    }
     let mut look_into = |start: usize, block: &[u8; BLOCK]| {
-        let mut places = high_bits(&block.map(|byte| u8::from(may_start(byte)) << 7));
-        while places != 0 {
-            let place = places.trailing_zeros() as usize;
+        for place in set_bits(high_bits(&block.map(|byte| u8::from(may_start(byte)) << 7))) {
             let (at, byte) = (start + place, block[place]);
-            places &= places - 1;
             if STARTS[usize::from(byte)] & names.0 != 0 && is_possible(whole, at, byte) {
                 on_start(at);
             }

@@ -22,4 +22,4 @@ pub(crate) use engine::Engine;
 pub use engine::Usage;
 pub(crate) use matcher::Matcher;
 pub use prefilter::Kernel;
-pub(crate) use text::{Text, Window, high_bits};
+pub(crate) use text::{Text, Window};

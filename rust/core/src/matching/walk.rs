@@ -7,14 +7,16 @@ use super::text::Text;
 use crate::fold::is_mark;
 use crate::reason::Result;
 
-/// After a block that the prefilter has read in vain, this many like it are walked without it.
-const BACK_OFF: usize = 16;
+/// Once the prefilter has lost the time of so many bytes against lanes, it is left out for a while.
+const MAX_EXCESS_COST: usize = 64 << 10;
+const BACK_OFF_BYTES: usize = 256 << 10;
 
 /// Working memory for skipping through bulk text.
 #[derive(Default)]
 pub(super) struct Skips {
     workspace: Option<Box<Workspace>>,
     lanes: Lanes,
+    excess_cost: usize,
     /// How much more text goes by lanes before the prefilter is tried again.
     unfiltered_bytes: usize,
     pub prefiltered_blocks: u64,
@@ -63,15 +65,16 @@ impl<F: FnMut(Wake) -> Result<()>> Walk<'_, F> {
                 continue;
             }
             let length = text.floor_char_boundary(BLOCK);
-            match prefilter.stops(self.program, text, length, &mut skips.workspace) {
+            let Skips { workspace, excess_cost, .. } = skips;
+            match prefilter.stops(self.program, text, length, workspace, excess_cost) {
                 Some(stops) => {
                     skips.prefiltered_blocks += 1;
                     self.run_from_stops(stops, length)?;
                 }
-                None => {
-                    skips.unfiltered_bytes = length * BACK_OFF;
-                    self.run_in_lanes(&mut skips.lanes)?
-                }
+                None => self.run_in_lanes(&mut skips.lanes)?,
+            }
+            if skips.excess_cost > MAX_EXCESS_COST {
+                (skips.excess_cost, skips.unfiltered_bytes) = (MAX_EXCESS_COST, BACK_OFF_BYTES);
             }
         }
         self.run()

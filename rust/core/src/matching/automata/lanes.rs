@@ -6,8 +6,8 @@
 //! costs time and never changes a result.
 
 use super::dfa::{Dfa, Row, UNKNOWN};
+use crate::bits::{high_bits, set_bits};
 use crate::matching::compile::{Alphabet, COLUMNS, NO_COLUMN, SKIP_COLUMN};
-use crate::matching::high_bits;
 
 const LANES: usize = 8;
 /// Shorter text is walked in one lane.
@@ -106,12 +106,10 @@ fn translate(alphabet: &Alphabet, text: &str, columns: &mut [u8]) {
         if group.iter().fold(0, |all, byte| all | byte) < 0x80 {
             continue;
         }
-        let mut leads = high_bits(&group.map(|byte| byte & byte << 1));
+        let leads = high_bits(&group.map(|byte| byte & byte << 1));
         group.iter_mut().for_each(|byte| *byte = SKIP_COLUMN.min(*byte));
-        while leads != 0 {
-            let place = leads.trailing_zeros() as usize;
+        for place in set_bits(leads) {
             let at = GROUP * number + place;
-            leads &= leads - 1;
             group[place] = match bytes.get(at..at + 3) {
                 Some(&[first @ ..0xF0, second, third]) => {
                     let two = usize::from(first & 0x1F) << 6 | usize::from(second & 0x3F);

@@ -1,6 +1,7 @@
 //! Marking the positions at which a fingerprint or an odd character may begin.
 
 use super::fingerprint::{Bytes, Fingerprint, PADDING};
+use crate::bits::{high_bits, set_bits};
 use crate::fold::is_mark;
 use crate::matching::compile::Alphabet;
 
@@ -49,15 +50,21 @@ impl Workspace {
     /// Adds to so many odd positions each in `1..length` at which a run of Markdown's marks starts
     /// that a reader may not see. Returns their new count.
     pub fn add_markdown(&mut self, mut odd: usize, length: usize) -> Option<usize> {
-        let (block, text) = (&self.block, &self.block[..length]);
-        let all =
-            memchr::memchr3_iter(b'*', b'_', b'`', text).chain(memchr::memchr_iter(b'~', text));
-        for at in all.filter(|at| *at > 0 && !is_mark(block[at - 1])) {
-            let is_in_word =
-                block[at - 1].is_ascii_alphanumeric() && block[at + 1].is_ascii_alphanumeric();
-            if !(block[at] == b'_' && is_in_word) {
-                *self.odd[..BLOCK / 16].get_mut(odd)? = at as u16;
-                odd += 1;
+        let block = &self.block;
+        let vectors = block[1..].as_chunks::<WIDTH>().0[..length.div_ceil(WIDTH)].iter();
+        for (vector, start) in vectors.zip((1..).step_by(WIDTH)) {
+            if vector.iter().fold(0, |any, byte| any | u8::from(is_mark(*byte))) == 0 {
+                continue;
+            }
+            let marks = high_bits(&vector.map(|byte| u8::from(is_mark(byte)) << 7));
+            let runs = marks & !(marks << 1 | u64::from(is_mark(block[start - 1])));
+            for at in set_bits(runs).map(|place| start + place).take_while(|at| *at < length) {
+                let is_in_word =
+                    block[at - 1].is_ascii_alphanumeric() && block[at + 1].is_ascii_alphanumeric();
+                if !(block[at] == b'_' && is_in_word) {
+                    *self.odd[..BLOCK / 16].get_mut(odd)? = at as u16;
+                    odd += 1;
+                }
             }
         }
         Some(odd)

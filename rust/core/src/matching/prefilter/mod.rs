@@ -27,9 +27,9 @@ use super::compile::Program;
 
 /// With fewer bytes than these to a stop, walking them all is faster.
 const BYTES_A_STOP: usize = 24;
-/// The same for the second check of a mark, of which an odd character's costs several.
-const BYTES_A_MARK: usize = 16;
-const ODD_COST: usize = 4;
+/// What the second check of a mark costs, and a stop, in bytes that lanes walk in the same time.
+const MARK_COST: usize = 9;
+const STOP_COST: usize = 120;
 
 /// A way to mark positions that this processor has. With `none`, there is no prefilter.
 #[derive(Clone, Copy)]
@@ -76,12 +76,14 @@ impl Prefilter {
 
     /// The positions in `1..length` at which a factor spelled in ASCII may begin, or which may have
     /// another's first odd character or Markdown mark. Nothing if the caller had better walk them all.
+    /// `excess_cost` is kept at how much longer all this has lately taken than lanes would have.
     pub fn stops<'a>(
         &self,
         program: &Program,
         text: &str,
         length: usize,
         space: &'a mut Option<Box<Workspace>>,
+        excess_cost: &mut usize,
     ) -> Option<&'a [u16]> {
         let (marker, recheck) = self.tables.get().or_else(|| self.build(program))?;
         let space = space.get_or_insert_with(Workspace::new);
@@ -91,13 +93,16 @@ impl Prefilter {
                 && space.spelled[..spelled].binary_search(&(at as u16)).is_err()
         };
         debug_assert!(!(1..length).any(is_missed), "the kernel marks all that a bucket admits");
-        if spelled + ODD_COST * odd > 8 + length / BYTES_A_MARK {
-            return None;
-        }
+        let marks = spelled + odd;
         let spelled = recheck.keep_spelled(&space.block, &mut space.spelled[..spelled]);
         let mut odd = recheck.keep_odd(&program.alphabet, text, &mut space.odd[..odd]);
         if program.alphabet.has_marks {
             odd = space.add_markdown(odd, length)?;
+        }
+        // A long list of terms has so many states that lanes never repay building them.
+        if !recheck.has_many_terms() {
+            *excess_cost += MARK_COST * marks + STOP_COST * (spelled + odd);
+            *excess_cost = excess_cost.saturating_sub(length);
         }
         (spelled + odd <= 4 + length / BYTES_A_STOP).then(|| space.merge(spelled, odd))
     }

@@ -39,6 +39,10 @@ impl Recheck {
         (Self { buckets, literals, odd_after }, outlines)
     }
 
+    pub fn has_many_terms(&self) -> bool {
+        self.literals.is_some()
+    }
+
     #[inline]
     pub fn is_in_bucket(&self, bytes: [u8; PLACES]) -> bool {
         self.buckets.as_deref().is_some_and(|places| {
