@@ -93,6 +93,12 @@ def test_a_value_that_several_readings_find_is_one_finding():
     assert values(policy, r"*a* %41 &lt; \njo@acme") == ["jo@acme"]
 
 
+def test_findings_that_overlap_inside_an_escape_are_joined_as_in_a_stream():
+    policy, text = redacting(pattern="[0-9]{4,}"), r'["\\050\u0030"]'
+    assert values(policy, text) == [r"\u0030"]
+    assert_in_every_unit(policy, text, policy.redact(text))
+
+
 def test_a_mark_is_read_both_as_absent_and_as_part_of_the_value():
     rng = random.Random(0)
     for _ in range(100):

@@ -30,7 +30,7 @@ impl Stretches {
     }
 }
 
-/// A region in which decoding has found something, with the layers that did.
+/// A region that has been decoded, with its layers.
 pub(super) struct Region {
     pub range: Range<usize>,
     pub layers: Vec<Layer>,
@@ -87,10 +87,12 @@ impl<'a> Regions<'a> {
     }
 
     /// Searches the layers of each region. `on_finding` gets them with each finding in the last.
+    /// Returns the regions that have findings, or if it `keeps_all`, the others too.
     pub fn search(
         mut self,
         decoder: Decoder,
         kind: ChannelKind,
+        keeps_all: bool,
         mut on_finding: impl FnMut(&[Layer], Finding),
     ) -> Result<Result<Vec<Region>, TooMany>> {
         let (mut matchers, mut regions, mut found) = (Vec::new(), Vec::new(), Vec::new());
@@ -113,7 +115,7 @@ impl<'a> Regions<'a> {
             };
             in_emphasis |= layers.last().is_some_and(Layer::in_emphasis);
             read_to = range.end;
-            if !found.is_empty() {
+            if keeps_all || !found.is_empty() {
                 found.iter().for_each(|(depth, finding)| on_finding(&layers[..*depth], *finding));
                 regions.push(Region { range, layers });
             }

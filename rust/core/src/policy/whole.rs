@@ -61,8 +61,12 @@ impl Policy {
             Matcher::new(kind).finish(&self.engine, Text::whole(whole), &mut all)?;
             all.extract_if(alone.., |it| self.is_built_in(it.rule)).for_each(drop);
         }
+        // Joining these two readings' findings asks for escapes where no layer has found anything.
+        let keeps_all = all.len() > alone;
         let add = |layers: &[Layer], found| all.push(in_original(&chain(&json, layers), found));
-        let Ok(regions) = Regions::new(self, text, searched).search(decoder, kind, add)? else {
+        let Ok(regions) =
+            Regions::new(self, text, searched).search(decoder, kind, keeps_all, add)?
+        else {
             return Ok(Err(TooMany));
         };
         if all.len() == alone && json.is_none() {
