@@ -94,7 +94,7 @@ def digit(match):
 
 def as_text(data, length):
     with suppress(UnicodeDecodeError):
-        if not re.search(r"[\0-\x08\v\f\x0e-\x1a\x1c-\x1f\x7f-\x9f]", data.decode()):
+        if not re.search(r"[\0-\x06\x08\v\f\x0e-\x1a\x1c-\x1f\x7f-\x9f]", data.decode()):
             return data.decode(), length
 
 

@@ -7,8 +7,10 @@ use crate::dice::Dice;
 
 const MARKUP: &[&str] =
     &["*", "**", "`", "~~", "<b>", "</EM>", "<wbr/>", "<span class=\"x\">", "<!-- a -->"];
+/// None ends in a backslash: one layer undoes every kind of escape, so a `%5C` could be undone
+/// early, and pair with the backslash of an escape after it.
 const TERMINAL_CODES: &[&str] =
-    &["\x1B[0m", "\x1B[1;31m", "\x1B[K", "\x1B(B", "\x1B]8;;http://a.example\x1B\\"];
+    &["\x1B[0m", "\x1B[1;31m", "\x1B[K", "\x1B(B", "\x1B]8;;http://a.example\x07"];
 /// Arabic-Indic, Devanagari and Adlam.
 const ZEROS: [u32; 3] = [0x660, 0x966, 0x1E950];
 
