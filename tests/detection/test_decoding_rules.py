@@ -230,3 +230,23 @@ def test_hyperscan_agrees_on_spelled_values_of_the_packs():
         assert len(native.scan(text)) == 1
         assert hyperscan.scan(text) == native.scan(text)
         assert hyperscan.redact(text) == native.redact(text)
+
+
+def test_marks_anywhere_in_one_of_many_long_terms():
+    generator = random.Random(1)
+
+    def word(length):
+        return "".join(generator.choices("abcdefghijklmnopqrstuvwxyz", k=length))
+
+    terms = [f"{word(8)} {word(12)}" for _ in range(1000)]
+    policy, filler = redacting(terms=terms), "1, 2; " * 200
+    for at, term in enumerate(terms[:21]):
+        for mark in "**", "`", "~~", "<b>":
+            text = f"{filler}{term[:at]}{mark}{term[at:]}{mark} {filler}"
+            assert len(policy.scan(text)) == 1, (at, mark)
+
+
+@pytest.mark.parametrize("text", ["&#71;__nightjar", "&#71;___nightjar", "a_%5F__nightjar"])
+def test_underscores_after_an_escape_are_read_alike_at_every_cut(text):
+    policy = redacting(terms=["nightjar"])
+    assert_in_every_unit(policy, text, policy.redact(text))

@@ -306,6 +306,8 @@ def test_parts_are_joined_whatever_else_they_hold():
 def test_the_edge_of_a_part_is_a_boundary(write):
     assert forwarded(write(f"See {CARD}", "Thanks")) == write(f"See {CARD_LABEL}", "Thanks")
     assert forwarded(write("Its number", CARD)) == write("Its number", CARD_LABEL)
+    sent = send(write("Its number", CARD[:7], CARD[7:], "Thanks")).body
+    assert sent.replace(CARD_LABEL.encode(), b"") == encoded(write("Its number", "", "", "Thanks"))
 
 
 @each("write", PARTS)
@@ -314,6 +316,64 @@ def test_json_in_a_later_part_is_read_as_json(write):
         return write("Look:", json.dumps({"card": card, "code": "x\n@pytest.fixture"}), "Thanks")
 
     assert forwarded(parts(int(CARD))) == parts(CARD_LABEL)
+
+
+@each("write", PARTS)
+def test_a_key_in_one_part_is_context_in_the_next(write):
+    assert forwarded(write("password: ", PASSWORD)) == write("password: ", PASSWORD_LABEL)
+    assert forwarded(write("Hi", "SSN", ": ", "536904399.")) == write(
+        "Hi", "SSN", ": ", "[REDACTED:pii.us_ssn]."
+    )
+    assert is_untouched(write("Look:", json.dumps({"isbn": "0306406152"}), "Thanks"))
+
+
+@each("write", PARTS)
+def test_a_link_that_is_cut_does_not_pass(write):
+    links = Gate(Policy([Rule("link", allowed_hosts=["example.com"])]))
+    foreign, listed = "https://evil.test/a?b=c", "https://example.com/a?b=c"
+    for cut in range(1, foreign.index("/a")):
+        sent = send(write("See " + foreign[:cut], foreign[cut:]), links)
+        assert sent.refusal == (403, "blocked"), cut
+    for cut in range(listed.index("/a"), len(listed)):
+        assert is_untouched(write("See " + listed[:cut], listed[cut:]), links)
+
+
+def test_json_that_is_cut_into_parts_stays_json():
+    text = json.dumps({"card": int(CARD), "v": f"Hi,\n{EMAIL}", "password": PASSWORD})
+    for cut in range(1, len(text)):
+        parts = forwarded(PARTS["bedrock"](text[:cut], text[cut:]))["messages"][0]["content"]
+        joined = "".join(part["text"] for part in parts)
+        assert list(json.loads(joined)) == ["card", "v", "password"], cut
+        assert not any(value in joined for value in (CARD, EMAIL, PASSWORD)), cut
+
+
+@every_holder
+def test_a_list_of_records_has_no_exempt_names(holder):
+    def records(address, password):
+        return [{"id": address, "headers": {"password": password}}, [{"type": address}]]
+
+    assert forwarded(holder(records(EMAIL, PASSWORD))) == holder(
+        records(EMAIL_LABEL, PASSWORD_LABEL)
+    )
+
+
+def test_a_documents_data_has_no_exempt_names():
+    def write(address):
+        return {"documents": [{"id": "d1", "data": {"id": address}}]}
+
+    assert forwarded(write(EMAIL)) == write(EMAIL_LABEL)
+
+
+@pytest.mark.parametrize("key", ["clientRequestToken", "nextToken", "pageToken"])
+def test_a_providers_own_token_goes_as_it_is(key):
+    prompt = {key: "k3Vb9" + "Qz7Lw2Xn5Rt8Yc4Hd6Jf1Mp0Sg"}
+    assert DEFAULT.scan(json.dumps(prompt))
+    assert is_untouched(prompt)
+
+
+def test_a_long_key_is_not_read_again_for_each_item():
+    key = "k" * 2_000_000  # with each item, that would be 200 GB
+    assert forwarded({key: ["a"] * 100_000 + [EMAIL]})[key][-2:] == ["a", EMAIL_LABEL]
 
 
 def test_separate_messages_are_not_joined():

@@ -316,6 +316,11 @@ pub(crate) fn decode_string(literal: &[u8]) -> Option<Vec<u8>> {
     serde_json::from_slice(literal).ok().map(ByteBuf::into_vec)
 }
 
+/// Whether `text` is a JSON object or list.
+pub(crate) fn holds_document(text: &str) -> bool {
+    text.trim_ascii_start().starts_with(['{', '[']) && Document::parse(text).is_ok()
+}
+
 /// `text` as a string literal. Unicode's line separators are escaped, as some clients split on them.
 pub(crate) fn quote(text: &str) -> String {
     let literal = serde_json::Value::from(text).to_string();

@@ -6,6 +6,7 @@ pub(crate) mod syntax;
 
 pub use filter::FilterSpec;
 pub(crate) use filter::{AllowLists, Filter};
+pub(crate) use hosts::Hosts;
 use strum::{EnumString, IntoStaticStr};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, EnumString)]

@@ -37,7 +37,8 @@ pub(super) fn run(cursor: &mut Cursor, known: usize, names: Decodings) -> Read<S
     let spelled = |name, encoding: &Encoding, digits: &[u8]| {
         let is_read = names.has(name) && digits.len() >= MIN_RUN;
         let text = String::from_utf8(is_read.then(|| encoding.decode(digits))?.ok()?).ok()?;
-        let is_binary = |c: char| c.is_control() && !matches!(c, '\t' | '\n' | '\r' | '\x07' | '\x1B');
+        let is_binary =
+            |c: char| c.is_control() && !matches!(c, '\t' | '\n' | '\r' | '\x07' | '\x1B');
         (!text.contains(is_binary)).then_some(text)
     };
     let hex_digits = run.strip_prefix(b"0x").unwrap_or(run);

@@ -17,6 +17,7 @@ mod survey;
 pub(crate) use layer::Layer;
 pub(crate) use names::MAX_LAYERS;
 pub use names::{Decoding, Decodings};
+pub(crate) use rendering::MAX_UNDERSCORES;
 pub(crate) use spelling::{Triggers, has_spelling, is_drawn_or_hidden};
 pub(crate) use structure::{Structure, Syntax};
 pub(crate) use survey::{has_mark, opens_emphasis, possible_spellings};

@@ -23,7 +23,7 @@ const PACKED_TAGS: [u64; INLINE_TAGS.len()] = {
 };
 
 /// So many in a row may be inside a word.
-const MAX_UNDERSCORES: usize = 3;
+pub(crate) const MAX_UNDERSCORES: usize = 3;
 
 static DIGITS: Lazy<ClassUnicode> = Lazy::new(|| builtin_class(r"\p{Nd}"));
 

@@ -8,7 +8,7 @@ use crate::matching::{
     Engine, Finding, Kernel, Matcher, ProgramBuilder, Role, Text, Usage, nominator_pattern,
 };
 use crate::reason::Result;
-use crate::rule::{Action, AllowLists, ChannelKind, ChannelKinds, Filter, RuleSpec, Source};
+use crate::rule::{Action, AllowLists, ChannelKind, ChannelKinds, Filter, Hosts, RuleSpec, Source};
 
 pub(crate) struct Rule {
     pub id: String,
@@ -16,8 +16,8 @@ pub(crate) struct Rule {
     pub replacement: Arc<str>,
     /// Whether text waits for the rule: it alters the output, or a blocking set needs it.
     pub holds: bool,
-    /// Whether it passes links to some hosts.
-    pub lists_hosts: bool,
+    /// Those that it passes links to.
+    pub hosts: Hosts,
     pattern: Option<String>,
 }
 
@@ -95,8 +95,8 @@ impl Policy {
                 Source::External if external.is_some() => external_rules.push(role),
                 Source::External => return Err(blame(spec, "it has no engine; give one")),
             }
-            let (action, lists_hosts) = (spec.action, !spec.filter.allowed_hosts.is_empty());
-            rules.push(Rule { id, action, replacement, holds: holds[rule], lists_hosts, pattern });
+            let (action, hosts) = (spec.action, Hosts::new(&spec.filter.allowed_hosts));
+            rules.push(Rule { id, action, replacement, holds: holds[rule], hosts, pattern });
         }
         let engine = Engine::new(builder.build()?, cache_bytes);
         let policy = Self {

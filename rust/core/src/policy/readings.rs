@@ -8,7 +8,7 @@ use arrayvec::ArrayVec;
 
 use super::compiled::Policy;
 use super::duplicates::{Duplicates, in_original, split_escape};
-use crate::decoding::{Decoding, Decodings, Layer, MAX_LAYERS, Structure};
+use crate::decoding::{Decoding, Decodings, Layer, MAX_LAYERS, MAX_UNDERSCORES, Structure};
 use crate::decoding::{has_spelling, is_drawn_or_hidden};
 use crate::fold::is_invisible;
 use crate::matching::{Finding, Matcher, Text};
@@ -338,7 +338,10 @@ impl Quiet {
     #[inline]
     fn is_reached(&self, on: Input) -> bool {
         let program = &on.policy.engine.program;
-        if self.searched <= self.open || self.plain <= self.open {
+        // What an `_` means depends on what comes before its run.
+        let is_in_run =
+            self.plain < MAX_UNDERSCORES && on.text.before(on.text.end()).ends_with('_');
+        if self.searched <= self.open || self.plain <= self.open || is_in_run {
             return false;
         }
         let (end, context) = (on.text.end() - self.open, self.plain - self.open);

@@ -12,6 +12,7 @@ mod finish;
 mod inspector;
 mod options;
 mod output;
+mod parts;
 mod records;
 mod response;
 mod sentences;

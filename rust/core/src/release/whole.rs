@@ -1,4 +1,4 @@
-//! Inspecting what is all there: a string, a JSON value, or the parts of a message.
+//! Inspecting what is all there: a string or a JSON value.
 
 use super::edits::{Edits, Merger, Redaction};
 use super::inspector::{Inspector, Work};
@@ -36,29 +36,6 @@ impl Whole<'_> {
         Ok(redacted(text, &self.judge(found)?))
     }
 
-    /// Strings that their reader joins. A value that is cut between two is redacted in each. One that
-    /// is complete in a part does not grow, as the next part most often starts a new sentence.
-    pub fn parts(&mut self, parts: &[impl AsRef<str>]) -> Result<Vec<Option<String>>> {
-        let (mut found, mut joined, mut ends) = (Vec::new(), String::new(), Vec::new());
-        for part in parts.iter().map(AsRef::as_ref) {
-            found
-                .extend(self.find_in_string(part)?.into_iter().map(|it| it.moved_by(joined.len())));
-            joined += part;
-            ends.push(joined.len());
-        }
-        let mut across = Vec::new();
-        self.policy.find(&joined, (self.kind, Form::Any), None, &mut across)?;
-        across.retain(|it| ends[ends.partition_point(|end| *end <= it.start)] < it.end);
-        // A listed link is complete too, though it is no finding.
-        across.retain(|it| !self.policy.rules[it.rule].lists_hosts);
-        add_joined(&mut found, across);
-        let all = self.judge(found)?;
-        let redact = |(part, end): (&str, usize)| {
-            redacted(part, &Redaction::within(&all, end - part.len()..end))
-        };
-        Ok(parts.iter().map(AsRef::as_ref).zip(ends).map(redact).collect())
-    }
-
     /// The new JSON of each key and scalar in `value` that is redacted.
     pub fn json<'a>(&mut self, value: Json<'a>) -> Result<Vec<(Json<'a>, String)>> {
         self.json_from(value, 0)
@@ -89,7 +66,7 @@ impl Whole<'_> {
         Ok(value.subtree().take_while(|_| !edits.is_empty()).filter_map(redact).collect())
     }
 
-    fn find_in_string(&self, text: &str) -> Result<Vec<Finding>> {
+    pub(super) fn find_in_string(&self, text: &str) -> Result<Vec<Finding>> {
         let (mut found, mut in_values) = (Vec::new(), Vec::new());
         self.policy.find(text, (self.kind, Form::Any), None, &mut found)?;
         if self.policy.reads_values_apart()
@@ -107,7 +84,7 @@ impl Whole<'_> {
     }
 
     /// Counts the findings, blocks, or merges them into redactions.
-    fn judge(&mut self, found: Vec<Finding>) -> Result<Vec<Redaction>> {
+    pub(super) fn judge(&mut self, found: Vec<Finding>) -> Result<Vec<Redaction>> {
         debug_assert!(self.inspector.found.is_empty());
         let mut redactions = Vec::new();
         if !found.is_empty() {

@@ -8,7 +8,7 @@ use rustc_hash::FxHashSet;
 const SCHEMES: [&str; 7] = ["https:", "http:", "ftps:", "ftp:", "wss:", "ws:", ""];
 
 /// Entries are lower case: `host` or `*.host`, each with or without `:port`.
-pub(super) struct Hosts(FxHashSet<String>);
+pub(crate) struct Hosts(FxHashSet<String>);
 
 impl Hosts {
     /// A name of 253 characters, in any script, and a port.

@@ -42,9 +42,9 @@ const PROSE: &[&str] = &[
 const MEDIA: &[&str] =
     &["data", "bytes", "images", "file_data", "url", "image_url", "redactedContent"];
 const MIN_MEDIA_BYTES: usize = 128;
-/// Objects of the user's own design.
+/// Objects and lists of the user's own design.
 const FREE_FORM: &[&str] =
-    &["input", "args", "arguments", "response", "json", "metadata", "variables"];
+    &["input", "args", "arguments", "response", "json", "metadata", "variables", "data"];
 /// What the provider itself is meant to get. Such a key is not its value's context.
 const FOR_PROVIDER: &[&str] = &[
     "authorization",
@@ -52,6 +52,9 @@ const FOR_PROVIDER: &[&str] = &[
     "authentication",
     "headers",
     "continuationToken",
+    "clientRequestToken",
+    "nextToken",
+    "pageToken",
     "seed",
 ];
 const SCHEMAS: &[&str] = &[
@@ -75,6 +78,8 @@ const SCHEMA_MARKS: &[&str] =
     &["type", "properties", "enum", "$ref", "$schema", "anyOf", "oneOf", "allOf"];
 /// A setting has fewer digits than this, and a phone number or a card has no fewer.
 const MIN_DATA_DIGITS: usize = 9;
+/// A list's key is read again with each item, so a longer one is no context for them.
+const MAX_LIST_KEY_BYTES: usize = 128;
 
 #[derive(Clone, Copy)]
 pub(super) enum Role<'a> {
@@ -103,6 +108,8 @@ struct Place<'a> {
     /// The key of the value, or of the list that it is in.
     key: Option<Json<'a>>,
     is_in_list: bool,
+    /// Under `input`, other than a tool call's.
+    may_list_messages: bool,
     is_for_provider: bool,
     is_from_user: bool,
 }
@@ -110,8 +117,14 @@ struct Place<'a> {
 /// All that is to be inspected, in order.
 pub(super) fn items(prompt: Json) -> Vec<Item> {
     let (kind, mut items) = (ChannelKind::Text, Items(Vec::new()));
-    let place =
-        Place { kind, key: None, is_in_list: false, is_for_provider: false, is_from_user: false };
+    let place = Place {
+        kind,
+        key: None,
+        is_in_list: false,
+        may_list_messages: false,
+        is_for_provider: false,
+        is_from_user: false,
+    };
     items.value(prompt, "", place);
     items.0
 }
@@ -135,8 +148,11 @@ impl<'a> Items<'a> {
             {
                 self.add(node, place.kind, place.key.map_or(Role::Data, Role::Member));
             }
+        } else if node.is_array() && FREE_FORM.contains(&name) && !place.may_list_messages {
+            self.add(node, place.kind, Role::Data);
         } else if node.is_array() {
-            self.list(node, name, Place { is_in_list: true, ..place });
+            let key = place.key.filter(|_| name.len() <= MAX_LIST_KEY_BYTES);
+            self.list(node, name, Place { key, is_in_list: true, ..place });
         } else if SCHEMAS.contains(&name) && is_schema(node) {
             self.schema(node);
         } else if node.is_object() && FREE_FORM.contains(&name) && !place.is_in_list {
@@ -182,6 +198,7 @@ impl<'a> Items<'a> {
                 kind: if is_reasoning { ChannelKind::Reasoning } else { place.kind },
                 key: Some(key),
                 is_in_list: false,
+                may_list_messages: name == "input" && !is_tool_use(object),
                 is_for_provider: place.is_for_provider || FOR_PROVIDER.contains(&&*name),
                 ..place
             };
@@ -244,6 +261,10 @@ fn is_media(string: Json) -> bool {
         |byte: u8| byte.is_ascii_alphanumeric() | matches!(byte, b'_' | b'+' | b'/' | b'-');
     let digits = data.trim_end_matches('=');
     digits.len() >= MIN_MEDIA_BYTES && digits.bytes().fold(true, |all, byte| all & is_digit(byte))
+}
+
+fn is_tool_use(object: Json) -> bool {
+    object.get("toolUseId").exists() || object.get("type").text().ends_with("tool_use")
 }
 
 /// Bedrock's is one level down, under `json`.

@@ -1,6 +1,7 @@
 //! The openings of a long list of terms, hashed. They would fill every bucket.
 
 use super::fingerprint::{Bytes, Fingerprint};
+use crate::fold::is_mark;
 use crate::matching::compile::{OPENING_BYTES, SYMBOLS};
 
 const BITS_A_KEY: usize = 128;
@@ -76,10 +77,12 @@ impl Literals {
         }
     }
 
-    /// Only ASCII can be ruled out.
+    /// Only ASCII can be ruled out, and only without marks, which a reader may not see.
     #[inline]
     pub fn may_have_opening(&self, bytes: [u8; OPENING_BYTES]) -> bool {
-        !bytes.is_ascii() || self.openings.may_start(u128::from_le_bytes(bytes) | CASE_BITS)
+        let is_odd = |any, byte: &u8| any | !byte.is_ascii() | is_mark(*byte);
+        bytes.iter().fold(false, is_odd)
+            || self.openings.may_start(u128::from_le_bytes(bytes) | CASE_BITS)
     }
 }
 
