@@ -6,6 +6,7 @@
 #![deny(unsafe_code)]
 #![warn(clippy::undocumented_unsafe_blocks)]
 
+#[allow(unsafe_code)]
 mod bits;
 mod budget;
 mod decoding;

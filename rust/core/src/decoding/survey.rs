@@ -4,7 +4,7 @@ use super::cursor::Cursor;
 use super::names::{Decoding, Decodings};
 use super::spelling::{STARTS, has_spelling};
 use super::{escapes, rendering};
-use crate::bits::{high_bits, set_bits};
+use crate::bits::{high_bits, set_bits, with_wide_vectors};
 use crate::fold::is_mark;
 use crate::matching::Text;
 
@@ -28,23 +28,31 @@ pub(crate) fn possible_spellings(whole: &str, names: Decodings, mut on_start: im
     if names.is_empty() {
         return;
     }
-    let mut look_into = |start: usize, block: &[u8; BLOCK]| {
-        for place in set_bits(high_bits(&block.map(|byte| u8::from(may_start(byte)) << 7))) {
-            let (at, byte) = (start + place, block[place]);
+    let (blocks, tail) = whole.as_bytes().as_chunks::<BLOCK>();
+    let mut last = [0; BLOCK];
+    last[..tail.len()].copy_from_slice(tail);
+    let mut look_into = |start: usize, places: u64| {
+        for at in set_bits(places).map(|place| start + place) {
+            let byte = whole.as_bytes()[at];
             if STARTS[usize::from(byte)] & names.0 != 0 && is_possible(whole, at, byte) {
                 on_start(at);
             }
         }
     };
-    let (blocks, tail) = whole.as_bytes().as_chunks::<BLOCK>();
-    for (number, block) in blocks.iter().enumerate() {
-        if block.iter().fold(0, |any, byte| any | u8::from(may_start(*byte))) != 0 {
-            look_into(number * BLOCK, block);
-        }
-    }
-    let mut last = [0; BLOCK];
-    last[..tail.len()].copy_from_slice(tail);
-    look_into(blocks.len() * BLOCK, &last);
+    with_wide_vectors(
+        #[inline(always)]
+        || {
+            for (number, block) in blocks.iter().chain([&last]).enumerate() {
+                let mut starts = *block;
+                starts
+                    .iter_mut()
+                    .for_each(|byte| *byte = u8::from(may_start(*byte)).wrapping_neg());
+                if let places @ 1.. = high_bits(&starts) {
+                    look_into(number * BLOCK, places);
+                }
+            }
+        },
+    );
 }
 
 fn is_possible(whole: &str, at: usize, first: u8) -> bool {

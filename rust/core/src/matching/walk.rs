@@ -4,6 +4,7 @@ use super::automata::{Dfa, Lanes, MIN_BLOCK, Mode, Row, UNKNOWN};
 use super::compile::{Class, Program, SYMBOLS};
 use super::prefilter::{BLOCK, Prefilter, Workspace};
 use super::text::Text;
+use crate::bits::with_wide_vectors;
 use crate::fold::is_mark;
 use crate::reason::Result;
 
@@ -116,6 +117,14 @@ impl<F: FnMut(Wake) -> Result<()>> Walk<'_, F> {
     }
 
     fn run_in_lanes(&mut self, lanes: &mut Lanes) -> Result<()> {
+        with_wide_vectors(
+            #[inline(always)]
+            || self.follow_lanes(lanes),
+        )
+    }
+
+    #[inline(always)]
+    fn follow_lanes(&mut self, lanes: &mut Lanes) -> Result<()> {
         let (start, generation) = (self.at, self.dfa.generation);
         let text = self.text.from(start);
         // Any state will do as a guess, since a state forgets all but the last few characters.

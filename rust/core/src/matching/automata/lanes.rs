@@ -19,8 +19,6 @@ const GROUP: usize = 64;
 const CHUNK: usize = 64;
 const LONGEST_LANE: usize = 1056;
 
-// `known_prefix` looks for it as the least of the rows.
-const _: () = assert!(UNKNOWN == Row::MIN);
 // `run` reads the table unchecked, so whatever `translate` writes must be a column.
 const _: () =
     assert!(SKIP_COLUMN == 0x80 && SKIP_COLUMN < NO_COLUMN && (NO_COLUMN as usize) < COLUMNS);
@@ -60,6 +58,7 @@ pub struct Lanes {
 
 impl Lanes {
     /// Runs the lanes over the start of `text`, and returns how far.
+    #[inline(always)]
     pub fn speculate(
         &mut self,
         dfa: &mut Dfa,
@@ -88,7 +87,7 @@ impl Lanes {
 
     /// If the record has `row` just before `at`, the furthest place it vouches for, with its state.
     /// That place may be inside a character, whose transition is then included, or past the text.
-    #[inline]
+    #[inline(always)]
     pub fn skip(&self, at: usize, row: Row) -> Option<(usize, Row)> {
         if at > LANES * self.lane_len || self.record[at - 1] != row {
             return None;
@@ -100,36 +99,45 @@ impl Lanes {
 }
 
 /// Turns a copy of the start of `text` into columns, one for each byte so that offsets stay as they are.
+#[inline(always)]
 fn translate(alphabet: &Alphabet, text: &str, columns: &mut [u8]) {
     let bytes = text.as_bytes();
     for (number, group) in columns.as_chunks_mut().0.iter_mut().enumerate() {
-        if group.iter().fold(0, |all, byte| all | byte) < 0x80 {
+        let beyond_ascii = high_bits(group);
+        if beyond_ascii == 0 {
             continue;
         }
-        let leads = high_bits(&group.map(|byte| byte & byte << 1));
+        let mut leads = beyond_ascii & high_bits(&group.map(|byte| byte << 1));
+        let of_two = leads & !high_bits(&group.map(|byte| byte << 2));
+        let of_three = leads & high_bits(&group.map(|byte| u8::from(byte >> 4 == 0xE) << 7));
         group.iter_mut().for_each(|byte| *byte = SKIP_COLUMN.min(*byte));
-        for place in set_bits(leads) {
-            let at = GROUP * number + place;
-            group[place] = match bytes.get(at..at + 3) {
-                Some(&[first @ ..0xF0, second, third]) => {
-                    let two = usize::from(first & 0x1F) << 6 | usize::from(second & 0x3F);
-                    let three = two << 6 | usize::from(third & 0x3F);
-                    let code = std::hint::select_unpredictable(first < 0xE0, two, three);
-                    alphabet.basic_plane_column(code as u16)
-                }
-                _ => text[at..].chars().next().map_or(SKIP_COLUMN, |c| alphabet.column(c)),
-            };
+        let start = GROUP * number;
+        // A loop for each length has no branch to guess, and this one no bounds to check.
+        if let Some(window) = bytes.get(start..).and_then(<[u8]>::first_chunk::<{ GROUP + 2 }>) {
+            let low = |at: usize| u16::from(window[at] & 0x3F);
+            for at in set_bits(of_three) {
+                let code = u16::from(window[at]) << 12 | low(at + 1) << 6 | low(at + 2);
+                group[at] = alphabet.basic_plane_column(code);
+            }
+            for at in set_bits(of_two) {
+                group[at] = alphabet.basic_plane_column(low(at) << 6 | low(at + 1));
+            }
+            leads &= !(of_two | of_three);
+        }
+        for at in set_bits(leads) {
+            group[at] =
+                text[start + at..].chars().next().map_or(SKIP_COLUMN, |c| alphabet.column(c));
         }
     }
 }
 
 /// How many states come before the first `UNKNOWN`, up to `limit`.
-#[inline]
+#[inline(always)]
 fn known_prefix(record: &[Row], limit: usize) -> usize {
     for (number, chunk) in record.as_chunks::<CHUNK>().0[..limit.div_ceil(CHUNK)].iter().enumerate()
     {
         // Without an early exit inside a chunk, this compiles to vector comparisons.
-        if chunk.iter().fold(Row::MAX, |least, row| least.min(*row)) == UNKNOWN {
+        if chunk.iter().fold(false, |any, row| any | (*row == UNKNOWN)) {
             let unknown = high_bits(&chunk.map(|row| u8::from(row == UNKNOWN) << 7));
             return limit.min(CHUNK * number + unknown.trailing_zeros() as usize);
         }
