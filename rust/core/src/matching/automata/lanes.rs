@@ -112,7 +112,7 @@ fn translate(alphabet: &Alphabet, text: &str, columns: &mut [u8]) {
         let of_three = leads & high_bits(&group.map(|byte| u8::from(byte >> 4 == 0xE) << 7));
         group.iter_mut().for_each(|byte| *byte = SKIP_COLUMN.min(*byte));
         let start = GROUP * number;
-        // A loop for each length has no branch to guess, and this one no bounds to check.
+        // A loop for each length has no branch to guess, and a window no bounds to check.
         if let Some(window) = bytes.get(start..).and_then(<[u8]>::first_chunk::<{ GROUP + 2 }>) {
             let low = |at: usize| u16::from(window[at] & 0x3F);
             for at in set_bits(of_three) {
