@@ -38,7 +38,7 @@ pub(crate) fn high_bits(bytes: &[u8; 64]) -> u64 {
     words.rfold(0, |bits, word| bits << 8 | (word & HIGH_BITS).wrapping_mul(GATHER) >> 56)
 }
 
-/// Their places, from the lowest.
+/// The places of the bits that are set, from the lowest.
 #[inline(always)]
 pub(crate) fn set_bits(mut bits: u64) -> impl Iterator<Item = usize> {
     std::iter::from_fn(move || {

@@ -316,9 +316,9 @@ pub(crate) fn decode_string(literal: &[u8]) -> Option<Vec<u8>> {
     serde_json::from_slice(literal).ok().map(ByteBuf::into_vec)
 }
 
-/// Whether `text` is a JSON object or list.
-pub(crate) fn holds_document(text: &str) -> bool {
-    text.trim_ascii_start().starts_with(['{', '[']) && Document::parse(text).is_ok()
+/// The JSON object or list that `text` is, if it is one.
+pub(crate) fn as_document(text: &str) -> Option<Document<'_>> {
+    text.trim_ascii_start().starts_with(['{', '[']).then(|| Document::parse(text).ok())?
 }
 
 /// `text` as a string literal. Unicode's line separators are escaped, as some clients split on them.

@@ -23,7 +23,7 @@ impl Whole<'_> {
             placed.push((start, part));
             joined += part;
         }
-        let is_json = json::holds_document(&joined);
+        let is_json = json::as_document(&joined).is_some();
         let mut together = self.find_in_string(&joined)?;
         if !is_json {
             let edges = placed.iter().map(|(start, _)| *start);

@@ -70,8 +70,7 @@ impl Whole<'_> {
         let (mut found, mut in_values) = (Vec::new(), Vec::new());
         self.policy.find(text, (self.kind, Form::Any), None, &mut found)?;
         if self.policy.reads_values_apart()
-            && text.trim_ascii_start().starts_with(['{', '['])
-            && let Ok(document) = Document::parse(text)
+            && let Some(document) = json::as_document(text)
         {
             self.policy.find_in_json(document.root(), self.kind, &mut in_values)?;
             let mut all = Vec::from_iter(

@@ -201,7 +201,7 @@ fn leaves<'a>(items: &[Item<'a>], kind: ChannelKind) -> impl Iterator<Item = (Js
 /// A leaf as an approver sees it: JSON in it as a tool call is shown.
 fn shown(leaf: Json) -> Cow<str> {
     let text = leaf.text();
-    if json::holds_document(&text) { readable(&text).into() } else { text }
+    if json::as_document(&text).is_some() { readable(&text).into() } else { text }
 }
 
 /// Makes `all` the redactions of the leaves' joined text, each where it stands.
@@ -217,7 +217,7 @@ fn redact_leaves<'a>(
         start += text.len() + SEPARATOR.len();
         if !own.is_empty() {
             require(!is_fixed, Reason::Blocked)?;
-            let edited = match json::holds_document(&text) {
+            let edited = match json::as_document(&text).is_some() {
                 true => redact_spans(&text, &own)?,
                 false => redacted(&text, &own).unwrap_or_default(),
             };

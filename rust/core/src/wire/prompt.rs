@@ -107,9 +107,6 @@ struct Place<'a> {
     kind: ChannelKind,
     /// The key of the value, or of the list that it is in.
     key: Option<Json<'a>>,
-    is_in_list: bool,
-    /// Under `input`, other than a tool call's.
-    may_list_messages: bool,
     is_for_provider: bool,
     is_from_user: bool,
 }
@@ -117,14 +114,7 @@ struct Place<'a> {
 /// All that is to be inspected, in order.
 pub(super) fn items(prompt: Json) -> Vec<Item> {
     let (kind, mut items) = (ChannelKind::Text, Items(Vec::new()));
-    let place = Place {
-        kind,
-        key: None,
-        is_in_list: false,
-        may_list_messages: false,
-        is_for_provider: false,
-        is_from_user: false,
-    };
+    let place = Place { kind, key: None, is_for_provider: false, is_from_user: false };
     items.value(prompt, "", place);
     items.0
 }
@@ -148,15 +138,11 @@ impl<'a> Items<'a> {
             {
                 self.add(node, place.kind, place.key.map_or(Role::Data, Role::Member));
             }
-        } else if node.is_array() && FREE_FORM.contains(&name) && !place.may_list_messages {
-            self.add(node, place.kind, Role::Data);
         } else if node.is_array() {
             let key = place.key.filter(|_| name.len() <= MAX_LIST_KEY_BYTES);
-            self.list(node, name, Place { key, is_in_list: true, ..place });
+            self.list(node, name, Place { key, ..place });
         } else if SCHEMAS.contains(&name) && is_schema(node) {
             self.schema(node);
-        } else if node.is_object() && FREE_FORM.contains(&name) && !place.is_in_list {
-            self.add(node, place.kind, Role::Data);
         } else {
             self.object(node, name, place);
         }
@@ -197,12 +183,12 @@ impl<'a> Items<'a> {
             let inner = Place {
                 kind: if is_reasoning { ChannelKind::Reasoning } else { place.kind },
                 key: Some(key),
-                is_in_list: false,
-                may_list_messages: name == "input" && !is_tool_use(object),
                 is_for_provider: place.is_for_provider || FOR_PROVIDER.contains(&&*name),
                 ..place
             };
-            if !(is_signed && name == "data" && value.is_string()) {
+            if is_free_form(object, &name, value) {
+                self.add(value, inner.kind, Role::Data);
+            } else if !(is_signed && name == "data" && value.is_string()) {
                 self.value(value, &name, inner);
             }
         }
@@ -261,6 +247,12 @@ fn is_media(string: Json) -> bool {
         |byte: u8| byte.is_ascii_alphanumeric() | matches!(byte, b'_' | b'+' | b'/' | b'-');
     let digits = data.trim_end_matches('=');
     digits.len() >= MIN_MEDIA_BYTES && digits.bytes().fold(true, |all, byte| all & is_digit(byte))
+}
+
+/// A list under `input` holds messages, unless it is a tool call's.
+fn is_free_form(object: Json, name: &str, value: Json) -> bool {
+    FREE_FORM.contains(&name)
+        && (value.is_object() || value.is_array() && (name != "input" || is_tool_use(object)))
 }
 
 fn is_tool_use(object: Json) -> bool {
