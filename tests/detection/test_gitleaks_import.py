@@ -89,6 +89,17 @@ def test_extend(tmp_path, imported):
     assert values(policy, "a=x a=y a=z b") == ["z"]
 
 
+def test_the_last_rule_of_an_id_wins_and_takes_nothing_from_the_first(tmp_path, imported):
+    first = rule(r"a=(\w+)", "entropy = 3\n[rules.allowlist]\nstopwords = ['x']")
+    policy = imported(first + rule(r"b=(\w+)"))
+    assert values(policy, "a=0123456789 b=x") == ["x"]
+    assert policy._notes == ("rule 'r': its id is repeated, and only the last counts",)
+    (tmp_path / "base.toml").write_text(rule(r"c=(\w+)"))
+    last = "[[rules]]\nid = 'r'\n[rules.allowlist]\nstopwords = ['y']"
+    policy = imported("[extend]\npath = 'base.toml'\n" + first + last)
+    assert values(policy, "a=0123456789 c=x c=y") == ["x"]
+
+
 def test_the_secrets_pack_stands_in_for_the_default_rules(imported):
     policy = imported("[extend]\nuseDefault = true\n" + rule("k[0-9]"), action="block")
     found = policy.scan(expand("k1 ghp_{{alnum:36}}"))
@@ -106,7 +117,7 @@ def test_the_secrets_pack_stands_in_for_the_default_rules(imported):
         (rule("a(?=b)"), "rule 'r': a regex is not valid"),
         (rule("(a+)", "secretGroup = 2"), "rule 'r': secretGroup"),
         (rule("a", "entropy = '3'"), "rule 'r': entropy"),
-        (rule("a") + rule("b"), "rule number 2: .*duplicate id"),
+        (rule("a") + rule("b", name=""), "rule number 2: it has no id"),
         ("[[rules]]\nid = 'r'", "rule 'r': it has no regex"),
         ("[extend]\npath = 'gitleaks.toml'", "files deep"),
         ("title = 'none'", "has no rule"),

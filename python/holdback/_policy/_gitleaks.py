@@ -98,13 +98,16 @@ def _read(path: str, imported: Imported, depth: int) -> tuple[dict[str, Table], 
             rules, allowlists = _read(base, imported, depth + 1)
         for name in texts("disabledRules", extend.get("disabledrules", ())):
             rules.pop(name, None)
-    seen = set()
+    own: dict[str, Table] = {}
     for number, written in enumerate(tables(document, "rules"), 1):
         table = _lowered(written, "rules")
         name = table.get("id", "")
-        if not isinstance(name, str) or not name or name in seen:
-            raise PolicyError(f"rule number {number}: missing or duplicate id; give it its own")
-        seen.add(name)
+        if not isinstance(name, str) or not name:
+            raise PolicyError(f"rule number {number}: it has no id; give it one")
+        if name in own:
+            imported.notes.append(f"rule {name!r}: its id is repeated, and only the last counts")
+        own[name] = table
+    for name, table in own.items():
         inherited = rules.get(name, {"keywords": (), "allowlists": []})
         with located(f"rule {name!r}"):
             keywords = inherited["keywords"] + texts("keywords", table.get("keywords", ()))
