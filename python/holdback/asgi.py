@@ -11,7 +11,16 @@ from ._gate import Gate
 from ._http.headers import Headers, lowered
 from ._http.replies import Reply
 from ._http.routes import PASS, Routes
-from ._http.serving import App, AsgiScope, Message, Receive, Send, ServerExchange, refuse_websocket
+from ._http.serving import (
+    App,
+    AsgiScope,
+    Message,
+    Receive,
+    Send,
+    ServerExchange,
+    is_websocket,
+    refuse_websocket,
+)
 from ._http.settings import HttpOptions, HttpSettings
 
 __all__ = ["GateMiddleware"]
@@ -51,8 +60,8 @@ class GateMiddleware:
         treatment = self._treatment(scope) if scope["type"] in ("http", "websocket") else None
         if treatment is None:
             await self._app(scope, receive, send)
-        elif scope["type"] == "websocket":
-            await refuse_websocket(receive, send)
+        elif is_websocket(scope):
+            await refuse_websocket(scope, receive, send)
         else:
             exchange = _AppExchange(self._settings, scope, receive, treatment, self._app)
             try:

@@ -12,7 +12,7 @@ from ._gate import Gate
 from ._http.egress import environment_proxies, is_exempt
 from ._http.headers import Headers, end_to_end, lowered, without
 from ._http.replies import Reply
-from ._http.serving import AsgiScope, Receive, Send, ServerExchange, refuse_websocket
+from ._http.serving import AsgiScope, Receive, Send, ServerExchange, is_websocket, refuse_websocket
 from ._http.settings import HttpOptions, HttpSettings
 
 __all__ = ["Proxy"]
@@ -38,12 +38,12 @@ class Proxy:
         self._client: aiohttp.ClientSession | None = None
 
     async def __call__(self, scope: AsgiScope, receive: Receive, send: Send) -> None:
-        if scope["type"] == "http":
+        if is_websocket(scope):
+            await refuse_websocket(scope, receive, send)
+        elif scope["type"] == "http":
             self._client = self._client or self._new_client()
             exchange = _ProxyExchange(self._settings, scope, receive, self._client, self._upstream)
             await exchange.serve(send)
-        elif scope["type"] == "websocket":
-            await refuse_websocket(receive, send)
         elif scope["type"] == "lifespan":
             await receive()
             await send({"type": "lifespan.startup.complete"})

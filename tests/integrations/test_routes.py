@@ -151,7 +151,7 @@ def test_the_proxy_stays_under_the_upstreams_path(upstream, target, forwarded):
 @pytest.mark.parametrize("way", ["proxy", "middleware"])
 def test_websockets_are_refused(way, upstream):
     websockets = pytest.importorskip("websockets.sync.client")
-    with front(way, upstream, Gate(POLICY)) as client, pytest.raises(Exception, match="403"):
+    with front(way, upstream, Gate(POLICY)) as client, pytest.raises(Exception, match="426"):
         websockets.connect(client.url.replace("http", "ws") + "/v1/responses", proxy=None)
 
 

@@ -5,10 +5,11 @@ from collections.abc import AsyncIterable, AsyncIterator, Awaitable, Callable, M
 from typing import Any, TypeAlias
 from urllib.parse import quote
 
+from .._errors import Withheld
 from .._gate import Attempt
 from .exchange import Exchange
-from .headers import lowered, with_header
-from .replies import Reply
+from .headers import lowered, value_of, with_header
+from .replies import Reply, refusal
 from .settings import HttpSettings
 
 AsgiScope: TypeAlias = MutableMapping[str, Any]
@@ -18,20 +19,35 @@ Send: TypeAlias = Callable[[Message], Awaitable[None]]
 App: TypeAlias = Callable[[AsgiScope, Receive, Send], Awaitable[None]]
 
 NO_BUFFERING = (b"x-accel-buffering", b"no")  # or nginx would hold the stream back
+_WEBSOCKET_REFUSED = "holdback cannot inspect a WebSocket, so it refuses it. Use HTTP."
 
 
 class ClientLeft(Exception):
     pass
 
 
-async def send_whole(send: Send, reply: Reply) -> None:
-    await send({"type": "http.response.start", "status": reply.status, "headers": reply.headers})
-    await send({"type": "http.response.body", "body": reply.body})
+async def send_whole(send: Send, reply: Reply, kind: str = "http") -> None:
+    await send({"type": f"{kind}.response.start", "status": reply.status, "headers": reply.headers})
+    await send({"type": f"{kind}.response.body", "body": reply.body})
 
 
-async def refuse_websocket(receive: Receive, send: Send) -> None:
+def is_websocket(scope: AsgiScope) -> bool:
+    """A server without a WebSocket library passes the handshake on as a plain request."""
+    return scope["type"] == "websocket" or (
+        scope["type"] == "http" and value_of(lowered(scope["headers"]), b"upgrade") == b"websocket"
+    )
+
+
+async def refuse_websocket(scope: AsgiScope, receive: Receive, send: Send) -> None:
+    """With 426, on which Codex turns to HTTP at once. It retries any other status."""
+    reply = refusal(None, Withheld("unauthorized"), message=_WEBSOCKET_REFUSED)._replace(status=426)
+    if scope["type"] == "http":
+        return await send_whole(send, reply)
     await receive()
-    await send({"type": "websocket.close", "code": 1008})
+    if "websocket.http.response" in (scope.get("extensions") or {}):
+        await send_whole(send, reply, "websocket.http")
+    else:
+        await send({"type": "websocket.close", "code": 1008})
 
 
 async def disconnection(receive: Receive) -> None:
