@@ -29,6 +29,8 @@ async def read_whole(chunks: AsyncIterable[bytes], limit: int) -> bytes:
 
 def decoded(chunks: AsyncIterable[bytes], headers: Headers, limit: int) -> AsyncIterable[bytes]:
     """The body without its content encoding, in pieces small enough for the reader to cap."""
+    if value_of(headers, b"content-range") or b"byteranges" in value_of(headers, b"content-type"):
+        raise Withheld("invalid_event")  # a range may begin or end inside a finding
     encoding = value_of(headers, b"content-encoding")
     if encoding in (b"", b"identity"):
         return chunks

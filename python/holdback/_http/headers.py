@@ -1,7 +1,9 @@
 """Headers as lists of byte pairs with lower-case names, and their correction."""
 
+import re
 from collections.abc import Container, Iterable
 from typing import TypeAlias
+from urllib.parse import unquote_to_bytes
 
 Headers: TypeAlias = list[tuple[bytes, bytes]]
 
@@ -16,6 +18,10 @@ _ABOUT_THE_BYTES = frozenset(
     b"content-length content-encoding content-md5 content-range content-digest repr-digest digest "
     b"etag accept-ranges x-amz-crc32 transfer-encoding trailer".split()
 )
+# SigV4 and its kin list what they sign in `Authorization`, or in a presigned URL's query.
+_SIGNED_HEADERS = re.compile(rb"signedheaders=([^\s,&]*)")
+# So does the draft of HTTP message signatures, which Oracle uses. The RFC has `Signature-Input`.
+_SIGNED_IN_DRAFT = re.compile(rb'\Asignature .*?\bheaders="([^"]*)"')
 
 
 def lowered(headers: Iterable[tuple[bytes, bytes]]) -> Headers:
@@ -54,6 +60,23 @@ def for_new_body(headers: Headers, body: bytes | None = None) -> Headers:
     return without(headers, _ABOUT_THE_BYTES) + length
 
 
-def for_inspection(headers: Headers) -> Headers:
-    """A request's headers, asking for the whole response in an encoding that can be read."""
-    return with_header(without(headers, (b"range", b"if-range")), b"accept-encoding", b"identity")
+def signed_names(headers: Headers, query: str) -> set[bytes]:
+    """The headers that a request's signature covers. Empty if it has none."""
+    authorization = value_of(headers, b"authorization")
+    lists = [
+        *_SIGNED_HEADERS.findall(authorization + b" " + unquote_to_bytes(query).lower()),
+        *_SIGNED_IN_DRAFT.findall(authorization),
+        value_of(headers, b"signature-input"),
+    ]
+    return set(re.findall(rb"[\w-]+", b" ".join(lists)))
+
+
+def for_inspection(headers: Headers, query: str = "") -> Headers:
+    """A request's headers, asking for the whole response in an encoding that can be read.
+
+    Signed ones stay. `bodies.decoded` withholds an answer that is then partial or unreadable.
+    """
+    signed = signed_names(headers, query)
+    if b"accept-encoding" not in signed:
+        headers = with_header(headers, b"accept-encoding", b"identity")
+    return without(headers, {b"range", b"if-range"} - signed)

@@ -1,23 +1,29 @@
 """The transports, for httpx and httpx2 alike. A subclass names the library."""
 
-from collections.abc import AsyncIterable, Callable, Generator, Iterable, Iterator, Mapping
-from contextlib import AbstractAsyncContextManager, nullcontext
+from collections.abc import AsyncIterable, Callable, Iterator, Mapping
 from functools import cache, partial
-from math import inf
-from time import monotonic
-from types import coroutine
 from typing import Any, Self, Unpack
 
-from .._gate import Attempt, Gate
+from .._errors import Withheld
+from .._gate import Gate
 from .blocking import Strand
+from .blocking_exchange import BlockingChunks, BlockingExchange, blocking
 from .egress import Egress
 from .exchange import Exchange
-from .headers import Headers, for_new_body, lowered
-from .replies import Reply
-from .settings import HttpOptions, HttpSettings
+from .headers import Headers, for_new_body, lowered, signed_names
+from .replies import Reply, refusal
+from .settings import Gates, HttpOptions, HttpSettings
 
 # Not `network_stream`, which would hand the raw socket to the client.
 _KEPT_EXTENSIONS = ("http_version", "reason_phrase")
+_SIGNED_PROMPT_REFUSED = (
+    "The request was not sent: the input gate redacted its prompt, and holdback cannot sign it "
+    "again. Use an API key, or pass the text through Gate.check before the SDK signs it."
+)
+
+
+class _SignatureBroken(Exception):
+    pass
 
 
 class _ClientExchange(Exchange):
@@ -37,6 +43,18 @@ class _ClientExchange(Exchange):
         self._inner = inner
         self._original = request
         self._response: Any = None
+
+    async def reply(self) -> Reply:
+        try:
+            return await super().reply()
+        except _SignatureBroken:
+            return refusal(self._treatment, Withheld("blocked"), message=_SIGNED_PROMPT_REFUSED)
+
+    async def _check_prompt(self, gates: Gates, flaw: str | None) -> None:
+        body = self._body
+        await super()._check_prompt(gates, flaw)
+        if self._body != body and signed_names(self._headers, self.request.query):
+            raise _SignatureBroken
 
     def _outgoing(self, headers: Headers, body: bytes | None) -> Any:
         original = self._original
@@ -90,69 +108,23 @@ class _AsyncExchange(_ClientExchange):
             await self._response.aclose()
 
 
-@coroutine
-def _blocking(call: Callable[[], Any]) -> Generator[Any, Any, Any]:
-    return (yield call)
-
-
-class _BlockingChunks:
-    """Not an async generator, which an event loop in the caller's thread would close as it ends."""
-
-    deadline = inf
-
-    def __init__(self, chunks: Iterable[bytes]) -> None:
-        self.blocking_read = partial(next, map(bytes, chunks), None)
-
-    def __aiter__(self) -> Self:
-        return self
-
-    async def __anext__(self) -> Any:
-        if (chunk := await _blocking(self.blocking_read)) is None:
-            raise StopAsyncIteration
-        if monotonic() > self.deadline:
-            raise TimeoutError
-        return chunk
-
-
-class _BlockingExchange(_ClientExchange):
+class _BlockingExchange(_ClientExchange, BlockingExchange):
     def __init__(self, settings: HttpSettings, library: Any, inner: Any, request: Any) -> None:
         super().__init__(settings, library, inner, request)
-        self.strand: Strand = Strand()
-        self._has_ended = False
+        self.strand = Strand()
 
     def request_body(self) -> AsyncIterable[bytes]:
-        return _BlockingChunks(self._original.stream)
+        return BlockingChunks(self._original.stream)
 
     async def call_upstream(self, headers: Headers, body: bytes | None) -> Reply:
         send = partial(self._inner.handle_request, self._outgoing(headers, body))
-        self._response = await _blocking(send)
-        self._chunks = _BlockingChunks(self._response.stream)
+        self._response = await blocking(send)
+        self._chunks = BlockingChunks(self._response.stream)
         return self._incoming(self._chunks)
 
-    def iterate(self, body: AsyncIterable[bytes]) -> Iterator[bytes]:
-        if isinstance(body, Attempt):
-            return self.strand.drive(body._pieces())
-        return iter(self._chunks.blocking_read, None)  # upstream's own, which passes
-
-    def within(self, seconds: float) -> AbstractAsyncContextManager[object]:
-        self._chunks.deadline = monotonic() + seconds
-        return nullcontext()
-
-    async def close_upstream(self) -> None:
-        """The connection belongs to the caller's thread, which closes it in `close_blocking`."""
-
-    def end(self) -> None:
-        """Leaves the connection alone: the garbage collector may call under its pool's lock."""
-        if not self._has_ended:
-            self._has_ended = True
-            self.strand.finish(self.close())
-
-    def close_blocking(self) -> None:
-        try:
-            self.end()
-        finally:
-            if self._response is not None:
-                self._response.close()
+    def close_connection(self) -> None:
+        if self._response is not None:
+            self._response.close()
 
 
 @cache
