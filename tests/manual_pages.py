@@ -3,6 +3,7 @@
 import ast
 import re
 from functools import cache
+from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple
 
@@ -10,6 +11,7 @@ from markdown_it import MarkdownIt
 
 ROOT = Path(__file__).resolve().parents[1]
 PAGES = ["README.md", *sorted(f"docs/{path.name}" for path in ROOT.glob("docs/*.md"))]
+RECIPES = "docs/recipes.md"
 
 
 class Sample(NamedTuple):
@@ -24,9 +26,28 @@ def _tokens(page):
 
 
 def samples(page, *languages):
+    """None of the recipes, which run in tests/integrations, each beside its own server."""
+    if page == RECIPES:
+        return []
     fences = (token for token in _tokens(page) if token.type == "fence")
     found = [Sample(token.info.strip(), token.content, token.map[0] + 1) for token in fences]
     return [sample for sample in found if not languages or sample.language in languages]
+
+
+def recipes():
+    """Each sample's code, by its heading and its language."""
+    found = {}
+    for token, following in pairwise(_tokens(RECIPES)):
+        if token.type == "heading_open":
+            title = following.content
+        if following.type == "fence":
+            assert (title, following.info) not in found
+            found[title, following.info] = following.content
+    return found
+
+
+def recipe(title, language):
+    return recipes()[title, language]
 
 
 def links(page):

@@ -7,7 +7,7 @@ import tomllib
 import pytest
 from click.testing import CliRunner
 from holdback._cli import main
-from manual_pages import PAGES, ROOT, anchors, links, samples
+from manual_pages import PAGES, ROOT, anchors, links, recipes, samples
 
 TRIED_HERE = {"", "console", "json", "python", "sh", "toml"}
 # These need a browser or LiteLLM, and run in tests/integrations.
@@ -37,6 +37,12 @@ def test_the_readme_leads_to_every_page():
 def test_every_kind_of_sample_has_a_test():
     kinds = {(page, sample.language) for page in PAGES for sample in samples(page)}
     assert {kind for kind in kinds if kind[1] not in TRIED_HERE} == TRIED_ELSEWHERE
+
+
+def test_every_recipe_has_a_test():
+    files = (ROOT / "tests/integrations").glob("test_*.py")
+    tests = "".join(path.read_text(encoding="utf-8") for path in files)
+    assert [key for key in recipes() if 'recipe("{}", "{}")'.format(*key) not in tests] == []
 
 
 @pytest.mark.parametrize("page", pages_with("toml"))
