@@ -1,6 +1,7 @@
 """A gate on a boto3 or botocore client of Bedrock's runtime."""
 
 import inspect
+import threading
 from collections.abc import AsyncIterable, Callable, Iterator, Mapping
 from copy import copy
 from functools import partial
@@ -57,8 +58,8 @@ def guard(
 class _Hooks:
     def __init__(self, client: Any, settings: HttpSettings) -> None:
         # No event offers the session, which has the client's proxies, TLS, timeouts and pool.
-        self.send = client._endpoint.http_session.send if isinstance(client, BaseClient) else None
-        if self.send is None or inspect.iscoroutinefunction(self.send):
+        self._send = client._endpoint.http_session.send if isinstance(client, BaseClient) else None
+        if self._send is None or inspect.iscoroutinefunction(self._send):
             raise TypeError("guard takes a client of boto3 or botocore; aiobotocore's will not do")
         if (service := client.meta.service_model.service_name) != _SERVICE:
             raise ValueError(f"guard takes a client of {_SERVICE!r}, and this is of {service!r}")
@@ -66,20 +67,26 @@ class _Hooks:
             raise ValueError("this client is guarded already; for several gates, use choose")
         self._meta = client.meta
         self._settings = settings
+        self._thread = threading.local()
 
     def register(self) -> None:
         events = self._meta.events
         events.register("before-call", self._keep_unsigned_headers)
+        events.register("request-created", self._keep_context)
         events.register_last("before-send", self._respond)  # others may still edit the request
         events.register_first("needs-retry", self._check_origin)
 
     def _keep_unsigned_headers(self, params: Any, context: Any, **_: Any) -> None:
         context[_UNSIGNED_HEADERS] = params["headers"]
 
-    def _signed_headers(self, operation: str, request: Any, body: bytes) -> Any:
+    def _keep_context(self, request: Any, **_: Any) -> None:
+        """Only recent versions of botocore pass it on to `before-send`."""
+        self._thread.context = request.context
+
+    def _signed_headers(self, operation: str, request: Any, context: Any, body: bytes) -> Any:
         """From a new request, as for a retry: handlers may not expect to see one twice."""
-        again = AWSRequest(request.method, request.url, request.context[_UNSIGNED_HEADERS], body)
-        again.context = request.context
+        again = AWSRequest(request.method, request.url, context[_UNSIGNED_HEADERS], body)
+        again.context = context
         event = f"request-created.{_SERVICE}.{operation}"
         self._meta.events.emit(event, request=again, operation_name=operation)
         return again.prepare().headers
@@ -87,8 +94,8 @@ class _Hooks:
     def _respond(self, request: Any, event_name: str, **_: Any) -> Any:
         operation = event_name.rpartition(".")[2]
         has_events = self._meta.service_model.operation_model(operation).has_event_stream_output
-        sign = partial(self._signed_headers, operation, request)
-        exchange = _BotocoreExchange(self._settings, request, self.send, sign)
+        sign = partial(self._signed_headers, operation, request, self._thread.context)
+        exchange = _BotocoreExchange(self._settings, request, self._send, sign)
         try:
             reply = exchange.strand.run(exchange.reply())
             raw = exchange.raw_body(reply.body, has_events)
