@@ -34,6 +34,7 @@ __all__ = [
 
 __version__: str
 FORMATS: list[str]
+ROUTES: list[tuple[str, str, str]]  # in order; each has a treatment, and perhaps an explanation
 HAS_ASSERTIONS: bool  # a build with debug assertions and overflow checks
 
 _Step: TypeAlias = tuple[Any, Pending | None, str | None]
@@ -59,8 +60,10 @@ class RuleSpec(TypedDict):
 def fold(text: str, /) -> str:
     """The text as rules see it."""
 
-def outline(body: bytes, /) -> tuple[bool, bool | None]:
-    """Whether a request is JSON, and its `stream` member.
+def outline(
+    body: bytes, format: str, method: str, path: str, asks_for_stream: bool, /
+) -> tuple[bool, Literal["stream", "body", "either", "nothing"], str | None]:
+    """Whether a request is JSON, what its client expects, and the JSON of its id for errors.
 
     Raises `Withheld` for JSON that is too large, or that readers may differ on.
     """
@@ -127,7 +130,8 @@ class Options:
         unit: str,
         limits: Limits,
         accept_disclosure: bool = False,
-        release_truncated: bool = False,
+        release_truncated: bool | Literal["all"] | None = None,
+        lenient_endings: bool = False,
         allow_non_text: bool = False,
         sentence_boundary: str | None = None,
         max_sentence_chars: int = 480,
@@ -189,6 +193,7 @@ class Session:
         body: bool = False,
         attempt_id: str | None = None,
         document: Literal["prompt", "error"] | None = None,
+        request_id: str | None = None,
     ) -> Self: ...
     def push(self, chunk: Any, /) -> Any:
         """Raises `TypeError` for the wrong type of chunk."""
@@ -286,6 +291,7 @@ class Meter:
         body: bool,
         attempt_id: str,
         document: Literal["prompt", "error"] | None,
+        request_id: str | None,
         slow: bool,
         copy_input: bool,
         copy_output: bool,
@@ -453,7 +459,7 @@ class ShortCut(Coroutine[Any, Any, Any]):
 class TextGuard:
     def __new__(cls, options: Options, /) -> Self: ...
     def push(self, text: str, /) -> str: ...
-    def finish(self, reason: str = "stop", /) -> str: ...
+    def finish(self, reason: str | None = "stop", /) -> str: ...
     @property
     def reason(self) -> str | None: ...
 

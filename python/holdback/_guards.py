@@ -8,6 +8,7 @@ from ._limits import Limits
 from ._policy import Policy
 
 Unit = Literal["answer", "record", "sentence", "prefix", "immediate"]
+Truncation = bool | Literal["all"]
 
 _DEFAULT_LIMITS = Limits()
 
@@ -28,7 +29,8 @@ class TextGuard(_core.TextGuard):
         unit: Unit = "prefix",
         limits: Limits = _DEFAULT_LIMITS,
         accept_disclosure: bool = False,
-        release_truncated: bool = False,
+        release_truncated: Truncation = False,
+        lenient_endings: bool = False,
         sentence_boundary: str | None = None,
         max_sentence_chars: int = 480,
     ) -> Self:
@@ -38,6 +40,7 @@ class TextGuard(_core.TextGuard):
             limits=limits,
             accept_disclosure=accept_disclosure,
             release_truncated=release_truncated,
+            lenient_endings=lenient_endings,
             sentence_boundary=sentence_boundary,
             max_sentence_chars=max_sentence_chars,
         )
@@ -63,7 +66,8 @@ class WireGuard(_core.WireGuard):
         limits: Limits = _DEFAULT_LIMITS,
         body: bool = False,
         accept_disclosure: bool = False,
-        release_truncated: bool = False,
+        release_truncated: Truncation = False,
+        lenient_endings: bool = False,
         allow_non_text: bool = False,
         sentence_boundary: str | None = None,
         max_sentence_chars: int = 480,
@@ -74,6 +78,7 @@ class WireGuard(_core.WireGuard):
             limits=limits,
             accept_disclosure=accept_disclosure,
             release_truncated=release_truncated,
+            lenient_endings=lenient_endings,
             allow_non_text=allow_non_text,
             sentence_boundary=sentence_boundary,
             max_sentence_chars=max_sentence_chars,

@@ -3,15 +3,18 @@
 import json
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from itertools import zip_longest
 from typing import Any, TypeVar, get_args
 
 import click
 
 from .._errors import PolicyError
-from .._guards import Unit
+from .._guards import Truncation, Unit
 from .._policy import Policy
 
 _Command = TypeVar("_Command", bound=Callable[..., None])
+
+_TRUNCATED = "--release-truncated"
 
 EXIT_WITHHELD = 1
 """The exit status when a response was withheld or something was found."""
@@ -53,15 +56,33 @@ policy_option = click.option(
 """Gives a command the argument `policy: Policy`."""
 
 
+class ReleaseCommand(click.Command):
+    """For `release_options`: a file's name after `--release-truncated` is not its value."""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        spelled = [
+            f"{word}=settled" if word == _TRUNCATED and following != "all" else word
+            for word, following in zip_longest(args, args[1:])
+        ]
+        return super().parse_args(ctx, spelled)
+
+
 def release_options(command: _Command) -> _Command:
     """Gives a command `unit` and the flags that loosen release, named as on the gate."""
     flags = {
         "--allow-non-text": "Pass inline audio and images unchecked.",
-        "--release-truncated": "Pass settled text at a length limit.",
-        "--accept-disclosure": "Needed for --unit immediate.",
+        "--lenient-endings": "Take [DONE] or a whole body for completion, without a finish reason.",
+        "--accept-disclosure": "Needed for --unit immediate and --release-truncated=all.",
     }
     for flag, meaning in flags.items():
         command = click.option(flag, is_flag=True, help=meaning)(command)
+    command = click.option(
+        _TRUNCATED,
+        type=click.Choice(["settled", "all"]),
+        callback=lambda _context, _parameter, value: "all" if value == "all" else bool(value),
+        metavar="[all]",
+        help="Pass settled text at a length limit. With 'all', pass its tail too.",
+    )(command)
     return click.option(
         "--unit",
         type=click.Choice(get_args(Unit)),
@@ -71,7 +92,12 @@ def release_options(command: _Command) -> _Command:
     )(command)
 
 
-def check_disclosure(unit: Unit, accept_disclosure: bool) -> None:
+def check_disclosure(unit: Unit, release_truncated: Truncation, accept_disclosure: bool) -> None:
+    if release_truncated == "all" and not accept_disclosure:
+        raise click.UsageError(
+            "--release-truncated=all sends a tail that may be most of a secret; "
+            "add --accept-disclosure to confirm"
+        )
     if unit == "immediate" and not accept_disclosure:
         raise click.UsageError(
             "--unit immediate sends text before it is checked; add --accept-disclosure to confirm"

@@ -9,9 +9,16 @@ import click
 
 from .._core import FORMATS
 from .._errors import Withheld
-from .._guards import TextGuard, Unit, WireGuard
+from .._guards import TextGuard, Truncation, Unit, WireGuard
 from .._policy import Policy
-from ._common import EXIT_WITHHELD, check_disclosure, policy_option, reading, release_options
+from ._common import (
+    EXIT_WITHHELD,
+    ReleaseCommand,
+    check_disclosure,
+    policy_option,
+    reading,
+    release_options,
+)
 
 _READ_BYTES = 64 * 1024
 
@@ -20,14 +27,17 @@ _TEXT_HINTS = {
     "invalid_event": "--unit record needs JSON: one object, an array, or a value on each line.",
 }
 _WIRE_HINTS = {
-    "incomplete": "The input ended before the format's completion signal; check --format.",
+    "incomplete": (
+        "The input ended before the format's completion signal; check --format. "
+        "A server that gives no finish reason needs --lenient-endings."
+    ),
     "invalid_event": "The input is not a valid stream of this format; check --format.",
     "truncated": "The model hit a length limit; --release-truncated passes what is settled.",
     "non_text": "The response holds audio or an image; --allow-non-text passes it unchecked.",
 }
 
 
-@click.command("filter")
+@click.command("filter", cls=ReleaseCommand)
 @click.argument("file", type=click.File("rb"), default="-")
 @policy_option
 @click.option(
@@ -44,11 +54,12 @@ def filter_stream(
     format: str,
     unit: Unit,
     accept_disclosure: bool,
-    release_truncated: bool,
+    release_truncated: Truncation,
+    lenient_endings: bool,
     allow_non_text: bool,
 ) -> None:
     """Gate FILE or standard input to standard output as it arrives."""
-    check_disclosure(unit, accept_disclosure)
+    check_disclosure(unit, release_truncated, accept_disclosure)
     chunks = iter(lambda: file.read1(_READ_BYTES), b"")
     try:
         if format == "text":
@@ -61,6 +72,7 @@ def filter_stream(
                 unit=unit,
                 accept_disclosure=accept_disclosure,
                 release_truncated=release_truncated,
+                lenient_endings=lenient_endings,
                 allow_non_text=allow_non_text,
             )
             approved = _approved_wire(wire_guard, chunks)
@@ -75,7 +87,8 @@ def filter_stream(
     except Withheld as withheld:
         hint = (_TEXT_HINTS if format == "text" else _WIRE_HINTS).get(withheld.reason, "")
         if withheld.reason == "truncated" and release_truncated:
-            hint = "The model hit a length limit; what was settled has passed."
+            passed = "its text" if release_truncated == "all" else "what was settled"
+            hint = f"The model hit a length limit; {passed} has passed."
         click.echo(f"holdback: withheld ({withheld.reason}). {hint}".rstrip(), err=True)
         sys.exit(EXIT_WITHHELD)
 

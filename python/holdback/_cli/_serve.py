@@ -9,7 +9,14 @@ from typing import Any
 import click
 
 from .._limits import Limits
-from ._common import InputError, check_disclosure, load_policy, reading, release_options
+from ._common import (
+    InputError,
+    ReleaseCommand,
+    check_disclosure,
+    load_policy,
+    reading,
+    release_options,
+)
 
 _FILE = click.Path(dir_okay=False)
 _COUNT = click.IntRange(min=1)
@@ -25,7 +32,7 @@ def _routes(_context: object, _parameter: object, values: tuple[str, ...]) -> di
     return {route: treatment.strip() for route, _, treatment in pairs}
 
 
-@click.command(context_settings={"show_default": True})
+@click.command(cls=ReleaseCommand, context_settings={"show_default": True})
 @click.option("--upstream", required=True, metavar="URL", help="Where requests go.")
 @click.option("--policy", type=_FILE, help="A policy in TOML.  [default: the built-in policy]")
 @click.option("--input-policy", type=_FILE, help="A policy for prompts.  [default: none]")
@@ -94,7 +101,9 @@ def serve(
 
     with reading(audit):
         sink = JSONLinesSink(audit) if audit else None
-    check_disclosure(gate_options["unit"], gate_options["accept_disclosure"])
+    check_disclosure(
+        gate_options["unit"], gate_options["release_truncated"], gate_options["accept_disclosure"]
+    )
     plan = Plan(
         load=load,
         policies=load(),

@@ -11,7 +11,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Literal, Self, TypedDict, Unpack
 
 from .. import _core
-from .._guards import Unit
+from .._guards import Truncation, Unit
 from .._limits import Limits
 from .._policy import Policy
 from .attempt import Attempt
@@ -21,6 +21,7 @@ from .values import (
     Document,
     Done,
     Order,
+    Scope,
     Source,
     check_flag,
     check_keep_alive,
@@ -48,7 +49,8 @@ class _Changes(TypedDict, total=False):
     digest_key: bytes | None
     shadow: bool
     accept_disclosure: bool
-    release_truncated: bool
+    release_truncated: Truncation
+    lenient_endings: bool
     allow_non_text: bool
     sentence_boundary: str | None
     max_sentence_chars: int
@@ -80,7 +82,8 @@ class Gate:
         digest_key: bytes | None = None,
         shadow: bool = False,
         accept_disclosure: bool = False,
-        release_truncated: bool = False,
+        release_truncated: Truncation = False,
+        lenient_endings: bool = False,
         allow_non_text: bool = False,
         sentence_boundary: str | None = None,
         max_sentence_chars: int = 480,
@@ -198,10 +201,15 @@ class Gate:
         check_keep_alive(keep_alive)
         if not isinstance(format, str):
             raise TypeError("format must name a wire format, such as 'openai-chat'")
+        who = identify(recipient, destination, context)
+        return self._wire(source, format, who, body=body, keep_alive=keep_alive)
+
+    def _wire(
+        self, source: Source[bytes], format: str, who: tuple[str, Scope], **details: Any
+    ) -> Attempt[bytes]:
         from .launch import attempt
 
-        who = identify(recipient, destination, context)
-        order = Order("wire", *who, format, True, body, keep_alive=keep_alive, loop=self._strand)
+        order = Order("wire", *who, format, wire=True, loop=self._strand, **details)
         return attempt(self._settings, order, source)
 
     async def check(

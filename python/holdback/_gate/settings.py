@@ -7,7 +7,7 @@ from typing import Literal
 
 from .. import _core
 from .._core import Budget
-from .._guards import Unit
+from .._guards import Truncation, Unit
 from .._limits import Limits
 from .._policy import Policy
 from ..audit import AuditRecord, Evidence
@@ -31,7 +31,8 @@ class Settings:
     store: Store | Literal[False] | None
     shadow: bool
     accept_disclosure: bool
-    release_truncated: bool
+    release_truncated: Truncation
+    lenient_endings: bool
     allow_non_text: bool
     sentence_boundary: str | None
     max_sentence_chars: int
@@ -74,6 +75,7 @@ class Settings:
             limits=self.limits,
             accept_disclosure=self.accept_disclosure,
             release_truncated=self.release_truncated,
+            lenient_endings=self.lenient_endings,
             allow_non_text=self.allow_non_text,
             sentence_boundary=self.sentence_boundary,
             max_sentence_chars=self.max_sentence_chars,
@@ -109,6 +111,7 @@ class Settings:
             body=order.body,
             attempt_id=order.id,
             document=order.document,
+            request_id=order.request_id,
             slow=self.policy._has_slow_rules,
             copy_input=self.evidence is not None,
             copy_output=self.stores(order),

@@ -93,6 +93,7 @@ class Order:
     loop: Any = None  # a strand, in place of the running loop
     refusal: str | None = None  # a reason, already known, to turn the attempt away
     document: Document | None = None  # the input is one such body, and so is the output
+    request_id: str | None = None  # the JSON of the id that the format's errors carry
 
     @property
     def takes_bytes(self) -> bool:

@@ -5,10 +5,12 @@ import re
 from abc import ABC, abstractmethod
 from collections.abc import AsyncIterable, AsyncIterator
 from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager
+from functools import partial
 from urllib.parse import unquote
 
-from .._errors import Withheld
+from .._errors import FAILURE_MESSAGE, Withheld
 from .._gate import Attempt
+from .._gate.values import identify
 from ..routing import Request
 from .blocking import Strand
 from .bodies import decoded, once, read_whole
@@ -21,9 +23,10 @@ from .headers import (
     value_of,
     with_header,
 )
-from .prompts import Prompt, RequestWithPrompt, read_prompt
+from .mirrors import with_mirrors_redacted
+from .prompts import Outline, RequestWithPrompt, read_outline
 from .replies import PROMPT_REFUSED, REDIRECT_REFUSED, ROUTE_REFUSED, Reply, refusal
-from .routes import BODILESS_METHODS, PASS, REFUSE, expects_stream
+from .routes import BODILESS_METHODS, PASS, REFUSE
 from .settings import Gates, HttpSettings
 
 # Each of these makes a server treat a request as one of another method.
@@ -73,7 +76,8 @@ class Exchange(ABC):
             self._treatment = REFUSE
         self._headers = headers
         self._body: bytes | None = None
-        self._prompt: Prompt | None = None
+        self._raw_path = raw_path
+        self._outline = Outline(None, "body", None)
         self._cleanup = AsyncExitStack()
 
     @abstractmethod
@@ -104,19 +108,26 @@ class Exchange(ABC):
             flaw = await self._read_request()
             gates = await self.settings.gates_for(self.request, self.strand)
             if treatment == REFUSE and not gates.output.shadow:
-                return refusal(None, Withheld("unauthorized"), message=ROUTE_REFUSED)
+                why = self.settings.routes.explain(self.request.method, self._raw_path)
+                return refusal(None, Withheld("unauthorized"), message=why or ROUTE_REFUSED)
             await self._check_prompt(gates, flaw)
         except Withheld as withheld:
-            return refusal(treatment, withheld, message=PROMPT_REFUSED)
+            return self._refusal(withheld, PROMPT_REFUSED)
         try:
             if treatment in (PASS, REFUSE):
                 return await self._pass(gates)
             if self.request.method in BODILESS_METHODS:
                 status, headers, _ = await self.call_upstream(self._headers, self._body)
                 return Reply(status, for_new_body(headers), b"")
+            if self._outline.expects == "nothing" and not gates.output.shadow:
+                return await self._relay_status(gates)
             return await self._inspect(gates, treatment)
         except Withheld as withheld:
-            return refusal(treatment, withheld)
+            return self._refusal(withheld)
+
+    def _refusal(self, withheld: Withheld, message: str = FAILURE_MESSAGE) -> Reply:
+        request_id = self._outline.request_id
+        return refusal(self._treatment, withheld, message=message, request_id=request_id)
 
     async def _read_request(self) -> str | None:
         """Returns a reason code if the body is there and cannot be read as JSON."""
@@ -126,19 +137,21 @@ class Exchange(ABC):
             return None
         limit = self.settings.max_request_bytes
         self._body = await read_whole(self.request_body(), limit)
+        read = partial(
+            read_outline, self.request, self._treatment, may_block=self.strand is not None
+        )
+        body = None
         try:
             body = await read_whole(decoded(once(self._body), self._headers, limit), limit)
+            self._outline = await read(body)
         except Withheld as withheld:
-            if withheld.reason == "too_large":
+            if withheld.reason == "too_large" and body is None:
                 raise
+            self._outline = await read(b"")
             return withheld.reason
-        try:
-            self._prompt = await read_prompt(body, may_block=self.strand is not None)
-        except Withheld as withheld:
-            return withheld.reason
-        if self._prompt is None:
+        if self._outline.prompt is None:
             return "invalid_event" if holds_prompt and body else None
-        self.request = RequestWithPrompt.of(self.request, self._prompt)
+        self.request = RequestWithPrompt.of(self.request, self._outline.prompt)
         return None
 
     async def _check_prompt(self, gates: Gates, flaw: str | None) -> None:
@@ -146,11 +159,12 @@ class Exchange(ABC):
             return
         if flaw and not gates.input.shadow:
             raise Withheld(flaw)
-        if self._prompt is not None:
-            approved = await gates.check_prompt(self._prompt.body)
-            if approved != self._prompt.body:
+        if (prompt := self._outline.prompt) is not None:
+            approved = await gates.check_prompt(prompt)
+            if approved != prompt:
                 self._body = approved
-                self._headers = for_new_body(self._headers, self._body)
+                headers = with_mirrors_redacted(self._headers, prompt, approved)
+                self._headers = for_new_body(headers, approved)
 
     async def _pass(self, gates: Gates) -> Reply:
         reply = await self.call_upstream(self._headers, self._body)
@@ -158,10 +172,16 @@ class Exchange(ABC):
             return refusal(None, Withheld("unauthorized"), message=ROUTE_REFUSED)
         return reply
 
+    async def _relay_status(self, gates: Gates) -> Reply:
+        headers = for_inspection(self._headers, self.request.query)
+        answer = await self.call_upstream(headers, self._body)
+        if 200 <= answer.status < 300:
+            return Reply(answer.status, for_new_body(answer.headers, b""), b"")
+        return await self._inspect_failure(gates, answer, None)
+
     async def _inspect(self, gates: Gates, format: str) -> Reply:
-        gate, request = gates.output, self.request
-        stream = self._prompt.stream if self._prompt else None
-        is_stream = expects_stream(format, request.path, request.query, stream)
+        gate, (_, expects, request_id) = gates.output, self._outline
+        request_headers = for_inspection(self._headers, self.request.query)
         answer: Reply | Exception | None = None
         is_readable = False
 
@@ -169,7 +189,7 @@ class Exchange(ABC):
         async def source() -> AsyncIterator[AsyncIterable[bytes]]:
             nonlocal answer, is_readable
             try:
-                answer = await self.call_upstream(for_inspection(self._headers), self._body)
+                answer = await self.call_upstream(request_headers, self._body)
             except Exception as error:
                 answer = error
                 raise
@@ -182,7 +202,9 @@ class Exchange(ABC):
             finally:
                 await self.close_upstream()
 
-        attempt = self.attempt = gate.wire(source, format, body=not is_stream, **gates.scope)
+        attempt = self.attempt = gate._wire(
+            source, format, identify(**gates.scope), body=expects == "body", request_id=request_id
+        )
         try:
             await self._cleanup.enter_async_context(attempt)
         except Exception:
@@ -195,7 +217,7 @@ class Exchange(ABC):
         if not is_readable:
             return answer if gate.shadow else await self._inspect_failure(gates, answer, attempt.id)
         headers = with_header(answer.headers, ATTEMPT_ID, attempt.id.encode())
-        if is_stream or value_of(headers, b"content-type").startswith(_STREAM_TYPES):
+        if expects == "stream" or value_of(headers, b"content-type").startswith(_STREAM_TYPES):
             if self.yields_keep_alives:
                 attempt._keep_alive(self.settings.keep_alive)
             return Reply(answer.status, for_new_body(headers), attempt)
@@ -209,15 +231,16 @@ class Exchange(ABC):
             raise _failure(attempt)
         return Reply(answer.status, for_new_body(headers, body), body)
 
-    async def _inspect_failure(self, gates: Gates, answer: Reply, attempt_id: str) -> Reply:
+    async def _inspect_failure(self, gates: Gates, answer: Reply, attempt_id: str | None) -> Reply:
         """Keeps upstream's status and `Retry-After`, on which clients decide what to do next."""
-        status, limits = answer.status, gates.output.limits
-        headers = with_header(answer.headers, ATTEMPT_ID, attempt_id.encode())
+        status, headers, limits = answer.status, answer.headers, gates.output.limits
+        if attempt_id:
+            headers = with_header(headers, ATTEMPT_ID, attempt_id.encode())
         if status == 204 or (300 <= status < 400 and self.sees_redirects):
             return Reply(status, for_new_body(headers), b"")
         if 300 <= status < 400:
             withheld = Withheld("upstream_error", attempt_id=attempt_id)
-            return refusal(self._treatment, withheld, message=REDIRECT_REFUSED)
+            return self._refusal(withheld, REDIRECT_REFUSED)
         if status < 400:
             raise Withheld("invalid_event", attempt_id=attempt_id)
         try:
@@ -227,7 +250,7 @@ class Exchange(ABC):
             body = await gates.check_error(body)
         except Exception as error:
             reason = error.reason if isinstance(error, Withheld) else "upstream_error"
-            replacement = refusal(self._treatment, Withheld(reason, attempt_id=attempt_id))
+            replacement = self._refusal(Withheld(reason, attempt_id=attempt_id))
             assert isinstance(replacement.body, bytes)
             body = replacement.body
             headers = with_header(headers, b"content-type", b"application/json")

@@ -4,7 +4,8 @@ import asyncio
 import json
 from dataclasses import fields
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
+from urllib.parse import parse_qs
 
 from .. import _core
 from ..routing import Request
@@ -13,23 +14,27 @@ from ..routing import Request
 _MAX_INLINE_BYTES = 2**20
 
 
-class Prompt(NamedTuple):
-    body: bytes  # in UTF-8
-    stream: bool | None
+class Outline(NamedTuple):
+    prompt: bytes | None  # the body in UTF-8, if it is JSON
+    expects: Literal["stream", "body", "either", "nothing"]
+    request_id: str | None  # the JSON of the id under which the client expects an error
 
 
-async def read_prompt(body: bytes, *, may_block: bool) -> Prompt | None:
-    """None if it is not JSON. Raises `Withheld` as `_core.outline` does."""
-    read = partial(_read, body)
+async def read_outline(request: Request, format: str, body: bytes, *, may_block: bool) -> Outline:
+    """Raises `Withheld` as `_core.outline` does."""
+    read = partial(_read, request, format, body)
     is_inline = may_block or len(body) <= _MAX_INLINE_BYTES
     return read() if is_inline else await asyncio.get_running_loop().run_in_executor(None, read)
 
 
-def _read(body: bytes) -> Prompt | None:
+def _read(request: Request, format: str, body: bytes) -> Outline:
     if not (encoding := json.detect_encoding(body)).startswith("utf-8"):
         body = body.decode(encoding, "replace").encode()
-    is_json, stream = _core.outline(body)
-    return Prompt(body, stream) if is_json else None
+    asks_for_stream = bool(request.query) and parse_qs(request.query).get("stream") == ["true"]
+    is_json, expects, request_id = _core.outline(
+        body, format, request.method, request.path, asks_for_stream
+    )
+    return Outline(body if is_json else None, expects, request_id)
 
 
 class RequestWithPrompt(Request):
@@ -39,11 +44,11 @@ class RequestWithPrompt(Request):
     _body: bytes
 
     @classmethod
-    def of(cls, request: Request, prompt: Prompt) -> Request:
+    def of(cls, request: Request, prompt: bytes) -> Request:
         own = object.__new__(cls)
         for name in {field.name for field in fields(Request)} - {"json"}:
             object.__setattr__(own, name, getattr(request, name))
-        object.__setattr__(own, "_body", prompt.body)
+        object.__setattr__(own, "_body", prompt)
         return own
 
     def __getattr__(self, name: str) -> Any:

@@ -40,7 +40,13 @@ def _no_rules() -> _core.Options:
     return _core.Options(_core.CompiledPolicy([]), unit="answer", limits=Limits())
 
 
-def refusal(format: str | None, withheld: Withheld, *, message: str = FAILURE_MESSAGE) -> Reply:
+def refusal(
+    format: str | None,
+    withheld: Withheld,
+    *,
+    message: str = FAILURE_MESSAGE,
+    request_id: str | None = None,
+) -> Reply:
     """With the core's own error, so that it looks like any other failure of that format."""
     session = _core.Session(
         _no_rules(),
@@ -48,8 +54,11 @@ def refusal(format: str | None, withheld: Withheld, *, message: str = FAILURE_ME
         wire=True,
         body=True,
         attempt_id=withheld.attempt_id,
+        request_id=request_id,
     )
     body: bytes = session.fail(withheld.reason)
+    if format not in _core.FORMATS:  # any SDK may be asking, and AWS's read `message` at the top
+        body = b'%b,"message":%b}' % (body[:-1], json.dumps(FAILURE_MESSAGE).encode())
     body = body.replace(json.dumps(FAILURE_MESSAGE).encode(), json.dumps(message).encode())
     statuses = _PROMPT_STATUSES if message == PROMPT_REFUSED else _STATUSES
     headers = [(b"content-type", b"application/json"), (b"cache-control", b"no-store")]
@@ -57,4 +66,6 @@ def refusal(format: str | None, withheld: Withheld, *, message: str = FAILURE_ME
         headers.append((b"retry-after", _RETRY_SECONDS))
     if withheld.attempt_id:
         headers.append((ATTEMPT_ID, withheld.attempt_id.encode()))
-    return Reply(statuses.get(withheld.reason, 403), for_new_body(headers, body), body)
+    # To a JSON-RPC client an error is a reply like any other, and a failed status a broken link.
+    status = statuses.get(withheld.reason, 403) if request_id is None else 200
+    return Reply(status, for_new_body(headers, body), body)

@@ -5,50 +5,11 @@ import posixpath
 import re
 from collections.abc import Mapping
 from typing import NamedTuple
-from urllib.parse import parse_qs, unquote
+from urllib.parse import unquote
 
-from .._core import FORMATS
+from .._core import FORMATS, ROUTES
 
 PASS, REFUSE = "pass", "refuse"
-
-# The first match wins. `**` covers prefixes such as Azure's deployments and Vertex's projects.
-_KNOWN = {
-    "**/threads/**": REFUSE,  # its `messages` are not Anthropic's
-    "POST **/completions": "openai-chat",
-    "GET **/chat/completions/*": "openai-chat",
-    "POST **/responses": "openai-responses",
-    "GET **/responses/*": "openai-responses",
-    "POST **/responses/*/cancel": "openai-responses",
-    "POST **/messages": "anthropic",
-    "POST **/publishers/anthropic/models/count-tokens:rawPredict": PASS,
-    "POST **/publishers/anthropic/models/*:rawPredict": "anthropic",
-    "POST **/publishers/anthropic/models/*:streamRawPredict": "anthropic",
-    "POST **:generateContent": "gemini",
-    "POST **:streamGenerateContent": "gemini",
-    "POST **/api/chat": "ollama",
-    "POST **/api/generate": "ollama",
-    "POST **/model/**/converse": "bedrock",
-    "POST **/model/**/converse-stream": "bedrock",
-    "POST **/embeddings": PASS,
-    "POST **/moderations": PASS,
-    "GET **/models": PASS,
-    "GET **/models/*": PASS,
-    "GET **/models/*/operations": REFUSE,  # Gemini's generated results, not a model's name
-    "GET **/v1/models/*/*": PASS,  # a name such as org/model
-    "POST **/responses/input_tokens": PASS,
-    "DELETE **/responses/*": PASS,
-    "DELETE **/chat/completions/*": PASS,
-    "POST **/messages/count_tokens": PASS,
-    "POST **/models/*:countTokens": PASS,
-    "POST **/models/*:embedContent": PASS,
-    "POST **/models/*:batchEmbedContents": PASS,
-    "POST **/model/*/count-tokens": PASS,
-    "POST **/api/embed": PASS,
-    "POST **/api/show": PASS,
-    "GET **/api/tags": PASS,
-    "GET **/api/ps": PASS,
-    "GET **/api/version": PASS,
-}
 
 BODILESS_METHODS = ("HEAD", "OPTIONS")
 _MAX_PATH = 2048
@@ -56,8 +17,9 @@ _ROUTE = re.compile(r"(?:([A-Za-z]+) +)?((?:/|\*\*)\S*)")
 _WILDCARD = re.compile(r"(\*\*|\*|\{\w+(?::\w+)?\})")
 # A path that every server reads alike: no `;`, `\`, empty segment or encoded separator.
 _PLAIN_PATH = re.compile(r"(?:/(?:[\w.~:@+=,-]|%3[Aa]|%40|%20)+)*/?", re.ASCII)
-# The SDKs encode the slash in a model's name. Decoded or not, the path is that model's.
-_SLASH_IN_MODEL = re.compile(r"(/v1/models/[^/%]+)%2[Ff](?=[^/]+\Z)")
+# The SDKs encode the slashes in a model's name or ARN. Decoded or not, the path is that model's.
+_MODEL_NAME = re.compile(r"(?<=/v1/models/)[^/]+\Z")
+_MODEL_ARN = re.compile(r"(?<=/model/)arn(?::|%3[Aa])[^/]+")
 _DOT_SEGMENT = re.compile(r"(?:^|[/\\])\.\.?(?:$|[/\\;])")
 
 
@@ -65,26 +27,29 @@ class _Route(NamedTuple):
     method: str | None
     path: re.Pattern[str]
     treatment: str
+    explanation: str
+    wildcards: list[str]
 
 
-def _compile(route: str, treatment: str) -> _Route:
+def _compile(route: str, treatment: str, explanation: str = "") -> _Route:
     if treatment not in (*FORMATS, PASS, REFUSE):
         raise ValueError(
             f"route {route!r}: {treatment!r} is not one of {', '.join((*FORMATS, PASS, REFUSE))}"
         )
     if not (parts := _ROUTE.fullmatch(route.strip())):
         raise ValueError(f"route {route!r}: write a path such as '/v1/chat' or 'GET /v1/files/*'")
-    pattern = ""
-    for position, piece in enumerate(_WILDCARD.split(parts[2].rstrip("/") or "/")):
+    pattern, pieces = "", _WILDCARD.split(parts[2].rstrip("/") or "/")
+    for position, piece in enumerate(pieces):
         if position % 2 == 0:
             pattern += re.escape(piece)
         else:
-            pattern += ".*" if piece == "**" or piece.endswith(":path}") else "[^/]*"
+            pattern += "(.*)" if piece == "**" or piece.endswith(":path}") else "([^/]*)"
     flags = re.DOTALL if treatment == PASS else re.DOTALL | re.IGNORECASE
-    return _Route(parts[1] and parts[1].upper(), re.compile(pattern, flags), treatment)
+    method = parts[1] and parts[1].upper()
+    return _Route(method, re.compile(pattern, flags), treatment, explanation, pieces[1::2])
 
 
-_KNOWN_ROUTES = [_compile(*item) for item in _KNOWN.items()]
+_KNOWN_ROUTES = [_compile(*item) for item in ROUTES]
 
 
 class Routes:
@@ -102,8 +67,8 @@ class Routes:
         path = unquote(raw_path)
         if len(path) > self._max_path:
             return REFUSE
-        if method == "GET":
-            raw_path = _SLASH_IN_MODEL.sub(r"\1/", raw_path)
+        model = _MODEL_NAME if method == "GET" else _MODEL_ARN
+        raw_path = model.sub(lambda name: name[0].replace("%2f", "/").replace("%2F", "/"), raw_path)
         # To a router `..` may be a parameter's value, and `$` may match before a line break.
         literal = path.rstrip()
         spellings = {posixpath.normpath("/" + literal.lstrip("/")), literal.rstrip("/"), raw_path}
@@ -115,11 +80,11 @@ class Routes:
                 return REFUSE if is_odd or _DOT_SEGMENT.search(path) else route.treatment
         return None
 
-
-def expects_stream(format: str, path: str, query: str, stream: bool | None) -> bool:
-    """`stream` is the member of that name in the request's body."""
-    if format in ("gemini", "bedrock"):
-        return unquote(path).lower().rstrip("/").endswith(("streamgeneratecontent", "-stream"))
-    if stream is not None:
-        return stream
-    return format == "ollama" or parse_qs(query).get("stream") == ["true"]
+    def explain(self, method: str, raw_path: str) -> str | None:
+        """Why a route is refused, if its format says."""
+        path = unquote(raw_path)[:_MAX_PATH]
+        for route in self._routes:
+            if route.method in (None, method) and (found := route.path.fullmatch(path)):
+                values = dict(zip(route.wildcards, found.groups(), strict=True))
+                return route.explanation.format_map({k.strip("{}"): v for k, v in values.items()})
+        return None

@@ -31,10 +31,11 @@ pub use matching::{Finding, Usage};
 pub use policy::{ExternalEngine, ExternalMatch, Policy, Reading};
 pub use reason::Reason;
 pub use release::{
-    CommitError, Item, Limits, Options, Pending, Redaction, Unit, UnitKind, compose_redactions,
+    CommitError, Item, Limits, Options, Pending, Redaction, Truncation, Unit, UnitKind,
+    compose_redactions,
 };
 pub use rule::{Action, ChannelKind, FilterSpec, RuleSpec, Source};
 pub use session::{Delivery, Session};
 #[doc(hidden)]
 pub use validate::names as validator_names;
-pub use wire::{Body, Format, Outline, SseDecoder, SseEvent};
+pub use wire::{Body, Expected, Format, Outline, RequestLine, Route, SseDecoder, SseEvent};

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use crate::reason::{Reason, Result, contain_panic, require};
 use crate::release::{
     CommitError, Finish, FinishKind, Halves, Item, Options, Pending, Purpose, Redaction, Response,
-    Unit, split_halves,
+    Truncation, Unit, split_halves,
 };
 use crate::rule::ChannelKind;
 use crate::wire::{Body, Checked, Format, Wire, any_finish};
@@ -91,6 +91,11 @@ impl Session {
             bytes_inspected: 0,
             bytes_released: 0,
         }
+    }
+
+    /// Names the request that this answers, by the JSON of its id, for a format whose errors must.
+    pub fn set_request_id(&mut self, id: &str) {
+        self.wire.iter_mut().for_each(|wire| wire.set_request_id(id));
     }
 
     #[inline]
@@ -201,7 +206,10 @@ impl Session {
     }
 
     fn finish_text(&mut self, finish_reason: Option<&str>) -> Result<()> {
-        let finish = *self.text_finish.insert(any_finish(finish_reason.ok_or(Reason::Incomplete)?));
+        let finish = *self.text_finish.insert(match finish_reason.ok_or(Reason::Incomplete)? {
+            "" if self.response.options.lenient_endings => Finish::UNSTATED,
+            name => any_finish(name),
+        });
         self.response.check_finish(finish.kind)?;
         self.response.end_channel(0, finish.kind)?;
         self.response.offer_end();
@@ -351,7 +359,9 @@ impl Session {
     pub fn is_withheld(&self) -> bool {
         match self.phase {
             Phase::Open | Phase::Ended(Reason::Released) => false,
-            Phase::Ended(Reason::Truncated) => !self.response.options.release_truncated,
+            Phase::Ended(Reason::Truncated) => {
+                self.response.options.release_truncated == Truncation::Withhold
+            }
             Phase::Ended(_) | Phase::Failed(_) => true,
         }
     }

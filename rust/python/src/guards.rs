@@ -51,9 +51,9 @@ impl TextGuard {
     }
 
     #[pyo3(signature = (reason = "stop", /))]
-    fn finish<'py>(&self, py: Python<'py>, reason: &str) -> PyResult<Bound<'py, PyString>> {
+    fn finish<'py>(&self, py: Python<'py>, reason: Option<&str>) -> PyResult<Bound<'py, PyString>> {
         let mut stream = self.0.get(py)?;
-        stream.finish(py, Some(reason));
+        stream.finish(py, Some(reason.unwrap_or_default()));
         raise_if_withheld(py, &stream.session)?;
         Ok(stream.take_text(py))
     }

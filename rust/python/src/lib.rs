@@ -49,6 +49,7 @@ mod _core {
         crate::one_argument::install::<TextGuard>(module.py())?;
         module.add("__version__", env!("CARGO_PKG_VERSION"))?;
         module.add("HAS_ASSERTIONS", cfg!(debug_assertions))?;
+        module.add("ROUTES", crate::outline::routes())?;
         module.add("FORMATS", Vec::from_iter(Format::all().map(|format| format.name)))
     }
 }

@@ -116,8 +116,8 @@ impl Meter {
 impl Meter {
     #[new]
     #[pyo3(signature = (
-        options, format, budget, limits, *, wire, gated, body, attempt_id, document, slow, copy_input,
-        copy_output, on_input,
+        options, format, budget, limits, *, wire, gated, body, attempt_id, document, request_id, slow,
+        copy_input, copy_output, on_input,
     ))]
     #[expect(clippy::too_many_arguments, reason = "they are Python's keywords")]
     fn new(
@@ -130,13 +130,23 @@ impl Meter {
         body: bool,
         attempt_id: &str,
         document: Option<&str>,
+        request_id: Option<&str>,
         slow: bool,
         copy_input: bool,
         copy_output: bool,
         on_input: Option<Py<PyAny>>,
     ) -> PyResult<Self> {
         let metered = Metered {
-            session: Session::new(options, format, wire, gated, body, Some(attempt_id), document)?,
+            session: Session::new(
+                options,
+                format,
+                wire,
+                gated,
+                body,
+                Some(attempt_id),
+                document,
+                request_id,
+            )?,
             meter: holdback_core::Meter::new(Account::new(budget, limits)?.0, slow),
             input: copy_input.then(Box::default),
             output: copy_output.then(Box::default),

@@ -1,6 +1,6 @@
 use std::sync::Arc;
 
-use holdback_core::{Limits, Unit};
+use holdback_core::{Limits, Truncation, Unit};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 
@@ -20,6 +20,20 @@ impl From<ByteLimits> for Limits {
     }
 }
 
+fn truncation(choice: &Bound<PyAny>, accept_disclosure: bool) -> PyResult<Truncation> {
+    let cause = match choice.extract::<&str>() {
+        Ok("all") if accept_disclosure => return Ok(Truncation::All),
+        Ok("all") => {
+            "release_truncated='all' sends a tail that may be most of a secret; \
+            set accept_disclosure=True to use it"
+        }
+        Ok(_) => "release_truncated must be False, True or 'all'",
+        Err(_) if choice.extract()? => return Ok(Truncation::Settled),
+        Err(_) => return Ok(Truncation::Withhold),
+    };
+    Err(PyValueError::new_err(cause))
+}
+
 #[pyclass(frozen, module = "holdback._core")]
 pub struct Options(pub Arc<holdback_core::Options>);
 
@@ -27,8 +41,8 @@ pub struct Options(pub Arc<holdback_core::Options>);
 impl Options {
     #[new]
     #[pyo3(signature = (
-        policy, *, unit, limits, accept_disclosure = false, release_truncated = false,
-        allow_non_text = false, sentence_boundary = None, max_sentence_chars = 480,
+        policy, *, unit, limits, accept_disclosure = false, release_truncated = None,
+        lenient_endings = false, allow_non_text = false, sentence_boundary = None, max_sentence_chars = 480,
     ))]
     #[expect(clippy::too_many_arguments, reason = "they are Python's keywords")]
     fn new(
@@ -36,7 +50,8 @@ impl Options {
         unit: &str,
         limits: ByteLimits,
         accept_disclosure: bool,
-        release_truncated: bool,
+        release_truncated: Option<&Bound<PyAny>>,
+        lenient_endings: bool,
         allow_non_text: bool,
         sentence_boundary: Option<&str>,
         max_sentence_chars: isize,
@@ -46,7 +61,10 @@ impl Options {
         let mut options = holdback_core::Options::new(Arc::clone(&policy.0), unit)
             .map_err(PolicyError::new_err)?;
         options.limits = limits.into();
-        options.release_truncated = release_truncated;
+        if let Some(choice) = release_truncated {
+            options.release_truncated = truncation(choice, accept_disclosure)?;
+        }
+        options.lenient_endings = lenient_endings;
         options.allow_non_text = allow_non_text;
         options.set_max_sentence_chars(max_sentence_chars).map_err(invalid)?;
         if let Some(pattern) = sentence_boundary {

@@ -1,17 +1,43 @@
-//! What routing needs to know of a request's body.
+//! What routing needs to know: each format's routes, and what a request waits for.
 
-use holdback_core::Outline;
+use holdback_core::{Expected, Format, Outline, RequestLine, Route};
 use pyo3::prelude::*;
 
 use crate::convert::detach_if_large;
 use crate::errors::withheld;
 
-/// Whether the body is JSON, and its `stream` member.
+/// Whether the body is JSON, what its client expects, and the id under which it expects an error.
 #[pyfunction]
-#[pyo3(signature = (body, /))]
-pub fn outline(py: Python, body: &[u8]) -> PyResult<(bool, Option<bool>)> {
-    match detach_if_large(py, body.len(), || Outline::of(body)) {
-        Ok(outline) => Ok((outline.is_some(), outline.and_then(|outline| outline.stream))),
-        Err(reason) => Err(withheld(py, reason, false)),
-    }
+#[pyo3(signature = (body, format, method, path, asks_for_stream, /))]
+pub fn outline(
+    py: Python,
+    body: &[u8],
+    format: &str,
+    method: &str,
+    path: &str,
+    asks_for_stream: bool,
+) -> PyResult<(bool, &'static str, Option<String>)> {
+    let format = Format::all().find(|known| known.name == format);
+    let line = RequestLine { method, path, asks_for_stream };
+    let outline = detach_if_large(py, body.len(), || Outline::of(format, line, body));
+    let Outline { is_json, expected } = outline.map_err(|reason| withheld(py, reason, false))?;
+    Ok(match expected {
+        Expected::Stream => (is_json, "stream", None),
+        Expected::Body => (is_json, "body", None),
+        Expected::Either(id) => (is_json, "either", id.map(String::from)),
+        Expected::Nothing => (is_json, "nothing", None),
+    })
+}
+
+/// Each route in order, with a format, `pass` or `refuse`, and any explanation.
+pub fn routes() -> Vec<(&'static str, &'static str, &'static str)> {
+    let own = Format::all().flat_map(|format| {
+        format.routes.iter().map(|&(route, treatment)| match treatment {
+            Route::Inspect => (route, format.name, ""),
+            Route::Pass => (route, "pass", ""),
+            Route::Refuse(why) => (route, "refuse", why),
+        })
+    });
+    let passes = Format::all().flat_map(|format| format.passes).map(|&route| (route, "pass", ""));
+    own.chain(passes).collect()
 }

@@ -71,7 +71,8 @@ impl Session {
 #[pymethods]
 impl Session {
     #[new]
-    #[pyo3(signature = (options, format = None, *, wire = false, gated = false, body = false, attempt_id = None, document = None))]
+    #[pyo3(signature = (options, format = None, *, wire = false, gated = false, body = false, attempt_id = None, document = None, request_id = None))]
+    #[expect(clippy::too_many_arguments, reason = "they are Python's keywords")]
     pub fn new(
         options: &Options,
         format: Option<&str>,
@@ -80,6 +81,7 @@ impl Session {
         body: bool,
         attempt_id: Option<&str>,
         document: Option<&str>,
+        request_id: Option<&str>,
     ) -> PyResult<Self> {
         let document = document.map(str::parse).transpose();
         let document = document.map_err(|_| PyValueError::new_err("no such kind of document"))?;
@@ -89,12 +91,12 @@ impl Session {
             (Some(format), false) => Delivery::WireToText(format),
             (Some(format), true) => Delivery::Wire { format, body },
         };
-        Ok(Self(Stream::new(holdback_core::Session::new(
-            Arc::clone(&options.0),
-            delivery,
-            gated,
-            attempt_id,
-        ))))
+        let options = Arc::clone(&options.0);
+        let mut session = holdback_core::Session::new(options, delivery, gated, attempt_id);
+        if let Some(id) = request_id {
+            session.set_request_id(id);
+        }
+        Ok(Self(Stream::new(session)))
     }
 
     #[pyo3(signature = (chunk, /))]

@@ -201,6 +201,11 @@ impl Readings {
         self.literal.pinned_from()
     }
 
+    /// Whether no match is in progress, not even one that holds nothing back.
+    pub fn is_at_rest(&self, on: Input) -> bool {
+        !self.is_decoding && self.literal.open_from(&on.policy.engine, on.text) == on.text.end()
+    }
+
     /// The offset before which the text is not needed again.
     pub fn retain_from(&self, policy: &Policy) -> usize {
         let decoded = self.decoded.as_ref().filter(|_| self.is_decoding);

@@ -32,6 +32,11 @@ impl Tally {
         Ok(())
     }
 
+    /// Whether a member of some `together` set has matched.
+    pub fn has_begun_a_set(&self, policy: &Policy) -> bool {
+        policy.sets.iter().flat_map(|set| &set.members).any(|rule| self.seen.contains_key(rule))
+    }
+
     pub fn counts(&self) -> impl Iterator<Item = (usize, u64)> {
         self.seen.iter().map(|(rule, (count, _))| (*rule, *count))
     }

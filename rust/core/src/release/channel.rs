@@ -58,7 +58,8 @@ pub(crate) struct Channel {
 
 impl Channel {
     pub(super) fn new(kind: ChannelKind, purpose: Purpose, is_first: bool, cutter: Cutter) -> Self {
-        let is_visible = kind == ChannelKind::Text && purpose != Purpose::Tokens;
+        let is_visible =
+            kind == ChannelKind::Text && !matches!(purpose, Purpose::Tokens | Purpose::Data);
         Self {
             kind,
             purpose,
@@ -116,6 +117,21 @@ impl Channel {
     #[inline]
     pub fn allows(&self, end: usize) -> bool {
         self.progress.allows(end)
+    }
+
+    /// Whether a text that is cut short here is still a text: not half a call, record or character.
+    pub(super) fn may_end_here(&self) -> bool {
+        !self.is_tool_call() && !self.cutter.cuts_records() && self.high_surrogate.is_none()
+    }
+
+    /// Whether no match is in progress at the end of the text.
+    pub(super) fn is_at_rest(&self, options: &Options) -> bool {
+        self.high_surrogate.is_none() && self.cutter.is_at_rest(&self.window, &options.policy)
+    }
+
+    /// Whether one edit, or the deletion of the tail, lies on both sides of `offset`.
+    pub fn is_edited_across(&self, offset: usize) -> bool {
+        self.edits.cut_at(offset) != offset
     }
 
     pub fn may_be_unfinished(&self) -> bool {

@@ -9,6 +9,7 @@ use super::sentences::Sentences;
 use super::unit::{Cut, Purpose, Unit, UnitKind};
 use crate::decoding::Structure;
 use crate::matching::Window;
+use crate::policy::Policy;
 use crate::reason::Result;
 use crate::rule::ChannelKind;
 
@@ -19,7 +20,8 @@ enum Cutting {
     /// One unit of this kind, once the text has ended.
     Whole(UnitKind),
     Records(Box<Records>),
-    Arguments,
+    /// One JSON value, which is a unit of this kind.
+    Json(UnitKind),
     /// One string of a call's arguments, with its key.
     Value(Box<str>),
     /// One unit that needs no rules.
@@ -41,7 +43,8 @@ const ALL: usize = usize::MAX;
 impl Cutter {
     pub fn new(options: &Options, kind: ChannelKind, purpose: Purpose, is_gated: bool) -> Self {
         let cutting = match (purpose, options.unit) {
-            (Purpose::Arguments, _) => Cutting::Arguments,
+            (Purpose::Arguments, _) => Cutting::Json(UnitKind::ToolCall),
+            (Purpose::Data, _) => Cutting::Json(UnitKind::Record),
             (Purpose::ToolText, _) => Cutting::Whole(UnitKind::ToolCall),
             (Purpose::Passed, _) => Cutting::Passed,
             (_, Unit::Answer) => Cutting::Whole(UnitKind::Prose),
@@ -50,7 +53,7 @@ impl Cutter {
             (Purpose::Answer, Unit::Record) => Cutting::Records(Box::default()),
             (_, Unit::Record | Unit::Sentence) => Cutting::Sentence,
         };
-        let is_json = matches!(cutting, Cutting::Records(_) | Cutting::Arguments | Cutting::Passed);
+        let is_json = matches!(cutting, Cutting::Records(_) | Cutting::Json(_) | Cutting::Passed);
         let counts = is_gated && !is_json && matches!(purpose, Purpose::Answer | Purpose::Prose);
         let reads_sentences = counts || matches!(cutting, Cutting::Sentence);
         let detectors = (!is_json).then(|| Detectors::new(&options.policy, kind));
@@ -80,7 +83,7 @@ impl Cutter {
             sentences.read(text, options.sentence_boundary.as_ref())?;
         }
         match &mut self.cutting {
-            Cutting::Arguments | Cutting::Value(_) | Cutting::Passed => Ok(()),
+            Cutting::Json(_) | Cutting::Value(_) | Cutting::Passed => Ok(()),
             Cutting::Records(records) => records.read(text, work),
             _ => self.settle(text, work).map(drop),
         }
@@ -117,7 +120,7 @@ impl Cutter {
     /// The text is complete.
     pub fn finish(&mut self, text: &Window, work: &mut Work) -> Result<()> {
         match &mut self.cutting {
-            Cutting::Arguments => records::inspect_arguments(text.view().from(0), work)?,
+            Cutting::Json(_) => records::inspect_arguments(text.view().from(0), work)?,
             Cutting::Value(key) => records::inspect_value(key, text.view().from(0), work)?,
             Cutting::Passed => {}
             Cutting::Records(records) => records.finish(text, work)?,
@@ -132,6 +135,14 @@ impl Cutter {
         matches!(self.cutting, Cutting::Immediate)
     }
 
+    pub fn cuts_records(&self) -> bool {
+        matches!(self.cutting, Cutting::Records(_))
+    }
+
+    pub fn is_at_rest(&self, text: &Window, policy: &Policy) -> bool {
+        self.detectors.is_at_rest(text, policy)
+    }
+
     /// The text stops short. With `keep_settled`, its unfinished unit is due as far as it is settled.
     pub fn stop(&mut self, keep_settled: bool) {
         self.due_to = if keep_settled { ALL } else { 0 };
@@ -144,7 +155,7 @@ impl Cutter {
             Cutting::Sentence => self.sentence_end(start, text, edits)?,
             Cutting::Records(records) => return records.cuts.pop_front(),
             // The one unit is due once, when the text has ended.
-            Cutting::Whole(_) | Cutting::Arguments | Cutting::Value(_) | Cutting::Passed
+            Cutting::Whole(_) | Cutting::Json(_) | Cutting::Value(_) | Cutting::Passed
                 if std::mem::take(&mut self.due_to) != ALL =>
             {
                 return None;
@@ -152,7 +163,8 @@ impl Cutter {
             Cutting::Prefix | Cutting::Whole(UnitKind::Prose) => self.detectors.settled(),
             Cutting::Passed => text.end(),
             // A call without arguments is a unit too.
-            Cutting::Whole(_) | Cutting::Arguments | Cutting::Value(_) => {
+            Cutting::Json(kind) => return Some(Cut::new(text.end(), *kind)),
+            Cutting::Whole(_) | Cutting::Value(_) => {
                 return Some(Cut::new(text.end(), UnitKind::ToolCall));
             }
         };

@@ -230,6 +230,14 @@ impl Detectors {
         require(!reaches_back, Reason::Blocked)
     }
 
+    /// Whether all the text is settled, and none of it is context for what may follow.
+    pub fn is_at_rest(&self, text: &Window, policy: &Policy) -> bool {
+        let on = Input { policy, text: text.view(), structure: &self.structure };
+        matches!(&self.all[..], [Detector::Automaton(readings)] if readings.is_at_rest(on))
+            && self.settled == text.end()
+            && self.structure.is_dormant()
+    }
+
     #[inline]
     pub fn pinned_from(&self) -> Option<usize> {
         self.pinned_from

@@ -6,6 +6,8 @@ use crate::reason::Reason;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum FinishKind {
     Normal,
+    /// A snapshot of a response that is still being written.
+    Ongoing,
     Truncated,
     Unknown,
     Refused,
@@ -16,7 +18,7 @@ impl FinishKind {
     pub fn reason(self) -> Reason {
         match self {
             Self::Normal => Reason::Released,
-            Self::Truncated => Reason::Truncated,
+            Self::Ongoing | Self::Truncated => Reason::Truncated,
             Self::Unknown => Reason::Incomplete,
             Self::Refused => Reason::Refused,
             Self::Failed => Reason::UpstreamError,
@@ -40,4 +42,7 @@ impl Finish {
     }
 
     pub const UNKNOWN: Self = Self { name: "unknown", kind: FinishKind::Unknown };
+    pub const IN_PROGRESS: Self = Self { name: "in_progress", kind: FinishKind::Ongoing };
+    /// A normal ending for which the provider gives no reason.
+    pub const UNSTATED: Self = Self { name: "unstated", kind: FinishKind::Normal };
 }

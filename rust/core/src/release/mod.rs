@@ -26,7 +26,7 @@ pub(crate) use channel::Channel;
 pub(crate) use detect::Edge;
 pub use edits::{Redaction, compose_redactions};
 pub(crate) use finish::{Finish, FinishKind};
-pub use options::{Limits, Options};
+pub use options::{Limits, Options, Truncation};
 pub use output::Item;
 pub(crate) use records::{readable, redact_spans};
 pub(crate) use response::Response;

@@ -22,13 +22,25 @@ impl Default for Limits {
     }
 }
 
+/// What leaves when a length limit ends a response.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Truncation {
+    /// Nothing more.
+    Withhold,
+    Settled,
+    /// All the text, though its tail may be the start of a value.
+    All,
+}
+
 pub struct Options {
     pub(crate) policy: Arc<Policy>,
     pub(crate) unit: Unit,
     pub(crate) sentence_boundary: Option<Engine>,
     pub limits: Limits,
     pub(super) max_sentence_chars: usize,
-    pub release_truncated: bool,
+    pub release_truncated: Truncation,
+    /// A completion signal needs no finish reason, and text may follow one.
+    pub lenient_endings: bool,
     pub allow_non_text: bool,
 }
 
@@ -47,7 +59,8 @@ impl Options {
             sentence_boundary: None,
             limits: Limits::default(),
             max_sentence_chars: 480,
-            release_truncated: false,
+            release_truncated: Truncation::Withhold,
+            lenient_endings: false,
             allow_non_text: false,
         })
     }

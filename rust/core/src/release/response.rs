@@ -9,7 +9,7 @@ use super::detect::Edge;
 use super::edits::Redaction;
 use super::finish::FinishKind;
 use super::inspector::Inspector;
-use super::options::Options;
+use super::options::{Options, Truncation};
 use super::output::Output;
 use super::surrogates::Halves;
 use super::unit::{Purpose, Unit, UnitKind};
@@ -173,9 +173,9 @@ impl Response {
     /// Fails unless something may still leave after such a finish.
     pub fn check_finish(&self, finish: FinishKind) -> Result<()> {
         let passes = match finish {
-            FinishKind::Normal => true,
+            FinishKind::Normal | FinishKind::Ongoing => true,
             FinishKind::Unknown => false,
-            FinishKind::Truncated if self.options.release_truncated => true,
+            FinishKind::Truncated if self.options.release_truncated != Truncation::Withhold => true,
             _ => self.options.unit != Unit::Answer,
         };
         require(passes, finish.reason())
@@ -183,11 +183,24 @@ impl Response {
 
     /// Ends a channel as `finish` demands: all of it, what is settled, or nothing more.
     pub fn end_channel(&mut self, id: ChannelId, finish: FinishKind) -> Result<()> {
-        if finish == FinishKind::Normal {
-            return self.close(id, "");
-        }
-        let keep_settled = finish == FinishKind::Truncated && self.options.release_truncated;
+        let Options { release_truncated, unit, .. } = *self.options;
+        let keep_settled = match (finish, release_truncated) {
+            (FinishKind::Normal, _) => return self.close(id, ""),
+            (FinishKind::Truncated, Truncation::All) if self.channel(id).may_end_here() => {
+                return self.close(id, "");
+            }
+            (FinishKind::Ongoing, Truncation::Withhold) => unit != Unit::Answer,
+            (FinishKind::Ongoing | FinishKind::Truncated, wanted) => wanted != Truncation::Withhold,
+            _ => false,
+        };
         self.update(id, |channel, shared| channel.stop(keep_settled, shared))
+    }
+
+    /// Whether text that follows the channel's, in another response, can be judged without it.
+    pub fn is_at_rest(&self, id: ChannelId) -> bool {
+        let may_complete_set = self.inspector.tally.has_begun_a_set(&self.options.policy);
+        // A scanner reads each unit with the text before it.
+        !self.is_gated() && !may_complete_set && self.channel(id).is_at_rest(&self.options)
     }
 
     /// Offers the ending, after every other unit.

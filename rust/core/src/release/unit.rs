@@ -35,6 +35,8 @@ pub(crate) enum Purpose {
     Arguments,
     /// A tool call's code or other free text.
     ToolText,
+    /// A JSON value that is no tool call, such as a tool's structured result.
+    Data,
     /// The strings of a document that the rules have passed, for an approver to read.
     Passed,
 }

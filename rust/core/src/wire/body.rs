@@ -8,7 +8,7 @@ use std::borrow::Cow;
 use super::prompt::{self, Item, Role};
 use super::unclaimed::inspect_data;
 use crate::json::{self, Changes, Document, Json};
-use crate::reason::{Reason, Result, contain_panic, require};
+use crate::reason::{Reason, Result, require};
 use crate::release::{ChannelId, Purpose, Redaction, Response, readable, redact_spans, redacted};
 use crate::rule::ChannelKind;
 
@@ -33,25 +33,8 @@ impl Body {
     }
 }
 
-/// What routing needs to know of a request.
-pub struct Outline {
-    /// Its `stream` member, if it has one.
-    pub stream: Option<bool>,
-}
-
-impl Outline {
-    /// Nothing if the body is not JSON. It fails if readers may differ on it, or it is too large.
-    pub fn of(body: &[u8]) -> Result<Option<Self>> {
-        let outline = |document: Document| {
-            let stream = Some(document.root().get("stream")).filter(|it| it.exists());
-            Self { stream: stream.map(|it| it.is_truthy() && it.raw().parse() != Ok(0.0)) }
-        };
-        contain_panic(|| Ok(parse(body)?.map(outline)))
-    }
-}
-
 /// Nothing if it is not JSON.
-fn parse(body: &[u8]) -> Result<Option<Document<'_>>> {
+pub(super) fn parse(body: &[u8]) -> Result<Option<Document<'_>>> {
     let Ok(text) = simdutf8::basic::from_utf8(body) else { return Ok(None) };
     match Document::parse_loosely(text.strip_prefix(BOM).unwrap_or(text), MAX_COMMAS_AND_BRACKETS) {
         Err(Reason::InvalidEvent) => Ok(None),

@@ -88,6 +88,10 @@ impl Calls {
         Ok(())
     }
 
+    pub fn name_of(&self, id: CallId) -> &str {
+        &self.all[id].name
+    }
+
     /// With `may_be_cut`, the end comes even if the model was stopped before any arguments.
     pub fn end(&mut self, id: CallId, may_be_cut: bool, response: &mut Response) -> Result<()> {
         let call = &mut self.all[id];
@@ -128,6 +132,16 @@ impl Calls {
             }
         }
         Ok(())
+    }
+
+    /// Whether `choice` has calls, and the arguments of each are one whole object.
+    pub fn are_whole(&self, choice: u32) -> bool {
+        let mut calls = self.all.iter().filter(|call| call.choice == choice).peekable();
+        calls.peek().is_some() && calls.all(|call| matches!(call.arguments, Arguments::Whole))
+    }
+
+    pub fn any_dropped(&self) -> bool {
+        self.all.iter().any(|call| call.stage == Stage::Dropped)
     }
 
     pub fn is_closed(&self, id: CallId) -> bool {

@@ -10,11 +10,19 @@ const MAX_CHOICES: usize = 128;
 pub(super) struct Choice {
     pub number: u32,
     pub finish: Option<Finish>,
+    /// Its finish if nothing follows.
+    pub pause: Option<Finish>,
     pub channels: Vec<ChannelId>,
     /// The channels that have had text since they were last left.
     pub unsettled: Vec<ChannelId>,
     /// Present while tokens that came without text wait for it.
     pub awaited_piece: Option<NextPiece>,
+}
+
+impl Choice {
+    fn ending(&self) -> Option<Finish> {
+        self.finish.or(self.pause)
+    }
 }
 
 #[derive(Default)]
@@ -42,18 +50,29 @@ impl Choices {
         Ok(())
     }
 
+    /// Takes each choice that has given no finish reason to have ended normally.
+    pub fn finish_unstated(&mut self) -> Result<()> {
+        if self.all.is_empty() {
+            self.get(0)?;
+        }
+        for choice in &mut self.all {
+            choice.finish = choice.ending().or(Some(Finish::UNSTATED));
+        }
+        Ok(())
+    }
+
     pub fn kind_of(&self, number: u32) -> FinishKind {
         let finish =
-            self.all.iter().find(|choice| choice.number == number).and_then(|choice| choice.finish);
+            self.all.iter().find(|choice| choice.number == number).and_then(Choice::ending);
         if self.has_failed { FinishKind::Failed } else { finish.unwrap_or(Finish::UNKNOWN).kind }
     }
 
     pub fn worst_kind(&self) -> FinishKind {
-        let worst = self.all.iter().map(|it| it.finish.unwrap_or(Finish::UNKNOWN).kind).max();
+        let worst = self.all.iter().map(|it| it.ending().unwrap_or(Finish::UNKNOWN).kind).max();
         if self.has_failed { FinishKind::Failed } else { worst.unwrap_or(FinishKind::Unknown) }
     }
 
     pub fn worst_finish(&self) -> Option<Finish> {
-        self.all.iter().filter_map(|choice| choice.finish).max_by_key(|finish| finish.kind)
+        self.all.iter().filter_map(Choice::ending).max_by_key(|finish| finish.kind)
     }
 }

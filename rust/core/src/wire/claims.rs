@@ -40,6 +40,10 @@ impl Field {
     pub const ARGUMENTS: Self = Self::new(ChannelKind::Tool, Purpose::Arguments, 5);
     pub const TOOL_TEXT: Self = Self::new(ChannelKind::Tool, Purpose::ToolText, 6);
     pub const OTHER: Self = Self::new(ChannelKind::Other, Purpose::Prose, 7);
+    /// Text that is for the reader, but is not the model's answer.
+    pub const RESULT: Self = Self::new(ChannelKind::Text, Purpose::Prose, 8);
+    /// The same as a JSON value of the event.
+    pub const STRUCTURED_RESULT: Self = Self::new(ChannelKind::Text, Purpose::Data, 9);
 
     const fn new(kind: ChannelKind, purpose: Purpose, name: Key) -> Self {
         Self { kind, purpose, name }
@@ -68,6 +72,30 @@ pub(super) enum Novelty {
     Echo,
     /// An echo in a closing summary of the whole response.
     Summary,
+    /// An echo in a list of the conversation's messages, which has earlier ones too.
+    Snapshot,
+}
+
+/// How logprobs, or anything else that spells the text again, relate to their event.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Spelling {
+    OfOwnPiece,
+    /// What the model did not choose for the event's own piece.
+    Alternatives,
+    OfEarlierText,
+}
+
+/// What a format keeps from one event to the next. An event that repeats the one before but for its
+/// text is not read, so it must change nothing here.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Memo {
+    /// The stream has shown the start of a text, and so does not resume in the middle of one.
+    pub has_opening: bool,
+    /// The stream is in a dialect that is complete only with its own last event.
+    pub needs_terminal: bool,
+    /// The current message, step or block.
+    pub part: Key,
+    pub call: Key,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -108,12 +136,21 @@ pub(super) enum Claim<'a> {
         holder: &'static str,
     },
     EndCall(CallEnd),
-    /// Logprobs or token ids, and whether they are of this event's own piece.
-    Tokens(Json<'a>, bool),
+    Tokens(Json<'a>, Spelling),
     Quote(NodeId),
+    Checkpoint(NodeId),
+    /// The client is invited to ask for the rest, with a token of this event or of a checkpoint.
+    Resumable {
+        has_token: bool,
+    },
+    RequestId(Json<'a>),
+    /// The current choice's texts are whole, whatever the ending says.
+    CloseTexts,
     Remove(NodeId),
     NonText,
     Finish(Finish),
+    Pause(Finish),
+    PauseAfterCalls,
     Terminal,
     Error,
 }
@@ -134,6 +171,7 @@ pub(super) struct Claims<'a> {
     pub is_body: bool,
     /// Whether an event of this format has been recognised before.
     pub has_started: bool,
+    pub memo: Memo,
     pub all: Vec<Claim<'a>>,
     pub marks: Vec<Mark>,
     /// Values that change from event to event and mean nothing to the gate.
@@ -141,9 +179,9 @@ pub(super) struct Claims<'a> {
 }
 
 impl<'a> Claims<'a> {
-    pub fn new(name: &'a str, is_body: bool, has_started: bool, nodes: usize) -> Self {
+    pub fn new(name: &'a str, is_body: bool, has_started: bool, memo: Memo, nodes: usize) -> Self {
         let (all, marks) = (Vec::with_capacity(4), vec![Mark::Unclaimed; nodes]);
-        Self { name, is_body, has_started, all, marks, padding: Vec::new() }
+        Self { name, is_body, has_started, memo, all, marks, padding: Vec::new() }
     }
 
     fn mark(&mut self, node: Json, mark: Mark) {
@@ -178,8 +216,8 @@ impl<'a> Claims<'a> {
         part: impl Hash,
         novelty: Novelty,
     ) -> Result<()> {
-        let is_inline =
-            field.purpose == Purpose::Arguments && (node.is_object() || node.is_array());
+        let is_inline = matches!(field.purpose, Purpose::Arguments | Purpose::Data)
+            && (node.is_object() || node.is_array());
         require(!node.exists() || node.is_string() || is_inline, Reason::InvalidEvent)?;
         self.claim(node, || Claim::Text(TextClaim { node, field, part: key(part), novelty }));
         Ok(())
@@ -218,6 +256,11 @@ impl<'a> Claims<'a> {
     /// The whole event belongs to a tool call, if there is one of this name.
     pub fn within_call(&mut self, name: impl Hash) {
         self.all.push(Claim::Call { key: key(name), node: ROOT, opens: false, id: None });
+    }
+
+    /// `node` repeats a tool call, if there is one of this name.
+    pub fn about_call(&mut self, name: impl Hash, node: Json) {
+        self.all.push(Claim::Call { key: key(name), node: node.id, opens: false, id: None });
     }
 
     pub fn call_name(&mut self, node: Json<'a>) {
@@ -263,12 +306,23 @@ impl<'a> Claims<'a> {
 
     /// Logprobs or token ids of this event's own piece.
     pub fn tokens(&mut self, node: Json<'a>) {
-        self.claim(node, || Claim::Tokens(node, true));
+        self.claim(node, || Claim::Tokens(node, Spelling::OfOwnPiece));
+    }
+
+    /// The tokens that the model did not choose for this event's own piece.
+    pub fn alternatives(&mut self, node: Json<'a>) {
+        self.claim(node, || Claim::Tokens(node, Spelling::Alternatives));
+    }
+
+    /// Words or tokens that may be of this event's piece, of the next one or of any earlier one.
+    pub fn loose_tokens(&mut self, node: Json<'a>) {
+        self.tokens(node);
+        self.summary_tokens(node);
     }
 
     /// Logprobs or token ids of earlier text.
     pub fn summary_tokens(&mut self, node: Json<'a>) {
-        self.claim(node, || Claim::Tokens(node, false));
+        self.claim(node, || Claim::Tokens(node, Spelling::OfEarlierText));
     }
 
     /// An excerpt of the model's text, from anywhere in it. It is emptied if anything was edited.
@@ -276,6 +330,29 @@ impl<'a> Claims<'a> {
         if node.is_string() && node.is_truthy() {
             self.all.push(Claim::Quote(node.id));
         }
+    }
+
+    /// A token with which a client resumes from here if the stream breaks.
+    pub fn checkpoint(&mut self, node: Json) {
+        if node.is_string() {
+            self.claim(node, || Claim::Checkpoint(node.id));
+        }
+    }
+
+    /// The response stops short, and an SDK asks for the rest with `token` or the last checkpoint.
+    pub fn resumable(&mut self, token: Json) {
+        self.opaque(token);
+        self.all.push(Claim::Resumable { has_token: token.is_truthy() });
+    }
+
+    /// The id of the request that the event answers.
+    pub fn request_id(&mut self, node: Json<'a>) {
+        self.all.push(Claim::RequestId(node));
+    }
+
+    /// The current choice's texts have come whole.
+    pub fn close_texts(&mut self) {
+        self.all.push(Claim::CloseTexts);
     }
 
     /// A member that never leaves.
@@ -326,6 +403,16 @@ impl<'a> Claims<'a> {
 
     pub fn finish_as(&mut self, finish: Finish) {
         self.all.push(Claim::Finish(finish));
+    }
+
+    /// The current choice has finished so, unless it writes on.
+    pub fn pause(&mut self, finish: Finish) {
+        self.all.push(Claim::Pause(finish));
+    }
+
+    /// Each choice that last wrote whole tool calls has finished, unless it writes on.
+    pub fn pause_after_calls(&mut self) {
+        self.all.push(Claim::PauseAfterCalls);
     }
 
     /// The format's completion signal.

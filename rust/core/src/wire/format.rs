@@ -1,24 +1,50 @@
 //! What is known of one provider's format. The files in `formats` each fill one in.
 
 use super::claims::Claims;
+use super::failure::Failure;
 use super::framing::Framing;
+use super::request::{Expected, Request, Route};
 use crate::json::Json;
 use crate::reason::Result;
 
 pub struct Format {
     pub name: &'static str,
+    /// Where it is spoken. The first match wins, and `**` covers prefixes such as a deployment.
+    pub routes: &'static [(&'static str, Route)],
+    /// Routes without model text. They count only where no format's `routes` match.
+    pub passes: &'static [&'static str],
+    /// What the client of a request waits for.
+    pub(super) expects: fn(&Request) -> Expected,
     pub(super) framing: Framing,
+    pub(super) wrapping: Option<Wrapping>,
     /// Claims the fields of one event, or of a whole body.
     pub(super) read: for<'a> fn(&mut Claims<'a>, Json<'a>) -> Result<()>,
-    /// Keys whose strings are ids or signatures, and so exempt.
+    /// Whether an error or a ping may hold a piece of text, and must be read like any event.
+    pub(super) has_content: fn(Json) -> bool,
+    /// Keys whose strings are ids or signatures, and so exempt, in prompts too.
     pub(super) ids: &'static [&'static str],
+    /// Further such keys in prompts. `holder.token` counts only in that object.
+    pub(super) prompt_ids: &'static [&'static str],
+    /// The keys of its schema that are not in `known_keys.txt`, separated by spaces.
+    pub(super) keys: &'static str,
     pub(super) traits: &'static [Trait],
     /// The SSE name of the event on which the format's official SDK raises.
     pub(super) error_name: &'static str,
-    /// That event's payload. `$details` stands for the members that every format's error has.
+    /// That event's payload, for `Failure::fill`.
     pub(super) error: &'static str,
+    /// The SSE around that event, for clients that need more to stop.
+    pub(super) around_error: fn(&Failure) -> [String; 2],
     /// What the SDK ignores between two events.
     pub(super) keep_alive: &'static str,
+}
+
+/// An event's JSON inside the JSON of its frame.
+#[derive(Clone, Copy)]
+pub(super) struct Wrapping {
+    /// The name of the frames that have it.
+    pub name: &'static str,
+    pub unwrap: fn(outer: &str) -> Result<String>,
+    pub rewrap: fn(outer: &str, inner: &str) -> Result<String>,
 }
 
 #[derive(PartialEq, Eq)]
@@ -33,12 +59,49 @@ pub(super) enum Trait {
     FinishesRepeatedly,
     /// The events may also come as the elements of one JSON array.
     StreamsAsArray,
+    /// Some SDKs see a provider's error only if it follows its event as bare JSON.
+    RepeatsErrorsBare,
+    /// Its clients know no error but the format's own, so a gateway's cannot be passed on.
+    OwnErrorsOnly,
+    /// Each event is a whole message and so an answer of its own, a provider's error included.
+    MessagesStandAlone,
 }
 
 pub(super) const SSE_COMMENT: &str = ": keep-alive\n\n";
+pub(super) const BLANK_LINE: &str = "\n\n";
 
 impl Format {
+    /// What most formats have in common. It recognises nothing.
+    pub(super) const USUAL: Self = Self {
+        name: "",
+        routes: &[],
+        passes: &[],
+        expects: |request| Expected::stream_if(request.stream == Some(true)),
+        framing: Framing::Sse,
+        wrapping: None,
+        read: |_, _| super::claims::recognised(false),
+        has_content: |_| true,
+        ids: &[],
+        prompt_ids: &[],
+        keys: "",
+        traits: &[],
+        error_name: "",
+        error: "{$details}",
+        around_error: |_| Default::default(),
+        keep_alive: SSE_COMMENT,
+    };
+
     pub(super) fn has(&self, wanted: Trait) -> bool {
         self.traits.contains(&wanted)
     }
+
+    /// How the events of this name are wrapped, if they are.
+    pub(super) fn wrapping_of(&self, name: &str) -> Option<Wrapping> {
+        self.wrapping.filter(|wrapping| wrapping.name == name)
+    }
+}
+
+/// Whether an object has one of these members.
+pub(super) fn has_any(object: Json, keys: &[&str]) -> bool {
+    keys.iter().any(|key| object.get(key).exists())
 }

@@ -1,8 +1,9 @@
 //! One event's way in: opened, read by its format, inspected, and queued.
 
-use super::claims::Claims;
+use super::claims::{Claims, Memo};
 use super::format::{Format, Trait};
 use super::framing::{Framing, Payload, trim};
+use super::outbox::Outbox;
 use super::parts::digest;
 use super::pending::PendingEvent;
 use super::piece::Piece;
@@ -21,28 +22,32 @@ pub(super) struct Intake {
     /// Whether an event of the format has been recognised.
     pub has_started: bool,
     pub has_event_ids: bool,
+    /// Whether the events end in carriage returns and line feeds.
+    pub uses_crlf: bool,
     /// Off only to compare the short cut with the plain path.
     pub learns_templates: bool,
     pub template: Template,
     pub tracker: Tracker,
     pub queue: Queue,
+    memo: Memo,
     echoes: bool,
     at_start: bool,
 }
 
 impl Intake {
     pub fn new(format: &'static Format, expects_body: bool) -> Self {
-        let mut queue = Queue::default();
-        queue.outbox.framing = if expects_body { Framing::Document } else { format.framing };
+        let framing = if expects_body { Framing::Document } else { format.framing };
         Self {
             format,
             expects_body,
             has_started: false,
             has_event_ids: false,
+            uses_crlf: false,
             learns_templates: true,
             template: Template::default(),
             tracker: Tracker::default(),
-            queue,
+            queue: Queue::new(Outbox::new(format, framing)),
+            memo: Memo::default(),
             echoes: format.has(Trait::Echoes),
             at_start: true,
         }
@@ -55,7 +60,8 @@ impl Intake {
 
     /// Fails if the stream cannot end here, for want of its completion signal.
     pub fn check_complete(&self) -> Result<()> {
-        let is_complete = self.tracker.verdict.is_some() || self.format.has(Trait::EndsWithInput);
+        let ends_with_input = self.format.has(Trait::EndsWithInput) && !self.memo.needs_terminal;
+        let is_complete = self.tracker.verdict.is_some() || ends_with_input;
         require(is_complete, self.tracker.choices.worst_kind().max(FinishKind::Unknown).reason())
     }
 
@@ -91,6 +97,7 @@ impl Intake {
             envelope.has_unknown_field && !matches!(envelope.payload, Payload::Json(_));
         require(self.has_started || !is_foreign, Reason::InvalidEvent)?;
         self.has_event_ids |= envelope.has_id;
+        self.uses_crlf |= frame.ends_with(b"\r\n") || frame.ends_with(b"\r");
         self.template.target = None;
         let findings_before = response.inspector.findings_seen;
         let sealed = inspect_labels(frame, framing, &envelope, response)?;
@@ -98,38 +105,48 @@ impl Intake {
             Payload::None => return self.enqueue(&sealed, Wait::Nothing, response),
             Payload::Bare(body) => return self.take_bare_error(body, response),
             Payload::Sentinel => {
-                self.check_complete()?;
+                if !response.options.lenient_endings {
+                    self.check_complete()?;
+                }
                 return self.enqueue_ending(&sealed, PendingEvent::default(), response);
             }
             Payload::Json(payload) => payload,
         };
-        let document = Document::parse(payload)?;
+        let wrapping = self.format.wrapping_of(envelope.name);
+        let unwrapped = wrapping.map(|it| (it.unwrap)(payload)).transpose()?;
+        let document = Document::parse(unwrapped.as_deref().unwrap_or(payload))?;
         let (root, repeats_keys) = (document.root(), document.repeats_keys()?);
         require(root.is_object(), Reason::InvalidEvent)?;
         let is_body = framing == Framing::Document;
-        if is_body && !self.expects_body && is_error_body(root) {
+        if is_body && !self.expects_body && self.is_error_body(root) {
             return self.take_bare_error(payload, response);
         }
-        let mut claims = Claims::new(envelope.name, is_body, self.has_started, document.len());
+        let mut claims =
+            Claims::new(envelope.name, is_body, self.has_started, self.memo, document.len());
         let is_error = envelope.is_error
             || envelope.name == "error"
             || reports_error(root)
-            || is_body && is_error_body(root);
-        if !is_error || has_content(root) {
+            || is_body && self.is_error_body(root);
+        // Gateways put their pings into any format.
+        let is_ping = !is_body && (envelope.name == "ping" || root.get("type").is("ping"));
+        let is_read = !(is_error || is_ping) || (self.format.has_content)(root);
+        if is_read {
             (self.format.read)(&mut claims, root)?;
         }
         if is_error {
+            require(is_read || !self.format.has(Trait::OwnErrorsOnly), Reason::UpstreamError)?;
             claims.quote(root.at("error.failed_generation"));
             claims.error();
         }
-        self.has_started = true;
+        (self.has_started, self.memo) = (self.has_started || is_read || is_error, claims.memo);
         let labels_are_clean = findings_before == response.inspector.findings_seen;
         let EventReader { mut pending, last_part, is_terminal, .. } =
             EventReader::read(self.format, &mut self.tracker, response, &mut claims)?;
         let findings_before = response.inspector.findings_seen;
-        let place = if is_error && !has_content(root) { Place::Unknown } else { Place::Schema };
-        let (marks, ids, changes) = (&claims.marks, self.format.ids, &mut pending.changes);
-        Unclaimed { response, marks, ids, changes }.inspect(root, place)?;
+        let place = if is_read { Place::Schema } else { Place::Unknown };
+        let (marks, format, changes) = (&claims.marks, self.format, &mut pending.changes);
+        Unclaimed { response, marks, format, changes }.inspect(root, place)?;
+        pending.is_error = is_error;
         if is_terminal || is_body {
             return self.enqueue_ending(&sealed, pending, response);
         }
@@ -159,6 +176,9 @@ impl Intake {
     ) -> Result<()> {
         self.check_tail()?;
         require(self.has_started, Reason::Incomplete)?;
+        if response.options.lenient_endings && self.tracker.verdict.is_none() {
+            self.tracker.choices.finish_unstated()?;
+        }
         self.tracker.conclude(self.format, response)?;
         pending.waits_for_verdict = true;
         // The event that carries the bad news must pass, whatever else it says.
@@ -176,11 +196,17 @@ impl Intake {
         require(!was_normal || kind == FinishKind::Normal, reason)
     }
 
+    fn is_error_body(&self, root: Json) -> bool {
+        let has_message = root.get("detail").exists()
+            || ["message", "Message"].iter().any(|key| root.get(key).is_string());
+        (reports_error(root) || has_message) && !(self.format.has_content)(root)
+    }
+
     /// Frames an error body as the event on which the client's SDK raises.
     fn take_bare_error(&mut self, body: &str, response: &mut Response) -> Result<()> {
         let document = Document::parse(trim(body))?;
         let root = document.root();
-        require(is_error_body(root), Reason::InvalidEvent)?;
+        require(self.is_error_body(root), Reason::InvalidEvent)?;
         let framing = self.format.framing;
         self.queue.outbox.framing = framing;
         let payload = match reports_error(root) || framing == Framing::EventStream {
@@ -193,20 +219,4 @@ impl Intake {
 
 fn reports_error(root: Json) -> bool {
     root.get("error").is_truthy() || root.get("type").is("error")
-}
-
-/// An error that has such a field is read like any event, so its text stays in its channel.
-fn has_content(root: Json) -> bool {
-    let holders = ["message", "content_block", "start", "item", "part"];
-    ["choices", "candidates", "output", "content", "done", "delta"]
-        .iter()
-        .any(|key| root.get(key).exists())
-        || holders.iter().any(|key| root.get(key).is_object())
-        || root.get("response").is_string()
-}
-
-fn is_error_body(root: Json) -> bool {
-    let has_message = root.get("detail").exists()
-        || ["message", "Message"].iter().any(|key| root.get(key).is_string());
-    !has_content(root) && (reports_error(root) || has_message)
 }

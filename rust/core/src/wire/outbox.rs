@@ -2,6 +2,7 @@
 
 use std::cell::Cell;
 
+use super::format::Format;
 use super::framing::Framing;
 
 const MAX_SPARE_BYTES: usize = 64 * 1024;
@@ -11,8 +12,8 @@ thread_local! {
     static SPARE: Cell<Vec<u8>> = const { Cell::new(Vec::new()) };
 }
 
-#[derive(Default)]
 pub(super) struct Outbox {
+    pub format: &'static Format,
     /// The framing of the output. It is the input's, once the first bytes have shown that.
     pub framing: Framing,
     bytes: Vec<u8>,
@@ -21,6 +22,10 @@ pub(super) struct Outbox {
 }
 
 impl Outbox {
+    pub fn new(format: &'static Format, framing: Framing) -> Self {
+        Self { format, framing, bytes: Vec::new(), anything_sent: false, text_sent: false }
+    }
+
     #[inline]
     pub fn send(&mut self, frame: &[u8]) {
         if self.bytes.capacity() == 0 {

@@ -5,6 +5,7 @@ use std::collections::btree_map::Entry;
 
 use super::calls::{CallId, Calls};
 use super::choices::Choices;
+use super::format::Format;
 use super::framing::{Framing, Payload};
 use super::parts::Part;
 use super::piece::{NextPiece, Piece};
@@ -17,13 +18,25 @@ const EMPTY_STRING: &str = "\"\"";
 /// A string that may repeat any of the model's text, and is emptied if that was edited.
 pub(super) struct Quote {
     pub node: NodeId,
-    /// The one channel that it can repeat, if that is known.
-    pub source: Option<ChannelId>,
+    pub source: Source,
+}
+
+/// Which edits a quote could undo.
+#[derive(Clone, Copy)]
+pub(super) enum Source {
+    Any,
+    Channel(ChannelId),
+    /// One that lies on both sides of this offset, where the text stood when the quote came.
+    Point(ChannelId, usize),
 }
 
 impl Quote {
     fn may_reveal(&self, response: &Response) -> bool {
-        self.source.map_or(response.inspector.edited, |id| !response.channel(id).edits().is_empty())
+        match self.source {
+            Source::Any => response.inspector.edited,
+            Source::Channel(id) => !response.channel(id).edits().is_empty(),
+            Source::Point(id, offset) => response.channel(id).is_edited_across(offset),
+        }
     }
 }
 
@@ -49,6 +62,8 @@ pub(super) struct PendingEvent {
     /// The choices that the event calls a success.
     pub succeeded: Vec<u32>,
     pub waits_for_verdict: bool,
+    /// The provider reports a failure.
+    pub is_error: bool,
 }
 
 impl PendingEvent {
@@ -56,13 +71,13 @@ impl PendingEvent {
     pub fn add_echo(&mut self, node: NodeId, part: &Part) {
         let (halves, range) = (Halves::default(), part.range.clone());
         self.pieces.push(Piece { node, channel: part.channel, range, halves });
-        self.quotes.extend(part.differs_from.map(|id| Quote { node, source: Some(id) }));
+        self.quotes.extend(part.differs_from.map(|id| Quote { node, source: Source::Channel(id) }));
         self.waits_for_verdict |= part.differs_from.is_some();
     }
 
     /// Whether the event is nothing but its pieces.
     pub fn is_plain(&self) -> bool {
-        let Self { pieces: _, tokens, quotes, calls, changes, succeeded, waits_for_verdict } = self;
+        let Self { tokens, quotes, calls, changes, succeeded, waits_for_verdict, .. } = self;
         tokens.is_empty()
             && quotes.is_empty()
             && calls.is_empty()
@@ -108,7 +123,7 @@ impl PendingEvent {
     pub fn outgoing<'a>(
         &self,
         frame: &'a [u8],
-        framing: Framing,
+        (format, framing): (&Format, Framing),
         response: &Response,
         calls: &Calls,
     ) -> Result<Cow<'a, [u8]>> {
@@ -117,10 +132,13 @@ impl PendingEvent {
         if !may_reveal && !self.is_edited(response, calls) {
             return Ok(frame.into());
         }
-        let Payload::Json(payload) = framing.open(frame, true)?.payload else {
-            return Err(Reason::InvalidEvent);
+        let envelope = framing.open(frame, true)?;
+        let Payload::Json(payload) = &envelope.payload else { return Err(Reason::InvalidEvent) };
+        let rewrite = |json: &str| Ok(self.rewrite(&Document::parse(json)?, response, calls));
+        let rewritten = match format.wrapping_of(envelope.name) {
+            Some(it) => (it.rewrap)(payload, &rewrite(&(it.unwrap)(payload)?)?)?,
+            None => rewrite(payload)?,
         };
-        let rewritten = self.rewrite(&Document::parse(&payload)?, response, calls);
         Ok(framing.reseal(frame, &rewritten).into())
     }
 

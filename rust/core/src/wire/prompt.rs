@@ -1,31 +1,11 @@
 //! Which values of a request are text, and how each is read. It goes by the names that providers
 //! share, since a prompt may be for any route.
 
+use super::format::{Format, has_any};
 use super::unclaimed::is_known_key;
 use crate::json::Json;
 use crate::rule::ChannelKind;
 
-/// Enums, ids and signatures, which a redaction would only break.
-const NOT_PROSE: &[&str] = &[
-    "model",
-    "role",
-    "type",
-    "id",
-    "call_id",
-    "tool_call_id",
-    "tool_use_id",
-    "toolUseId",
-    "previous_response_id",
-    "file_id",
-    "media_type",
-    "mime_type",
-    "mimeType",
-    "signature",
-    "thoughtSignature",
-    "thought_signature",
-    "encrypted_content",
-    "encrypted_index",
-];
 /// The usual text, whose key says nothing about it.
 const PROSE: &[&str] = &[
     "content",
@@ -40,18 +20,27 @@ const PROSE: &[&str] = &[
 ];
 /// Where base64 is an image, a sound or a file.
 const MEDIA: &[&str] =
-    &["data", "bytes", "images", "file_data", "url", "image_url", "redactedContent"];
+    &["data", "bytes", "images", "file_data", "url", "image_url", "audio_url", "blob"];
 const MIN_MEDIA_BYTES: usize = 128;
 /// Objects and lists of the user's own design.
-const FREE_FORM: &[&str] =
-    &["input", "args", "arguments", "response", "json", "metadata", "variables", "data"];
+const FREE_FORM: &[&str] = &[
+    "input",
+    "args",
+    "arguments",
+    "response",
+    "json",
+    "metadata",
+    "variables",
+    "data",
+    "state",
+    "forwardedProps",
+];
 /// What the provider itself is meant to get. Such a key is not its value's context.
 const FOR_PROVIDER: &[&str] = &[
     "authorization",
     "authorization_token",
     "authentication",
     "headers",
-    "continuationToken",
     "clientRequestToken",
     "nextToken",
     "pageToken",
@@ -130,7 +119,9 @@ impl<'a> Items<'a> {
         let is_context = |_: &Json| !place.is_for_provider && !PROSE.contains(&name);
         let role = || place.key.filter(is_context).map_or(Role::Text, Role::Member);
         if node.is_string() {
-            if !(NOT_PROSE.contains(&name) || MEDIA.contains(&name) && is_media(node)) {
+            // A redaction would only break enums, ids and signatures.
+            let is_prose = !matches!(name, "role" | "type") && !Format::is_any_id(name);
+            if is_prose && !(MEDIA.contains(&name) && is_media(node)) {
                 self.add(node, place.kind, role());
             }
         } else if node.is_number() {
@@ -173,8 +164,12 @@ impl<'a> Items<'a> {
     fn object(&mut self, object: Json<'a>, name: &str, mut place: Place<'a>) {
         place.is_from_user |= object.get("role").is("user");
         let is_signed = !place.is_from_user && is_signed_reasoning(object, name);
+        let outer = name;
         for (key, value) in object.members() {
             let name = key.text();
+            if is_opaque(object, outer, &name, value) {
+                continue;
+            }
             if !is_name(&name) {
                 self.add(key, place.kind, Role::Text);
             }
@@ -226,6 +221,12 @@ impl<'a> Items<'a> {
     }
 }
 
+/// What its key alone does not show to be an id: a token in its holder, or a JSON-RPC number.
+fn is_opaque(object: Json, outer: &str, name: &str, value: Json) -> bool {
+    name == "token" && value.is_string() && Format::is_any_id(&format!("{outer}.{name}"))
+        || name == "id" && value.is_number() && object.get("jsonrpc").exists()
+}
+
 /// Whether a key is a parameter's name or a token's id, rather than data.
 fn is_name(key: &str) -> bool {
     let is_word = key.bytes().all(|byte| byte.is_ascii_alphabetic() || byte == b'_');
@@ -251,12 +252,13 @@ fn is_media(string: Json) -> bool {
 
 /// A list under `input` holds messages, unless it is a tool call's.
 fn is_free_form(object: Json, name: &str, value: Json) -> bool {
-    FREE_FORM.contains(&name)
+    let is_tool_output = name == "output" && object.get("toolCallId").exists();
+    (FREE_FORM.contains(&name) || is_tool_output)
         && (value.is_object() || value.is_array() && (name != "input" || is_tool_use(object)))
 }
 
 fn is_tool_use(object: Json) -> bool {
-    object.get("toolUseId").exists() || object.get("type").text().ends_with("tool_use")
+    has_any(object, &["toolUseId", "toolCallId"]) || object.get("type").text().ends_with("tool_use")
 }
 
 /// Bedrock's is one level down, under `json`.
@@ -268,7 +270,7 @@ fn is_schema(node: Json) -> bool {
 fn is_signed_reasoning(object: Json, name: &str) -> bool {
     let signatures = ["signature", "encrypted_content", "thoughtSignature", "thought_signature"];
     let kind = object.get("type").text();
-    let is_reasoning = kind == "thinking"
+    let is_reasoning = matches!(&*kind, "thinking" | "thought" | "compaction")
         || kind.starts_with("reasoning")
         || name == "reasoningText"
         || object.get("thought").is_truthy();

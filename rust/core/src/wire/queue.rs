@@ -2,7 +2,8 @@
 
 use std::collections::VecDeque;
 
-use super::framing::Framing;
+use super::format::Trait;
+use super::framing::{Framing, Payload};
 use super::outbox::Outbox;
 use super::pending::PendingEvent;
 use super::piece::Piece;
@@ -45,7 +46,15 @@ impl Wait {
             }
         };
         if !event.is_dropped(&tracker.calls, &tracker.choices) {
-            to.send(&event.outgoing(frame, to.framing, from, &tracker.calls)?);
+            let outgoing = event.outgoing(frame, (to.format, to.framing), from, &tracker.calls)?;
+            to.send(&outgoing);
+            if event.is_error
+                && to.framing == Framing::Sse
+                && to.format.has(Trait::RepeatsErrorsBare)
+                && let Payload::Json(error) = to.framing.open(&outgoing, true)?.payload
+            {
+                to.send(&Framing::Lines.error_event("", &error));
+            }
             to.text_sent |= !event.pieces.is_empty();
         }
         Ok(())
@@ -61,7 +70,6 @@ impl From<PendingEvent> for Wait {
     }
 }
 
-#[derive(Default)]
 pub(super) struct Queue {
     pub outbox: Outbox,
     /// The verdict has left, and only a harmless tail can follow.
@@ -73,6 +81,10 @@ pub(super) struct Queue {
 }
 
 impl Queue {
+    pub fn new(outbox: Outbox) -> Self {
+        Self { outbox, is_flushed: false, bytes: Vec::new(), head: 0, events: VecDeque::new() }
+    }
+
     #[inline]
     fn queued_bytes(&self) -> usize {
         self.bytes.len() - self.head
@@ -93,8 +105,9 @@ impl Queue {
 
     #[inline]
     fn may_stream(&self, response: &Response) -> bool {
-        self.is_flushed
-            || response.options.unit != Unit::Answer && self.outbox.framing != Framing::Document
+        let is_one_answer = response.options.unit == Unit::Answer
+            && !self.outbox.format.has(Trait::MessagesStandAlone);
+        self.is_flushed || !is_one_answer && self.outbox.framing != Framing::Document
     }
 
     #[inline]

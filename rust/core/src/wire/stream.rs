@@ -1,13 +1,11 @@
 //! One response's bytes: cut into events on the way in, and ended on the way out.
 
-use super::format::{Format, Trait};
+use super::failure::Failure;
+use super::format::{BLANK_LINE, Format, Trait};
 use super::framing::{Framer, Framing};
 use super::intake::Intake;
-use crate::json;
 use crate::reason::{Reason, Result, require};
 use crate::release::{Finish, FinishKind, Response};
-
-const FAILURE_MESSAGE: &str = "The response could not be released.";
 
 pub(crate) struct Wire {
     /// Present once the first bytes have shown the framing.
@@ -20,6 +18,10 @@ pub(crate) struct Wire {
 impl Wire {
     pub fn new(format: &'static Format, expects_body: bool) -> Self {
         Self { framer: None, preamble: Vec::new(), intake: Intake::new(format, expects_body) }
+    }
+
+    pub fn set_request_id(&mut self, id: &str) {
+        self.intake.tracker.request_id = Some(id.into());
     }
 
     pub fn disable_short_cuts(&mut self) {
@@ -103,18 +105,23 @@ impl Wire {
 
     /// Ends the output with the format's error event.
     pub fn send_error(&mut self, reason: Reason, attempt_id: Option<&str>, retract: bool) {
-        let Intake { format, expects_body, has_started, queue, .. } = &mut self.intake;
-        let (code, attempt_id) = (reason.code(), attempt_id.map_or("null".into(), json::quote));
-        let details = format!(
-            r#""message":"{FAILURE_MESSAGE}","reason":"{code}","attempt_id":{attempt_id},"retract":{retract}"#
-        );
-        let error = format.error.replace("$message", FAILURE_MESSAGE).replace("$reason", code);
+        let Intake { format, expects_body, has_started, uses_crlf, queue, tracker, .. } =
+            &mut self.intake;
+        let (request_id, is_resumable) =
+            (tracker.request_id.as_deref(), tracker.has_checkpoint || tracker.is_resumable);
+        let failure = Failure { reason, attempt_id, retract, request_id, is_resumable };
         // Bytes that began like a document and were not one leave a client still expecting a stream.
         if queue.outbox.framing == Framing::Document && !*expects_body && !*has_started {
             queue.outbox.framing = format.framing;
         }
-        let payload = error.replace("$details", &details);
-        queue.outbox.send(&queue.outbox.framing.error_event(format.error_name, &payload));
+        let mut error =
+            queue.outbox.framing.error_event(format.error_name, &failure.fill(format.error));
+        if queue.outbox.framing == Framing::Sse {
+            let [before, after] = (format.around_error)(&failure);
+            let events = [&before, &*String::from_utf8_lossy(&error), &after].concat();
+            error = events.replace(BLANK_LINE, blank_line(format, *uses_crlf)).into();
+        }
+        queue.outbox.send(&error);
     }
 
     #[inline]
@@ -124,12 +131,13 @@ impl Wire {
     }
 
     pub fn keep_alive(&self) -> &'static str {
-        let Intake { format, expects_body, has_event_ids, queue, .. } = &self.intake;
+        let Intake { format, expects_body, has_event_ids, uses_crlf, queue, .. } = &self.intake;
         match queue.outbox.framing {
             _ if self.framer.is_none() || queue.is_flushed => "",
             // It may yet prove to be an error body, which leaves as an event.
             Framing::Document if !expects_body => "",
             Framing::Document | Framing::Array => " ",
+            _ if format.keep_alive == BLANK_LINE => blank_line(format, *uses_crlf),
             // OpenAI's SDK takes a blank line after an event id for an empty event.
             _ if *has_event_ids => format.keep_alive.strip_suffix('\n').unwrap_or(""),
             _ => format.keep_alive,
@@ -153,4 +161,9 @@ impl Wire {
     pub fn take_output<T>(&mut self, receive: impl FnOnce(&[u8]) -> T) -> T {
         self.intake.queue.outbox.take(receive)
     }
+}
+
+/// Where blank lines are the keep-alive, an SDK cuts the stream wrongly if it mixes two kinds.
+fn blank_line(format: &Format, uses_crlf: bool) -> &'static str {
+    if uses_crlf && format.keep_alive == BLANK_LINE { "\r\n\r\n" } else { BLANK_LINE }
 }

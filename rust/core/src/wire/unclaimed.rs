@@ -6,6 +6,7 @@ use regex_automata::util::lazy::Lazy;
 use rustc_hash::FxHashSet;
 
 use super::claims::Mark;
+use super::format::Format;
 use super::framing::{Envelope, Framing, Payload};
 use crate::json::{self, Changes, Json};
 use crate::reason::{Reason, Result, require};
@@ -16,9 +17,19 @@ use crate::rule::ChannelKind;
 static KNOWN_KEYS: Lazy<FxHashSet<&str>> =
     Lazy::new(|| include_str!("known_keys.txt").split_ascii_whitespace().collect());
 
+/// Each format's name, with each key that only it knows.
+static OWN_KEYS: Lazy<FxHashSet<(&str, &str)>> = Lazy::new(|| {
+    let keys = |format: &'static Format| {
+        let keys = format.keys.split_ascii_whitespace().chain(format.ids.iter().copied());
+        keys.map(|key| (format.name, key))
+    };
+    Format::all().flat_map(keys).collect()
+});
+
 /// Keys whose strings are exempt if they look like the name of a constant, in one letter case.
 const ENUMS: &[&str] = &[
     "type",
+    "event_type",
     "object",
     "role",
     "status",
@@ -66,7 +77,7 @@ pub(super) enum Place {
 pub(super) struct Unclaimed<'a> {
     pub response: &'a mut Response,
     pub marks: &'a [Mark],
-    pub ids: &'a [&'a str],
+    pub format: &'a Format,
     pub changes: &'a mut Changes,
 }
 
@@ -83,7 +94,7 @@ impl Unclaimed<'_> {
         node.items().try_for_each(|item| self.inspect(item, place))?;
         for (key, value) in node.members() {
             let name = key.text();
-            let is_known = is_known_key(&name);
+            let is_known = is_known_key(&name) || OWN_KEYS.contains(&(self.format.name, &name));
             if !is_known {
                 self.inspect_string(key)?;
             }
@@ -105,7 +116,7 @@ impl Unclaimed<'_> {
             || ENUMS.contains(&key) && is_constant(&value.text()) && has_one_case(&value.text());
         value.is_string()
             && self.marks[value.id as usize] == Mark::Unclaimed
-            && (self.ids.contains(&key) || is_enum())
+            && (self.format.ids.contains(&key) || is_enum())
     }
 
     fn inspect_string(&mut self, string: Json) -> Result<()> {

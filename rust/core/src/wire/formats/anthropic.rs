@@ -4,28 +4,44 @@ use crate::json::Json;
 use crate::reason::Result;
 use crate::release::{Finish, FinishKind};
 use crate::wire::claims::{Claims, Field, Novelty, index, object, objects, recognised};
-use crate::wire::format::{Format, SSE_COMMENT};
-use crate::wire::framing::Framing;
+use crate::wire::format::{Format, has_any};
+use crate::wire::request::Route;
 
 pub(super) const FORMAT: Format = Format {
     name: "anthropic",
-    framing: Framing::Sse,
-    read,
-    ids: &[
-        "id",
-        "model",
-        "tool_use_id",
-        "tool_id",
-        "file_id",
-        "signature",
-        "encrypted_content",
-        "encrypted_index",
+    routes: &[
+        ("POST **/messages", Route::Inspect),
+        ("POST **/publishers/anthropic/models/count-tokens:rawPredict", Route::Pass),
+        ("POST **/publishers/anthropic/models/*:rawPredict", Route::Inspect),
+        ("POST **/publishers/anthropic/models/*:streamRawPredict", Route::Inspect),
     ],
-    traits: &[],
+    passes: &["POST **/messages/count_tokens"],
+    read,
+    has_content,
+    ids: IDS,
+    prompt_ids: &[
+        "media_type",
+        "previous_message_id",
+        "resumption.token",
+        "fallback_credit_token.token",
+    ],
     error_name: "error",
     error: r#"{"type":"error","error":{"type":"api_error",$details}}"#,
-    keep_alive: SSE_COMMENT,
+    ..Format::USUAL
 };
+
+pub(super) const IDS: &[&str] = &[
+    "id",
+    "model",
+    "tool_use_id",
+    "tool_id",
+    "file_id",
+    "signature",
+    "encrypted_content",
+    "encrypted_index",
+    "encrypted_stdout",
+    "fallback_credit_token",
+];
 
 pub(super) const FINISHES: &[(FinishKind, &str)] = &[
     (FinishKind::Normal, "end_turn stop_sequence tool_use pause_turn compaction"),
@@ -34,7 +50,11 @@ pub(super) const FINISHES: &[(FinishKind, &str)] = &[
     (FinishKind::Failed, "schema_enforcement_failed server_timeout"),
 ];
 
-fn read<'a>(claims: &mut Claims<'a>, event: Json<'a>) -> Result<()> {
+pub(super) fn has_content(event: Json) -> bool {
+    has_any(event, &["content", "content_block", "delta"]) || event.get("message").is_object()
+}
+
+pub(super) fn read<'a>(claims: &mut Claims<'a>, event: Json<'a>) -> Result<()> {
     let kind = event.get("type");
     let name = if kind.exists() { kind.text() } else { claims.name.into() };
     let (block, delta) = (index(event.get("index"), 0)?, object(event.get("delta"))?);
@@ -57,7 +77,7 @@ fn read<'a>(claims: &mut Claims<'a>, event: Json<'a>) -> Result<()> {
             claims.unknown_fields(delta, &whole, Field::OTHER)?;
         }
         "content_block_stop" => claims.stop_block(block),
-        "message_delta" => claims.finish(delta.get("stop_reason"), FINISHES),
+        "message_delta" => finish(claims, delta),
         "message_stop" => claims.terminal(),
         "ping" | "vertex_event" => {}
         unknown => {
@@ -65,12 +85,22 @@ fn read<'a>(claims: &mut Claims<'a>, event: Json<'a>) -> Result<()> {
             claims.unknown_fields(delta, &["type"], Field::OTHER.named(unknown))?;
         }
     }
+    claims.loose_tokens(event.get("raw_output")); // Fireworks'
     Ok(())
 }
 
+fn finish(claims: &mut Claims, ending: Json) {
+    claims.finish(ending.get("stop_reason"), FINISHES);
+    let resumption = ending.at("stop_details.resumption");
+    match resumption.get("type").is("available_on_other_model") {
+        // That model starts the unfinished block again.
+        true => claims.opaque(resumption.get("token")),
+        false => claims.resumable(resumption.get("token")),
+    }
+}
+
 fn read_message<'a>(claims: &mut Claims<'a>, message: Json<'a>) -> Result<()> {
-    let stop_reason = message.get("stop_reason");
-    let is_cut = Finish::among(FINISHES, &stop_reason.text())
+    let is_cut = Finish::among(FINISHES, &message.get("stop_reason").text())
         .is_some_and(|finish| finish.kind != FinishKind::Normal);
     let mut blocks = objects(message.get("content"))?.peekable();
     while let Some((position, block)) = blocks.next() {
@@ -79,7 +109,12 @@ fn read_message<'a>(claims: &mut Claims<'a>, message: Json<'a>) -> Result<()> {
             claims.end_call();
         }
     }
-    claims.finish(stop_reason, FINISHES);
+    let whole = message.get("content").items().count() as u32;
+    for (position, block) in objects(message.get("incomplete_content"))? {
+        read_block(claims, block, block, whole + position)?;
+        claims.text(block.get("partial_json"), Field::ARGUMENTS)?;
+    }
+    finish(claims, message);
     Ok(())
 }
 

@@ -5,19 +5,28 @@ use crate::reason::Result;
 use crate::release::{Finish, FinishKind};
 use crate::rule::ChannelKind;
 use crate::wire::claims::{Claims, Field, Novelty, index, object, objects, recognised};
-use crate::wire::format::{Format, Trait};
+use crate::wire::format::{Format, Trait, has_any};
 use crate::wire::framing::Framing;
+use crate::wire::request::{Expected, Route};
 
 pub(super) const FORMAT: Format = Format {
     name: "bedrock",
+    routes: &[
+        ("POST **/model/**/converse", Route::Inspect),
+        ("POST **/model/**/converse-stream", Route::Inspect),
+    ],
+    passes: &["POST **/model/*/count-tokens", "POST **/model/arn:*/*/count-tokens"],
+    expects: |request| Expected::stream_if(request.path.ends_with("-stream")),
     framing: Framing::EventStream,
-    read,
-    ids: &["toolUseId", "signature", "redactedContent"],
+    read: |claims, event| read(claims, claims.name, [event; 2], |block| block),
+    has_content: |event| has_any(event, &["output", "delta", "start"]),
+    ids: IDS,
     traits: &[Trait::EndsWithInput],
-    error_name: "",
-    error: "{$details}",
     keep_alive: "",
+    ..Format::USUAL
 };
+
+pub(super) const IDS: &[&str] = &["toolUseId", "signature", "redactedContent"];
 
 pub(super) const FINISHES: &[(FinishKind, &str)] = &[
     (FinishKind::Normal, "end_turn stop_sequence tool_use"),
@@ -26,14 +35,22 @@ pub(super) const FINISHES: &[(FinishKind, &str)] = &[
     (FinishKind::Failed, "malformed_model_output malformed_tool_use"),
 ];
 
-fn read<'a>(claims: &mut Claims<'a>, event: Json<'a>) -> Result<()> {
+/// `holder` is `event`, or what wraps it. `part_of` says which part of its channel the text of a
+/// streamed block is.
+pub(super) fn read<'a>(
+    claims: &mut Claims<'a>,
+    name: &str,
+    [holder, event]: [Json<'a>; 2],
+    part_of: fn(u32) -> u32,
+) -> Result<()> {
     let (block, delta) = (index(event.get("contentBlockIndex"), 0)?, object(event.get("delta"))?);
     claims.padding(event.get("p"));
-    match claims.name {
+    let at = (block, part_of(block));
+    match name {
         _ if claims.is_body => read_body(claims, event)?,
-        "contentBlockStart" => read_block(claims, event, object(event.get("start"))?, block)?,
+        "contentBlockStart" => read_block(claims, holder, object(event.get("start"))?, at)?,
         "contentBlockDelta" => {
-            read_block(claims, event, delta, block)?;
+            read_block(claims, holder, delta, at)?;
             let whole = ["reasoningContent", "toolUse", "toolResult", "citation"];
             claims.unknown_fields(delta, &whole, Field::OTHER)?;
         }
@@ -44,25 +61,29 @@ fn read<'a>(claims: &mut Claims<'a>, event: Json<'a>) -> Result<()> {
             claims.unknown_fields(delta, &[], Field::OTHER.named(unknown))?;
         }
     }
-    if claims.is_body || claims.name == "messageStop" {
+    if claims.is_body || name == "messageStop" {
         claims.finish(event.get("stopReason"), FINISHES);
     }
     claims.free_form(event.get("additionalModelResponseFields"), ChannelKind::Other);
-    // A guardrail's trace repeats the answer, and what it matched, unmasked.
-    for assessment in event.at("trace.guardrail").subtree() {
+    read_trace(claims, event.get("trace"));
+    Ok(())
+}
+
+/// A guardrail's trace repeats the answer, and what it matched, unmasked.
+pub(super) fn read_trace(claims: &mut Claims, trace: Json) {
+    for assessment in trace.get("guardrail").subtree() {
         claims.remove(assessment.get("modelOutput"));
         claims.remove(assessment.get("match"));
     }
-    Ok(())
 }
 
 fn read_body<'a>(claims: &mut Claims<'a>, body: Json<'a>) -> Result<()> {
     recognised(body.get("output").is_object())?;
     let finish = Finish::among(FINISHES, &body.get("stopReason").text());
-    let is_cut = finish.is_none_or(|finish| finish.kind != FinishKind::Normal);
+    let is_cut = finish.is_some_and(|finish| finish.kind != FinishKind::Normal);
     let mut blocks = objects(body.at("output.message.content"))?.peekable();
     while let Some((position, block)) = blocks.next() {
-        read_block(claims, block, block, position)?;
+        read_block(claims, block, block, (position, position))?;
         if block.get("toolUse").exists() && !(is_cut && blocks.peek().is_none()) {
             claims.end_call();
         }
@@ -71,12 +92,17 @@ fn read_body<'a>(claims: &mut Claims<'a>, body: Json<'a>) -> Result<()> {
 }
 
 /// Reads a block, its start or a delta. `holder` is what goes if it is an unfinished call.
-fn read_block<'a>(claims: &mut Claims<'a>, holder: Json, block: Json<'a>, at: u32) -> Result<()> {
+fn read_block<'a>(
+    claims: &mut Claims<'a>,
+    holder: Json,
+    block: Json<'a>,
+    (at, part): (u32, u32),
+) -> Result<()> {
     for path in ["reasoningContent.text", "reasoningContent.reasoningText.text"] {
-        claims.piece(block.at(path), Field::REASONING, at, Novelty::New)?;
+        claims.piece(block.at(path), Field::REASONING, part, Novelty::New)?;
     }
     for cited in block.at("citationsContent.content").items().chain([block]) {
-        claims.piece(cited.get("text"), Field::ANSWER, at, Novelty::New)?;
+        claims.piece(cited.get("text"), Field::ANSWER, part, Novelty::New)?;
     }
     let results = block.get("toolResult");
     for content in results.items().chain(results.get("content").items()).chain([block]) {

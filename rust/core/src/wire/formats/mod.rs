@@ -1,27 +1,48 @@
 //! What each provider's events mean. A format is one file here and one line in `FORMATS`.
 
+mod ag_ui;
+mod ai_sdk;
 mod anthropic;
 mod bedrock;
+mod bedrock_invoke;
 mod gemini;
+mod gemini_interactions;
+mod mcp;
 mod ollama;
 mod openai_chat;
 mod openai_responses;
 
+use regex_automata::util::lazy::Lazy;
+use rustc_hash::FxHashSet;
+
 use super::format::Format;
 use crate::release::Finish;
 
-const FORMATS: [&Format; 6] = [
+const FORMATS: [&Format; 11] = [
     &openai_chat::FORMAT,
     &openai_responses::FORMAT,
     &anthropic::FORMAT,
     &gemini::FORMAT,
     &ollama::FORMAT,
     &bedrock::FORMAT,
+    &bedrock_invoke::FORMAT,
+    &gemini_interactions::FORMAT,
+    &ai_sdk::FORMAT,
+    &ag_ui::FORMAT,
+    &mcp::FORMAT,
 ];
 
 impl Format {
     pub fn all() -> impl Iterator<Item = &'static Self> {
         FORMATS.into_iter()
+    }
+
+    /// Whether some format has ids or signatures under this key.
+    pub(super) fn is_any_id(key: &str) -> bool {
+        static IDS: Lazy<FxHashSet<&str>> = Lazy::new(|| {
+            FORMATS.iter().flat_map(|it| it.ids.iter().chain(it.prompt_ids)).copied().collect()
+        });
+        IDS.contains(key)
     }
 }
 
@@ -33,6 +54,8 @@ pub(crate) fn any_finish(name: &str) -> Finish {
         gemini::FINISHES,
         bedrock::FINISHES,
         openai_responses::FINISHES,
+        gemini_interactions::FINISHES,
+        ai_sdk::FINISHES,
     ];
     known.iter().find_map(|known| Finish::among(known, name)).unwrap_or(Finish::UNKNOWN)
 }

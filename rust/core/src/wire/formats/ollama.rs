@@ -2,21 +2,33 @@
 
 use crate::json::Json;
 use crate::reason::Result;
-use crate::release::FinishKind;
+use crate::release::{Finish, FinishKind};
 use crate::wire::claims::{Claims, Field, object, objects, recognised};
-use crate::wire::format::Format;
+use crate::wire::format::{Format, has_any};
 use crate::wire::framing::Framing;
+use crate::wire::request::{Expected, Route};
 
 pub(super) const FORMAT: Format = Format {
     name: "ollama",
+    routes: &[("POST **/api/chat", Route::Inspect), ("POST **/api/generate", Route::Inspect)],
+    passes: &[
+        "POST **/api/embed",
+        "POST **/api/show",
+        "GET **/api/tags",
+        "GET **/api/ps",
+        "GET **/api/version",
+    ],
+    expects: |request| Expected::stream_if(request.stream.unwrap_or(true)),
     framing: Framing::Lines,
     read,
+    has_content: |line| {
+        has_any(line, &["done", "thinking", "response"]) || line.get("message").is_object()
+    },
     ids: &["id", "model", "remote_model"],
-    traits: &[],
-    error_name: "",
     error: r#"{"error":"$message",$details}"#,
     // A blank line crashes the SDK, but the next line may start with spaces.
     keep_alive: " ",
+    ..Format::USUAL
 };
 
 const FINISHES: &[(FinishKind, &str)] =
@@ -44,6 +56,8 @@ fn read<'a>(claims: &mut Claims<'a>, line: Json<'a>) -> Result<()> {
     if line.get("done").is_truthy() {
         claims.finish(line.get("done_reason"), FINISHES);
         claims.terminal();
+    } else if claims.is_body {
+        claims.finish_as(Finish::UNKNOWN);
     }
     Ok(())
 }

@@ -5,13 +5,33 @@ use crate::reason::Result;
 use crate::release::{Finish, FinishKind};
 use crate::rule::ChannelKind;
 use crate::wire::claims::{Claims, Field, Novelty, index, object, objects, recognised};
-use crate::wire::format::{Format, SSE_COMMENT, Trait};
-use crate::wire::framing::Framing;
+use crate::wire::format::{Format, Trait, has_any};
+use crate::wire::request::{Expected, Route};
 
 pub(super) const FORMAT: Format = Format {
     name: "openai-chat",
-    framing: Framing::Sse,
+    routes: &[
+        ("**/threads/**", Route::Refuse("")), // its `messages` are not Anthropic's
+        ("POST **/completions", Route::Inspect),
+        ("GET **/chat/completions/*", Route::Inspect),
+        ("POST **/publishers/mistralai/models/*:rawPredict", Route::Inspect),
+        ("POST **/publishers/mistralai/models/*:streamRawPredict", Route::Inspect),
+    ],
+    passes: &[
+        "HEAD /", // clients try the connection with it
+        "POST **/embeddings",
+        "POST **/moderations",
+        "GET **/models",
+        "GET **/models/*",
+        "GET **/v1/models/*/*", // names such as org/model and gateway/org/model
+        "GET **/v1/models/*/*/*",
+        "DELETE **/chat/completions/*",
+    ],
+    expects: |request| {
+        Expected::stream_if(request.stream.unwrap_or(request.path.ends_with(":streamrawpredict")))
+    },
     read,
+    has_content: |chunk| has_any(chunk, &["choices"]),
     ids: &[
         "id",
         "model",
@@ -22,11 +42,13 @@ pub(super) const FORMAT: Format = Format {
         "providerResponseId",
         "signature",
         "thought_signature",
+        "routed_experts",
     ],
+    prompt_ids: &["tool_call_id"],
+    keys: "sglext",
     traits: &[Trait::EndsWithInput, Trait::CallsEndWithChoice, Trait::Echoes],
-    error_name: "",
     error: r#"{"error":{$details,"type":"holdback_error","code":"$reason","param":null}}"#,
-    keep_alive: SSE_COMMENT,
+    ..Format::USUAL
 };
 
 pub(super) const FINISHES: &[(FinishKind, &str)] = &[
@@ -35,8 +57,9 @@ pub(super) const FINISHES: &[(FinishKind, &str)] = &[
         "stop tool_calls function_call eos eos_token stop_sequence end_turn tool_use",
     ),
     (FinishKind::Truncated, "length model_length max_tokens repetition repetition_truncation"),
-    (FinishKind::Refused, "content_filter"),
-    (FinishKind::Failed, "error abort insufficient_system_resource"),
+    (FinishKind::Truncated, "model_context_window_exceeded"),
+    (FinishKind::Refused, "content_filter sensitive"),
+    (FinishKind::Failed, "error abort network_error insufficient_system_resource"),
 ];
 
 /// Members of a delta that are not pieces of a text, or are claimed in part.
@@ -72,8 +95,22 @@ fn read<'a>(claims: &mut Claims<'a>, chunk: Json<'a>) -> Result<()> {
         claims.choice(index(choice.get("index"), position)?);
         read_choice(claims, choice)?;
     }
-    for path in ["prompt_token_ids", "prompt_logprobs", "x_groq.debug"] {
-        claims.summary_tokens(chunk.at(path));
+    for (key, value) in chunk.members().filter(|(_, value)| value.is_truthy()) {
+        match &*key.text() {
+            "prompt_token_ids" | "prompt_logprobs" => claims.summary_tokens(value),
+            "x_groq" => claims.summary_tokens(value.get("debug")),
+            "prompt" => value.items().for_each(|it| claims.summary_tokens(it.get("logprobs"))),
+            "sglext" => {
+                claims.summary_tokens(value.get("input_ids"));
+                claims.summary_tokens(value.get("output_ids"));
+            }
+            "token" | "completion_probabilities" | "__verbose" => claims.loose_tokens(value),
+            _ => {}
+        }
+    }
+    // OpenAI's audio models give no finish reason, but a chunk without `choices` in its place.
+    if !chunk.get("choices").exists() && chunk.get("model").text().contains("audio") {
+        claims.pause_after_calls();
     }
     if chunk.at("x_groq.error").is_truthy() {
         claims.error();
@@ -88,6 +125,10 @@ fn read_choice<'a>(claims: &mut Claims<'a>, choice: Json<'a>) -> Result<()> {
         claims.tokens(delta.get("token_id"));
         claims.tokens(delta.get("token_ids"));
         claims.unknown_fields(delta, WHOLE_IN_DELTA, Field::OTHER)?;
+        let audio = delta.get("audio");
+        if audio.get("expires_at").exists() && !has_any(audio, &["transcript", "data"]) {
+            claims.pause(Finish::UNSTATED);
+        }
     }
     if claims.is_body {
         read_message(claims, message, Novelty::New)?;
@@ -102,8 +143,15 @@ fn read_choice<'a>(claims: &mut Claims<'a>, choice: Json<'a>) -> Result<()> {
         // Legacy completions.
         false => claims.text(text, Field::ANSWER)?,
     }
-    claims.tokens(choice.get("logprobs"));
-    claims.tokens(choice.get("token_ids"));
+    for (key, value) in choice.members().filter(|(_, value)| value.is_truthy()) {
+        match &*key.text() {
+            "logprobs" | "token_ids" => claims.tokens(value),
+            "top_logprobs" => claims.alternatives(value),
+            "prompt_token_ids" | "prompt_logprobs" => claims.summary_tokens(value),
+            "raw_output" | "response_token_ids" | "meta_info" => claims.loose_tokens(value),
+            _ => {}
+        }
+    }
     // The stop sequence that the model wrote, or its token id.
     for stop in [choice.get("stop_reason"), choice.get("matched_stop")] {
         match stop.is_number() {

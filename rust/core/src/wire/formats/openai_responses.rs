@@ -1,28 +1,42 @@
 //! OpenAI Responses, where a text appears as deltas and then in up to four echoes.
 
 use crate::json::Json;
-use crate::reason::Result;
+use crate::reason::{Reason, Result, require};
 use crate::release::{Finish, FinishKind};
 use crate::rule::ChannelKind;
 use crate::wire::claims::{Claims, Field, Novelty, index, object, objects, recognised};
-use crate::wire::format::{Format, SSE_COMMENT, Trait};
-use crate::wire::framing::Framing;
+use crate::wire::failure::Failure;
+use crate::wire::format::{Format, Trait, has_any};
+use crate::wire::request::Route;
 
 pub(super) const FORMAT: Format = Format {
     name: "openai-responses",
-    framing: Framing::Sse,
+    routes: &[
+        ("POST **/responses", Route::Inspect),
+        ("POST **/responses/compact", Route::Inspect),
+        ("GET **/responses/*", Route::Inspect),
+        ("POST **/responses/*/cancel", Route::Inspect),
+    ],
+    passes: &["POST **/responses/input_tokens", "DELETE **/responses/*"],
     read,
+    has_content: |event| {
+        has_any(event, &["output", "output_index", "delta", "item", "part"])
+            || event.at("response.output").is_truthy()
+    },
     ids: &[
         "id",
         "item_id",
         "call_id",
+        "caller_id",
         "container_id",
         "file_id",
+        "video_id",
         "previous_response_id",
         "response_id",
         "approval_request_id",
         "model",
         "encrypted_content",
+        "fingerprint",
         "signature",
     ],
     traits: &[Trait::Echoes],
@@ -32,8 +46,20 @@ pub(super) const FORMAT: Format = Format {
         r#"{"type":"error","code":"$reason","message":"$message","param":null,"sequence_number":0,"#,
         r#""error":{$details,"type":"holdback_error","code":"$reason","param":null}}"#,
     ),
-    keep_alive: SSE_COMMENT,
+    around_error: |failure| [String::new(), failed_event(failure)],
+    ..Format::USUAL
 };
+
+/// Codex ignores an `error` event, and calls again unless this one follows with a code that it knows.
+fn failed_event(failure: &Failure) -> String {
+    let code = if failure.is_fault() { "server_error" } else { "invalid_prompt" };
+    let error = failure.fill(&format!(r#"{{"code":"{code}",$details}}"#));
+    let response =
+        format!(r#"{{"object":"response","status":"failed","output":[],"error":{error}}}"#);
+    let event =
+        format!(r#"{{"type":"response.failed","sequence_number":1,"response":{response}}}"#);
+    format!("event: response.failed\ndata: {event}\n\n")
+}
 
 pub(super) const FINISHES: &[(FinishKind, &str)] = &[
     (FinishKind::Normal, "completed"),
@@ -62,7 +88,6 @@ const STEMS: &[(&str, Field, &str)] = &[
 
 fn read<'a>(claims: &mut Claims<'a>, event: Json<'a>) -> Result<()> {
     if claims.is_body {
-        recognised(event.get("object").is("response"))?;
         return read_body(claims, event);
     }
     let kind = event.get("type");
@@ -76,6 +101,11 @@ fn read<'a>(claims: &mut Claims<'a>, event: Json<'a>) -> Result<()> {
     let item = index(event.get("output_index"), 0)?;
     let within = ["content_index", "summary_index", "command_index"].map(|key| event.get(key));
     let part = (item, within.into_iter().try_fold(0, |found, node| index(node, found))?);
+    // A stream that was asked for `starting_after` some event may begin in the middle of a value.
+    let is_first = matches!(event.get("sequence_number").raw(), "" | "0" | "null");
+    claims.memo.has_opening |=
+        is_first || event.get("response").exists() || name.ends_with("item.added");
+    require(claims.memo.has_opening || stage != "delta", Reason::Incomplete)?;
     let novelty = match stage {
         "delta" => Novelty::New,
         "done" => Novelty::Echo,
@@ -119,13 +149,17 @@ fn read<'a>(claims: &mut Claims<'a>, event: Json<'a>) -> Result<()> {
 }
 
 fn read_body<'a>(claims: &mut Claims<'a>, response: Json<'a>) -> Result<()> {
-    let status = response.get("status").text();
+    let is_compaction = response.get("object").is("response.compaction");
+    recognised(is_compaction || response.get("object").is("response"))?;
+    let status = if is_compaction { "completed".into() } else { response.get("status").text() };
     read_response(claims, response, Novelty::New, status == "completed")?;
     match &*status {
         // A background response has nothing to release yet.
         "queued" | "in_progress" if !response.get("output").is_truthy() => {
             claims.finish_as(Finish { name: "queued", kind: FinishKind::Normal });
         }
+        "in_progress" => claims.finish_as(Finish::IN_PROGRESS),
+        "" => {}
         status => finish(claims, response, status),
     }
     Ok(())
@@ -146,6 +180,9 @@ fn read_response<'a>(
     is_complete: bool,
 ) -> Result<()> {
     claims.quote(response.get("output_text"));
+    // vLLM's raw messages, with their token ids.
+    claims.summary_tokens(response.get("output_messages"));
+    claims.summary_tokens(response.get("input_messages"));
     claims.free_form(response.get("metadata"), ChannelKind::Other);
     objects(response.get("output"))?.try_for_each(|(position, item)| {
         let is_done = is_complete || item.get("status").is("completed");
@@ -163,12 +200,16 @@ fn read_item<'a>(
     is_done: bool,
 ) -> Result<()> {
     let kind = object(item)?.get("type").text();
-    if kind == "message" || kind == "reasoning" {
+    if matches!(&*kind, "message" | "agent_message" | "reasoning") {
         for (number, part) in objects(item.get("summary"))?.chain(objects(item.get("content"))?) {
             read_part(claims, part, (position, number), novelty)?;
         }
     }
-    if !kind.ends_with("_call") && kind != "mcp_approval_request" {
+    if kind == "video_read_call_output" {
+        claims.non_text(item.at("output.audio"));
+        claims.non_text(item.at("output.frames"));
+    }
+    if !kind.ends_with("_call") && !matches!(&*kind, "mcp_approval_request" | "program") {
         return Ok(());
     }
     claims.call(position, holder);

@@ -4,11 +4,12 @@ use super::reader::EventReader;
 use super::structure::Tracker;
 use crate::json::{self, NodeId};
 use crate::reason::{Reason, Result, require};
-use crate::release::{ChannelId, Edge, FinishKind, Response};
+use crate::release::{ChannelId, Edge, Finish, FinishKind, Response};
 use crate::rule::ChannelKind;
 use crate::wire::claims::{CallEnd, Claim, Claims, Key, Novelty};
 use crate::wire::format::{Format, Trait};
-use crate::wire::pending::{PendingEvent, Quote};
+use crate::wire::pending::{PendingEvent, Quote, Source};
+use crate::wire::request::request_id;
 
 impl<'a, 'r> EventReader<'a, 'r> {
     pub fn read(
@@ -54,6 +55,7 @@ impl<'a, 'r> EventReader<'a, 'r> {
                 Novelty::Opening => self.opening(claim)?,
                 Novelty::Copy => self.copy(claim)?,
                 Novelty::Echo | Novelty::Summary => self.echo(claim)?,
+                Novelty::Snapshot => self.snapshot(claim)?,
             },
             Claim::Call { key, node, opens, id } => self.enter_call(key, node, opens, id)?,
             Claim::CallName(node) => {
@@ -80,8 +82,23 @@ impl<'a, 'r> EventReader<'a, 'r> {
                 }
                 self.tracker.calls.end(id, end == CallEnd::OfBlock, self.response)?;
             }
-            Claim::Tokens(node, streamed) => self.tokens(node, streamed)?,
-            Claim::Quote(node) => self.pending.quotes.push(Quote { node, source: None }),
+            Claim::Tokens(node, spelling) => self.tokens(node, spelling)?,
+            Claim::Quote(node) => self.pending.quotes.push(Quote { node, source: Source::Any }),
+            Claim::Checkpoint(node) => {
+                self.tracker.has_checkpoint = true;
+                self.empty_if_inside_an_edit(node)?;
+            }
+            Claim::Resumable { has_token } => {
+                self.tracker.is_resumable |= has_token || self.tracker.has_checkpoint
+            }
+            Claim::RequestId(id) if self.tracker.request_id.is_none() => {
+                self.tracker.request_id = request_id(id)
+            }
+            Claim::RequestId(_) => {}
+            Claim::CloseTexts => {
+                let choice = self.tracker.choices.get(self.choice)?;
+                choice.unsettled.drain(..).try_for_each(|id| self.response.close(id, ""))?;
+            }
             Claim::Remove(node) => drop(self.pending.changes.insert(node, None)),
             Claim::NonText => require(self.response.options.allow_non_text, Reason::NonText)?,
             Claim::Finish(finish) => {
@@ -90,8 +107,29 @@ impl<'a, 'r> EventReader<'a, 'r> {
                 self.pending.succeeded.extend(is_success.then_some(self.choice));
                 self.pending.waits_for_verdict = true;
             }
+            Claim::Pause(finish) => {
+                self.tracker.choices.get(self.choice)?.pause = Some(finish);
+                // Text must be read in order to end the pause, so it cannot take the short cut.
+                self.last_part = None;
+            }
+            Claim::PauseAfterCalls => {
+                for choice in &mut self.tracker.choices.all {
+                    if choice.unsettled.is_empty() && self.tracker.calls.are_whole(choice.number) {
+                        choice.pause = Some(Finish::UNSTATED);
+                    }
+                }
+            }
             Claim::Terminal => self.is_terminal = true,
             Claim::Error => (self.tracker.choices.has_failed, self.is_terminal) = (true, true),
+        }
+        Ok(())
+    }
+
+    /// For a string that could undo an edit of the text that is running now, or spell its tail.
+    pub(super) fn empty_if_inside_an_edit(&mut self, node: NodeId) -> Result<()> {
+        for &id in &self.tracker.choices.get(self.choice)?.unsettled {
+            let source = Source::Point(id, self.response.channel(id).end());
+            self.pending.quotes.push(Quote { node, source });
         }
         Ok(())
     }

@@ -76,6 +76,20 @@ impl<'r> EventReader<'_, 'r> {
         Ok(())
     }
 
+    /// A message that was not streamed is a text of its own, and is no part of the answer.
+    pub(super) fn snapshot(&mut self, claim: TextClaim<'r>) -> Result<()> {
+        if self.repeats_known_text(claim) {
+            return Ok(());
+        }
+        let has_part = |channel: &ChannelId| self.tracker.parts.get(*channel, claim.part).is_some();
+        let source = self.existing_channel(claim.field).filter(has_part);
+        if source.is_none() && !claim.field.is_tool_call() {
+            // It may be the running text after all, under another id and trimmed.
+            self.empty_if_inside_an_edit(claim.node.id)?;
+        }
+        self.differing_echo(claim, source)
+    }
+
     /// Ties `node` to the text that it repeats: its own part, this event's delta, or another part.
     fn repeats_known_text(&mut self, TextClaim { node, field, part, novelty }: TextClaim) -> bool {
         let bytes = spelling(node);
@@ -85,8 +99,8 @@ impl<'r> EventReader<'_, 'r> {
         let own = self.existing_channel(field).and_then(|channel| parts.get(channel, part));
         let own = own.filter(is_echoed);
         // Two tool calls, though, may well be alike, and so may two parts of a whole response.
-        let may_have_moved =
-            !self.is_body && (novelty == Novelty::Summary || !field.is_tool_call());
+        let may_have_moved = !self.is_body
+            && (matches!(novelty, Novelty::Summary | Novelty::Snapshot) || !field.is_tool_call());
         if own.is_none() && may_have_moved {
             let is_alike =
                 |piece: &Piece| self.response.channel(piece.channel).kind() == field.kind;
@@ -115,7 +129,9 @@ impl<'r> EventReader<'_, 'r> {
         let purpose = if field.is_tool_call() { field.purpose } else { Purpose::Prose };
         let channel = self.response.open(field.kind, purpose, false)?;
         self.response.append(channel, text)?;
-        self.response.close(channel, "")?;
+        let name = self.call_of(field).map_or("", |call| self.tracker.calls.name_of(call));
+        let redacted_name = self.response.whole(field.kind).again().text(name)?;
+        self.response.close(channel, redacted_name.as_deref().unwrap_or(name))?;
         // Each value of whole JSON is inspected in all the context that it has.
         let stands_alone = purpose == Purpose::Arguments && Document::parse(text).is_ok();
         let part = Part {

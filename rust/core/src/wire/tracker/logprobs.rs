@@ -5,15 +5,17 @@ use crate::json::Json;
 use crate::reason::Result;
 use crate::release::{Halves, Purpose};
 use crate::rule::ChannelKind;
-use crate::wire::claims::Field;
+use crate::wire::claims::{Field, Spelling};
 use crate::wire::pending::Tokens;
 use crate::wire::unclaimed::is_known_key;
 
 impl EventReader<'_, '_> {
     /// Chosen tokens are channels of their own, since they can come before their text or without it.
-    pub(super) fn tokens(&mut self, node: Json, streamed: bool) -> Result<()> {
-        let Spelling { chosen, chosen_bytes, mut others } = Spelling::of(node);
-        let streamed = streamed && self.tracker.verdict.is_none();
+    pub(super) fn tokens(&mut self, node: Json, spelling: Spelling) -> Result<()> {
+        let mut spelled = Spelled::default();
+        spelled.read(node, "", spelling != Spelling::Alternatives);
+        let Spelled { chosen, chosen_bytes, mut others } = spelled;
+        let streamed = spelling != Spelling::OfEarlierText && self.tracker.verdict.is_none();
         let own_kind =
             self.kinds.iter().rfind(|(choice, _)| *choice == self.choice).map(|(_, kind)| *kind);
         let kind = own_kind.unwrap_or(ChannelKind::Text);
@@ -55,7 +57,7 @@ const ALTERNATIVES: [&str; 2] = ["top_logprobs", "topCandidates"];
 
 /// The text that logprobs spell.
 #[derive(Default)]
-struct Spelling {
+struct Spelled {
     /// The chosen tokens, joined.
     chosen: String,
     /// The same from their `bytes`.
@@ -64,17 +66,12 @@ struct Spelling {
     others: Vec<String>,
 }
 
-impl Spelling {
-    fn of(tokens: Json) -> Self {
-        let mut spelling = Self::default();
-        spelling.read(tokens, "", true);
-        spelling
-    }
-
+impl Spelled {
     fn read(&mut self, node: Json, key: &str, is_chosen: bool) {
         if node.is_string() {
             match key {
                 "token" | "tokens" if is_chosen => self.chosen += &node.text(),
+                "word" if is_chosen => self.chosen.extend([&*node.text(), " "]),
                 _ => self.others.push(node.text().into_owned()),
             }
         } else if key == "bytes" && node.is_array() && node.items().all(Json::is_number) {

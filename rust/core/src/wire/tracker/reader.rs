@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use super::structure::{Address, Tracker};
 use crate::json::Json;
 use crate::reason::{Reason, Result, require};
-use crate::release::{ChannelId, Edge, Halves, Response, split_halves};
+use crate::release::{ChannelId, Edge, FinishKind, Halves, Response, split_halves};
 use crate::rule::ChannelKind;
 use crate::wire::calls::CallId;
 use crate::wire::claims::{Field, Key, TextClaim};
@@ -47,9 +47,13 @@ impl<'r> EventReader<'_, 'r> {
     /// The event adds text of `kind` to the current choice.
     pub(super) fn note_text(&mut self, kind: ChannelKind) -> Result<()> {
         require(self.tracker.verdict.is_none(), Reason::InvalidTail)?;
-        self.tracker.choices.get(self.choice)?;
+        let choice = self.tracker.choices.get(self.choice)?;
         if kind != ChannelKind::Other && !self.kinds.contains(&(self.choice, kind)) {
-            require(!self.finished.contains(&self.choice), Reason::InvalidTail)?;
+            choice.pause = None;
+            if self.finished.contains(&self.choice) {
+                require(self.response.options.lenient_endings, Reason::InvalidTail)?;
+                choice.finish.take_if(|finish| finish.kind == FinishKind::Normal);
+            }
             self.kinds.push((self.choice, kind));
             if kind != ChannelKind::Tool {
                 self.move_on()?;

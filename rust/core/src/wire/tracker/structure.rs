@@ -2,7 +2,7 @@
 
 use rustc_hash::FxHashMap;
 
-use crate::reason::Result;
+use crate::reason::{Reason, Result, require};
 use crate::release::{ChannelId, FinishKind, Response};
 use crate::wire::calls::{CallId, Calls};
 use crate::wire::choices::Choices;
@@ -20,6 +20,12 @@ pub(crate) struct Tracker {
     pub parts: Parts,
     pub(super) channels: FxHashMap<Address, ChannelId>,
     pub verdict: Option<FinishKind>,
+    /// An event had a token with which a client resumes after a failure.
+    pub has_checkpoint: bool,
+    /// The ending invites the client to ask for the rest.
+    pub is_resumable: bool,
+    /// The JSON of the id of the request that the response answers.
+    pub request_id: Option<Box<str>>,
 }
 
 impl Tracker {
@@ -29,7 +35,14 @@ impl Tracker {
             return Ok(());
         }
         let kind = self.choices.worst_kind();
-        response.check_finish(kind)?;
+        if !(self.choices.has_failed && format.has(Trait::MessagesStandAlone)) {
+            response.check_finish(kind)?;
+        }
+        require(!(self.has_checkpoint && self.choices.has_failed), Reason::UpstreamError)?;
+        // The rest would be judged without this text, and joined to it without the tail.
+        let will_be_joined = self.is_resumable && kind != FinishKind::Normal;
+        let running = || self.choices.all.iter().flat_map(|choice| &choice.unsettled);
+        require(!will_be_joined || running().all(|id| response.is_at_rest(*id)), kind.reason())?;
         let is_normal = |choice| self.choices.kind_of(choice) == FinishKind::Normal;
         for choice in &self.choices.all {
             for &channel in &choice.channels {
@@ -39,6 +52,12 @@ impl Tracker {
             }
         }
         self.calls.conclude(response, format.has(Trait::CallsEndWithChoice), is_normal)?;
+        let is_cut = |id: &ChannelId| {
+            let channel = response.channel(*id);
+            channel.edits().touch(channel.end()..usize::MAX)
+        };
+        let loses_text = || running().any(is_cut) || self.calls.any_dropped();
+        require(!will_be_joined || !loses_text(), kind.reason())?;
         response.offer_end();
         self.verdict = Some(kind);
         Ok(())

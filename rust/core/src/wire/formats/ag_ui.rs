@@ -1,0 +1,133 @@
+//! AG-UI, the events from an agent to a front end.
+
+use crate::json::Json;
+use crate::reason::Result;
+use crate::release::{Finish, FinishKind};
+use crate::rule::ChannelKind;
+use crate::wire::claims::{Claims, Field, Novelty, key, objects, recognised};
+use crate::wire::format::{Format, Trait, has_any};
+use crate::wire::request::Expected;
+
+/// It has no routes: an app chooses its own.
+pub(super) const FORMAT: Format = Format {
+    name: "ag-ui",
+    expects: |_| Expected::Stream,
+    read,
+    has_content: |event| has_any(event, &["delta", "messages", "rawEvent", "event"]),
+    ids: &[
+        "id",
+        "threadId",
+        "runId",
+        "parentRunId",
+        "subagentRunId",
+        "messageId",
+        "parentMessageId",
+        "toolCallId",
+        "entityId",
+        "encryptedValue",
+    ],
+    keys: "activityType interrupts messages protocolVersion stepName timestamp toolCallName toolCalls",
+    traits: &[Trait::CallsEndWithChoice, Trait::Echoes, Trait::OwnErrorsOnly],
+    error: r#"{"type":"RUN_ERROR","code":"$reason",$details}"#,
+    ..Format::USUAL
+};
+
+/// An event's type is one of these words, or starts with it and an underscore.
+const STEMS: &[&str] = &[
+    "RUN",
+    "STEP",
+    "TEXT",
+    "TOOL",
+    "REASONING",
+    "THINKING",
+    "STATE",
+    "MESSAGES",
+    "ACTIVITY",
+    "SUBAGENT",
+    "CUSTOM",
+    "RAW",
+];
+
+fn read<'a>(claims: &mut Claims<'a>, event: Json<'a>) -> Result<()> {
+    let (name, delta) = (event.get("type").text(), event.get("delta"));
+    let is_known = STEMS.contains(&name.split('_').next().unwrap_or_default());
+    recognised(!claims.is_body && (is_known || claims.has_started && !name.is_empty()))?;
+    claims.padding(event.get("timestamp"));
+    // A chunk without an id continues the one before.
+    let [message, call] = ["messageId", "toolCallId"].map(|name| event.get(name));
+    let id = |node: Json, last| if node.exists() { key(node.text()) } else { last };
+    let (part, call) = (id(message, claims.memo.part), id(call, claims.memo.call));
+    match &*name {
+        "TEXT_MESSAGE_CONTENT" | "TEXT_MESSAGE_CHUNK" => {
+            claims.memo.part = part;
+            claims.piece(delta, Field::ANSWER, part, Novelty::New)?;
+        }
+        "REASONING_MESSAGE_CONTENT"
+        | "REASONING_MESSAGE_CHUNK"
+        | "THINKING_TEXT_MESSAGE_CONTENT" => {
+            // These had no ids before they were renamed, and each continues the last.
+            let part = if name.starts_with("THINKING") { 0 } else { part };
+            claims.memo.part = part;
+            claims.piece(delta, Field::REASONING, part, Novelty::New)?;
+        }
+        "TOOL_CALL_START" | "TOOL_CALL_ARGS" | "TOOL_CALL_CHUNK" => {
+            claims.memo.call = call;
+            claims.call(call, event);
+            claims.call_name(event.get("toolCallName"));
+            claims.text(delta, Field::ARGUMENTS)?;
+        }
+        "TOOL_CALL_END" | "TOOL_CALL_RESULT" => claims.stop_block(call),
+        "MESSAGES_SNAPSHOT" => {
+            objects(event.get("messages"))?.try_for_each(|(_, it)| read_message(claims, it))?
+        }
+        "RUN_FINISHED" => {
+            claims.finish_as(match event.at("outcome.type").is("cancelled") {
+                true => Finish { name: "cancelled", kind: FinishKind::Failed },
+                false => Finish::UNSTATED,
+            });
+            claims.terminal();
+        }
+        "RUN_ERROR" => claims.error(),
+        "STATE_DELTA" => claims.free_form(delta, ChannelKind::Other),
+        other => claims.unknown_fields(delta, &[], Field::OTHER.named((other, part)))?,
+    }
+    for name in ["snapshot", "patch", "value", "result", "metadata"] {
+        claims.free_form(event.get(name), ChannelKind::Other);
+    }
+    read_content(claims, event.get("content"));
+    // The framework's own event spells the text again, and at a start it may be ahead of it.
+    for raw in [event.get("rawEvent"), event.get("event")] {
+        match delta.is_string() || name == "RAW" || name.ends_with("_START") {
+            true => claims.loose_tokens(raw),
+            false => claims.summary_tokens(raw),
+        }
+    }
+    Ok(())
+}
+
+/// Reads one message of a snapshot.
+fn read_message<'a>(claims: &mut Claims<'a>, message: Json<'a>) -> Result<()> {
+    let (content, part) = (message.get("content"), key(message.get("id").text()));
+    match &*message.get("role").text() {
+        "assistant" => claims.piece(content, Field::ANSWER, part, Novelty::Snapshot)?,
+        "reasoning" => claims.piece(content, Field::REASONING, part, Novelty::Snapshot)?,
+        _ => read_content(claims, content),
+    }
+    for (_, call) in objects(message.get("toolCalls"))? {
+        claims.about_call(key(call.get("id").text()), call);
+        claims.free_form(call.at("function.name"), ChannelKind::Tool);
+        claims.piece(call.at("function.arguments"), Field::ARGUMENTS, (), Novelty::Snapshot)?;
+    }
+    Ok(())
+}
+
+/// The content of a result, an activity or a user's message.
+fn read_content(claims: &mut Claims, content: Json) {
+    if content.is_object() {
+        claims.free_form(content, ChannelKind::Other);
+    }
+    for part in content.items() {
+        let is_inline = part.at("source.type").is("data");
+        claims.non_text(if is_inline { part.at("source.value") } else { part.get("data") });
+    }
+}

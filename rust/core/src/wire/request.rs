@@ -1,0 +1,44 @@
+//! The words in which a format describes its requests: their routes, and what a client waits for.
+
+use crate::json::Json;
+
+/// A longer id is not repeated in an error.
+const MAX_ID_BYTES: usize = 1024;
+
+#[derive(Clone, Copy)]
+pub enum Route {
+    Inspect,
+    Pass,
+    /// With any explanation, in which `{name}` stands for the route's wildcard of that name.
+    Refuse(&'static str),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Expected {
+    Stream,
+    Body,
+    /// The server chooses. An error belongs in a successful reply, under this id if there is one.
+    Either(Option<Box<str>>),
+    /// A status, and no body.
+    Nothing,
+}
+
+impl Expected {
+    pub(super) fn stream_if(is_stream: bool) -> Self {
+        if is_stream { Self::Stream } else { Self::Body }
+    }
+}
+
+pub(super) struct Request<'a> {
+    pub method: &'a str,
+    /// In lower case, without a final slash.
+    pub path: &'a str,
+    /// The body's `stream` member, or else the query's.
+    pub stream: Option<bool>,
+    pub body: Json<'a>,
+}
+
+/// The JSON of a request's id.
+pub(super) fn request_id(id: Json) -> Option<Box<str>> {
+    ((id.is_string() || id.is_number()) && id.raw().len() <= MAX_ID_BYTES).then(|| id.raw().into())
+}
