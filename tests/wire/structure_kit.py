@@ -2,10 +2,21 @@
 
 import json
 
+from agent_streams import interaction
 from holdback import Policy
 from wire_client import read
-from wire_kit import dump, run
-from wire_streams import NORMAL, Step, body, gemini_chunk, responses_body, stream
+from wire_kit import STREAMS_ONLY, dump, run
+from wire_streams import (
+    NORMAL,
+    Step,
+    body,
+    body_format,
+    call,
+    gemini_chunk,
+    responses_body,
+    stream,
+    text,
+)
 
 DEFAULT = Policy.default()
 UNITS = ("prefix", "sentence", "answer")
@@ -52,7 +63,9 @@ def _block(format, step):
 
 def body_of_blocks(format, *steps: Step) -> bytes:
     """A whole response with a block, part or item for each text and call."""
-    finish = NORMAL[format]
+    format, finish = body_format(format), NORMAL[format]
+    if format == "gemini-interactions":
+        return dump(interaction(steps, finish))
     if format == "openai-responses":
         return dump(responses_body(steps, finish))
     if format == "openai-chat":
@@ -78,6 +91,8 @@ _PLACES = {
     "gemini": (("candidates", 0, "content", "parts"), (1, "text"), (2, "functionCall", "args")),
     "ollama": (("message",), ("content",), ("tool_calls", 0, "function", "arguments")),
     "bedrock": (("output", "message", "content"), (1, "text"), (2, "toolUse", "input")),
+    "gemini-interactions": (("steps",), (1, "content", 0, "text"), (2, "arguments")),
+    "mcp": (("result",), ("content", 0, "text"), ("structuredContent",)),
 }
 
 
@@ -89,9 +104,13 @@ def at(value, *path):
 
 def released_whole(policy, format, answer="Fine.", arguments=None, **options) -> tuple[str, dict]:
     """The answer and the arguments of a whole response, which must be released."""
+    if format in STREAMS_ONLY:  # the nearest is one event for each
+        steps = text(answer), call(json.dumps(arguments or {}))
+        message = released(policy, format, *steps, **options)
+        return message.text, json.loads(*message.arguments)
     data = body(format, "Hm.", answer, arguments or {})
     output, reason = run(policy, format, data, body=True, **options)
     assert reason == "released", (answer, arguments)
-    stem, *paths = _PLACES[format]
+    stem, *paths = _PLACES[body_format(format)]
     answer, arguments = (at(json.loads(output), *stem, *path) for path in paths)
     return answer, json.loads(arguments) if isinstance(arguments, str) else arguments

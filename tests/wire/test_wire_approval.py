@@ -34,7 +34,7 @@ def letters_in(output):
     """Whether they stand plain or behind escapes."""
     if isinstance(output, bytes):
         is_binary = output.startswith(b"\0")  # its checksums could read as letters
-        output = json.dumps(parse("bedrock", output)) if is_binary else output.decode()
+        output = json.dumps(parse("bedrock-invoke", output)) if is_binary else output.decode()
     escaped = (chr(int(code, 16)) for code in re.findall(r"\\u([4-9][0-9a-f]{3})", output))
     return {*re.findall(LETTER, output), *escaped}
 
@@ -121,7 +121,10 @@ def test_each_format_releases_what_was_committed(format, unit):
         message = read(format, output)
         assert [message.reasoning] == approver.texts("reasoning")
         assert [message.text] == approver.texts("text")
-        assert [*map(json.loads, message.arguments)] == [*map(json.loads, approver.texts("tool"))]
+        # In `ai-sdk` the parsed input follows the deltas, and is approved on its own.
+        parsed = [event["input"] for _, event in parse(format, output) if "input" in event]
+        sent, calls = [*map(json.loads, message.arguments), *parsed], approver.texts("tool")
+        assert sorted(map(str, sent)) == sorted(str(json.loads(call)) for call in calls)
 
 
 @pytest.mark.parametrize("unit", UNITS)
@@ -209,8 +212,9 @@ def test_recordings_release_what_was_committed(unit):
     for recording in recordings():
         format, sent = recording.format, read(recording.format, recording.data)
         held = read(format, without_commits(gated(NOTHING, format, unit), [recording.data]))
-        assert (held.text, held.reasoning, "".join(held.arguments)) == ("", "", ""), recording.name
-        if recording.reasons == ("released",) and sent.text:
+        reasoning = "" if format == "mcp" else held.reasoning  # a log line meets the rules alone
+        assert (held.text, reasoning, "".join(held.arguments)) == ("", "", ""), recording.name
+        if recording.reasons == ("released",) and sent.text and not recording.options:
             approver = Approver(gated(NOTHING, format, unit), rng, redacts=False)
             approver.take = approver.outputs.append  # real text repeats its letters
             ends = list(accumulate(rng.randint(1, 900) for _ in range(len(recording.data) // 400)))

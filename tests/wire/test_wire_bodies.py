@@ -4,17 +4,31 @@ import json
 
 import pytest
 from holdback import Limits, WireGuard
+from wire_client import error_in as error_of
 from wire_client import read
-from wire_kit import BLOCK, FORMATS, LABEL, NOTHING, REDACT, SECRET, dump, parse, run
-from wire_streams import ERROR_BODIES, LENGTH, body, call, gemini_chunks, text
+from wire_kit import (
+    ALL_FORMATS,
+    BLOCK,
+    LABEL,
+    NOTHING,
+    REDACT,
+    SECRET,
+    STREAMS_ONLY,
+    dump,
+    is_only_our_error,
+    parse,
+    run,
+    sse,
+    without,
+)
+from wire_streams import ERROR_BODIES, LENGTH, body, body_format, call, gemini_chunks, text
 
-every_format = pytest.mark.parametrize("format", FORMATS)
+every_format = pytest.mark.parametrize("format", without(*STREAMS_ONLY, among=ALL_FORMATS))
 expected_or_not = pytest.mark.parametrize("expects_body", [True, False])
 
 
 def error_in(document: bytes) -> dict:
-    value = json.loads(document)
-    return value["error"] if isinstance(value.get("error"), dict) else value
+    return error_of(json.loads(document))
 
 
 @every_format
@@ -34,7 +48,7 @@ def test_a_clean_body_leaves_as_it_came(format, expects_body, size):
 def test_the_same_policy_applies(format, expects_body, place):
     def planted(value):
         values = ["Fine."] * 3
-        values[place] = f"At {value}."
+        values[max(place, format == "mcp")] = f"At {value}."
         return body(format, values[0], values[1], {"a": values[2]})
 
     assert run(REDACT, format, planted(SECRET), body=expects_body) == (planted(LABEL), "released")
@@ -52,7 +66,7 @@ def test_nothing_of_a_body_leaves_before_its_end(format):
         assert error_in(guard.finish())["reason"] == guard.reason == "incomplete"
 
 
-@every_format
+@pytest.mark.parametrize("format", without(*STREAMS_ONLY))
 def test_a_truncated_body_loses_its_tail(format):
     data = body(format, "Hm.", "See CASE-12", {}, finish=LENGTH[format])
     output, reason = run(REDACT, format, data, body=True)
@@ -64,7 +78,9 @@ def test_a_truncated_body_loses_its_tail(format):
 
 @every_format
 def test_a_body_of_any_other_format_is_invalid(format):
-    for other in sorted(set(FORMATS) - {format}):
+    alike = {format, body_format(format)}
+    alike |= {"bedrock-invoke"} if format in ("anthropic", "bedrock") else set()
+    for other in sorted(set(ALL_FORMATS) - alike - set(STREAMS_ONLY)):
         output, reason = run(NOTHING, other, body(format, "Hm.", "Plain", {}), body=True)
         assert (reason, error_in(output)["reason"]) == ("invalid_event", "invalid_event"), other
 
@@ -85,7 +101,7 @@ def test_a_body_is_one_event_for_the_limits(format):
         assert run(NOTHING, format, data, body=True, limits=limits, size=9).reason == reason
 
 
-@every_format
+@pytest.mark.parametrize("format", without(*STREAMS_ONLY))
 @pytest.mark.parametrize("size", [None, 1])
 def test_a_bare_error_body_is_framed_as_an_event(format, size):
     data = json.dumps(ERROR_BODIES[format], indent=None if format == "ollama" else 2).encode()
@@ -99,6 +115,14 @@ def test_an_error_body_stays_one_for_a_client_that_expects_a_body(format):
     data = dump(ERROR_BODIES[format])
     expected = data.replace(SECRET.encode(), LABEL.encode())
     assert run(REDACT, format, data, body=True) == (expected, "upstream_error")
+
+
+@pytest.mark.parametrize("format", [*STREAMS_ONLY, "mcp"])
+@pytest.mark.parametrize("frame", [dump, sse], ids=["bare", "event"])
+def test_an_error_that_the_client_would_not_know_becomes_the_formats_own(format, frame):
+    output, reason = run(NOTHING, format, frame(ERROR_BODIES["openai-chat"]))
+    assert reason == read(format, output).error["reason"] == "upstream_error"
+    assert is_only_our_error(format, output)
 
 
 def test_a_gateways_error_body():

@@ -5,13 +5,28 @@ import json
 import pytest
 from holdback import Limits, Policy, Rule
 from wire_client import read, spelled_in
-from wire_kit import BLOCK, FORMATS, LABEL, NOTHING, REDACT, SECRET, run, sent_so_far, split, sse
+from wire_kit import (
+    ALL_FORMATS,
+    BINARY,
+    BLOCK,
+    FORMATS,
+    LABEL,
+    NOTHING,
+    REDACT,
+    SECRET,
+    run,
+    sent_so_far,
+    split,
+    sse,
+    with_member,
+    without,
+)
 from wire_streams import call, chat_chunk, stream, text, thought, unfinished
 
 every_format = pytest.mark.parametrize("format", FORMATS)
 
 
-@every_format
+@pytest.mark.parametrize("format", ALL_FORMATS)
 def test_every_cut_gives_the_same_result(format):
     whole = f"Case {SECRET} ready."
     for cut in range(len(whole) + 1):
@@ -141,7 +156,7 @@ def test_together_counts_across_channels(format):
     assert (reason, read(format, output).text) == ("blocked", "")
 
 
-@pytest.mark.parametrize("format", [format for format in FORMATS if format != "bedrock"])
+@pytest.mark.parametrize("format", ALL_FORMATS)
 @pytest.mark.parametrize(
     "member",
     [
@@ -157,7 +172,7 @@ def test_together_counts_across_channels(format):
 def test_unknown_members_are_inspected(format, member):
     events = stream(format, text("One ", "two ", "three"))
     for at, event in enumerate(events):
-        planted = event.replace(b"{", json.dumps(member).encode()[:-1] + b",", 1)
+        planted = with_member(format, event, member)
         if planted != event:
             output, reason = run(REDACT, format, [*events[:at], planted, *events[at + 1 :]])
             assert (reason, read(format, output).text) == ("released", "One two three")
@@ -173,7 +188,7 @@ def test_sse_comments_and_fields_are_inspected(line):
 
 
 @pytest.mark.parametrize("newline", [b"\n", b"\r\n", b"\r"])
-@pytest.mark.parametrize("format", ["openai-chat", "openai-responses", "anthropic", "gemini"])
+@pytest.mark.parametrize("format", without(*BINARY, "ollama", among=ALL_FORMATS))
 def test_any_line_ending_and_a_byte_order_mark(format, newline):
     data = "\ufeff".encode() + b"".join(stream(format, text("CASE-12", "3456")))
     expected = run(REDACT, format, data).output.replace(b"\n", newline)
@@ -215,6 +230,7 @@ def test_a_bedrock_frame_with_a_wrong_crc_is_invalid(at):
 @pytest.mark.parametrize("size", [None, 5])
 def test_exactly_at_a_limit_passes(format, size):
     events = stream(format, text("word " * 50, "word " * 100, "end"))
+    events = events[: -1 if format == "gemini-interactions" else None]  # it ends before [DONE]
     largest, total = max(map(len, events)), sum(map(len, events))
     for name, exact, unit in [
         ("max_event_bytes", largest, "prefix"),

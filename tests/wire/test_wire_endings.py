@@ -6,6 +6,7 @@ import pytest
 from holdback import Limits
 from wire_client import read, spelled_in
 from wire_kit import (
+    ALL_FORMATS,
     BLOCK,
     DONE,
     FORMATS,
@@ -16,10 +17,12 @@ from wire_kit import (
     aws_event,
     aws_frame,
     dump,
+    is_only_our_error,
     parse,
     run,
     sent_so_far,
     sse,
+    without,
 )
 from wire_streams import (
     LENGTH,
@@ -41,8 +44,8 @@ FINISHES = {
     "openai-chat": {
         "released": "stop tool_calls function_call eos stop_sequence",
         "truncated": "length model_length repetition repetition_truncation",
-        "refused": "content_filter",
-        "upstream_error": "error abort insufficient_system_resource",
+        "refused": "content_filter sensitive",
+        "upstream_error": "error abort network_error insufficient_system_resource",
         "incomplete": "unheard_of",
     },
     "openai-responses": {
@@ -74,6 +77,26 @@ FINISHES = {
         "upstream_error": "malformed_model_output malformed_tool_use",
         "incomplete": "unheard_of",
     },
+    "bedrock-invoke": {
+        "released": "end_turn tool_use",
+        "truncated": "max_tokens",
+        "refused": "refusal",
+        "incomplete": "unheard_of",
+    },
+    "gemini-interactions": {
+        "released": "completed requires_action",
+        "truncated": "incomplete budget_exceeded",
+        "upstream_error": "failed cancelled",
+        "incomplete": "unheard_of in_progress",
+    },
+    "ai-sdk": {
+        "released": "stop tool-calls",
+        "truncated": "length",
+        "refused": "content-filter",
+        "upstream_error": "error",
+        "incomplete": "unheard_of other unknown",
+    },
+    "ag-ui": {"released": "success interrupt", "upstream_error": "cancelled"},
 }
 ENDINGS = [
     (format, finish, reason)
@@ -95,7 +118,7 @@ def test_only_a_normal_finish_releases_the_tail(format, finish, reason):
     assert message.text == "See "
     assert not spelled_in(format, streamed.output, "CASE")
     assert message.error if reason == "incomplete" else finish.encode() in streamed.output
-    assert len(parse(format, whole.output)) == 1
+    assert is_only_our_error(format, whole.output)
     assert read(format, whole.output).error["reason"] == reason
 
 
@@ -133,7 +156,9 @@ def test_an_error_mid_stream_passes_inspected_and_drops_the_tail(format):
     assert reason in ("blocked", "upstream_error")
 
 
-@pytest.mark.parametrize("format", ["openai-chat", "anthropic", "gemini", "bedrock"])
+@pytest.mark.parametrize(
+    "format", without("openai-responses", "ollama", "gemini-interactions", "ag-ui")
+)
 def test_an_error_after_the_finish_reason_wins(format):
     steps = text("See ", "CASE-12")
     through_finish = stream(format, steps)[: len(unfinished(format, steps)) + 1]
@@ -142,29 +167,20 @@ def test_an_error_after_the_finish_reason_wins(format):
     assert (reason, message.text, message.claims_success) == ("upstream_error", "See ", False)
 
 
-LATE_TEXT = {
-    "openai-chat": chat_chunk({"content": "late"}),
-    "openai-responses": typed("response.output_text.delta", output_index=0, delta="late"),
-    "anthropic": typed(
-        "content_block_delta", index=0, delta={"type": "text_delta", "text": "late"}
-    ),
-    "gemini": sse(gemini_chunk({"text": "late"})),
-    "ollama": ollama_line({"content": "late"}),
-    "bedrock": aws_event("contentBlockDelta", {"contentBlockIndex": 0, "delta": {"text": "late"}}),
-}
-
-
 @every_format
 @pytest.mark.parametrize("unit", ["prefix", "answer"])
 def test_text_after_the_finish_is_an_invalid_tail(format, unit):
     events = stream(format, text("Early"))
+    late = next(event for event in stream(format, text("Tardy")) if b"Tardy" in event)
     for count in range(len(unfinished(format, text("Early"))) + 1, len(events) + 1):
-        output, reason = run(NOTHING, format, [*events[:count], LATE_TEXT[format]], unit=unit)
+        output, reason = run(NOTHING, format, [*events[:count], late], unit=unit)
         assert reason == "invalid_tail"
-        assert b"late" not in output
+        assert b"Tardy" not in output
 
 
-@pytest.mark.parametrize("format", ["openai-chat", "anthropic", "gemini", "bedrock"])
+@pytest.mark.parametrize(
+    "format", without("openai-responses", "ollama", "gemini-interactions", "ag-ui")
+)
 def test_success_waits_for_the_verdict(format):
     through_finish = stream(format, text("Fine."))[: len(unfinished(format, text("Fine."))) + 1]
     message = read(format, sent_so_far(NOTHING, format, through_finish))
@@ -218,7 +234,7 @@ def test_bedrock_error_headers_are_inspected():
     assert b"CASE" not in output
 
 
-@every_format
+@pytest.mark.parametrize("format", without("ag-ui"))  # it has no signal for a length limit
 @pytest.mark.parametrize("unit", ["prefix", "sentence", "answer"])
 def test_release_truncated_releases_what_is_settled(format, unit):
     steps = text("One CASE-12", "3456, and ", "then CASE-65")
@@ -230,21 +246,21 @@ def test_release_truncated_releases_what_is_settled(format, unit):
     assert b"CASE" not in output
 
 
-@pytest.mark.parametrize("format", FORMATS)
+@pytest.mark.parametrize("format", ALL_FORMATS)
 def test_a_stream_in_any_other_format_is_invalid(format):
     events = stream(format, thought("Hm."), text("Plain words"), call('{"a":1}'))
-    for other in sorted(set(FORMATS) - {format}):
+    for other in sorted(set(ALL_FORMATS) - {format}):
         for size in (None, 1):
             output, reason = run(NOTHING, other, events, size=size)
             assert reason == "invalid_event", other
-            assert len(parse(other, output)) == 1
+            assert is_only_our_error(other, output)
 
 
 @every_format
 @pytest.mark.parametrize("data", [b"<html>Bad gateway</html>\n\n", dump({"some": "thing"})])
 def test_other_content_is_invalid(format, data):
     output, reason = run(NOTHING, format, data)
-    assert (reason, len(parse(format, output))) == ("invalid_event", 1)
+    assert (reason, is_only_our_error(format, output)) == ("invalid_event", True)
 
 
 PIXELS = "iVBORw0KGgo="

@@ -7,7 +7,7 @@ from itertools import pairwise
 import pytest
 from holdback import Policy, Rule, Withheld
 from wire_client import leaves, read
-from wire_kit import FORMATS, parse, run
+from wire_kit import ALL_FORMATS, FORMATS, parse, run, without
 from wire_streams import LENGTH, call, stream, text, thought
 
 WORDS = [*"abc12 -.\n", "ab", "abc", "12", ". ", "é", "中", "😀", '"', "\\", "\u200b", "１"]
@@ -84,7 +84,7 @@ def test_the_client_joins_the_redacted_text(format, seed):
             assert [value for path, value in leaves(summary) if path[-1] == "text"] == expected[:2]
 
 
-@every_format
+@pytest.mark.parametrize("format", without("ag-ui"))
 def test_a_truncated_stream_is_a_prefix_of_what_the_whole_would_be(format):
     rng = random.Random(format)
     for _ in range(100):
@@ -96,7 +96,7 @@ def test_a_truncated_stream_is_a_prefix_of_what_the_whole_would_be(format):
             assert policy.redact(head + rest).startswith(read(format, output).text), head
 
 
-@every_format
+@pytest.mark.parametrize("format", ALL_FORMATS)
 def test_damaged_bytes_end_in_a_reason_and_never_in_an_exception(format):
     rng = random.Random(format)
     noise = [b"", b'"', b"{", b"}", b"[", b"]", b",", b"\n\n", b"\\", b"\\ud83d", b"-1", b"\xff"]

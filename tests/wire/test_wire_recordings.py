@@ -1,15 +1,18 @@
 """Real providers' streams: clean, with a secret declared in them, cut short, and mislabelled."""
 
 import json
+import re
+from functools import partial
 from itertools import accumulate
 
 import pytest
 from holdback import Policy, Rule
 from wire_client import fields, json_strings, read, spelled_in, vocabulary
-from wire_kit import FORMATS, NOTHING, parse, recordings, run, split
+from wire_kit import ALL_FORMATS, NOTHING, is_only_our_error, parse, recordings, run, split
 from wire_sdks import SdkRaised, read_with_sdk
 
 RECORDINGS = recordings()
+STREAMS = [recording for recording in RECORDINGS if "body" not in recording.options]
 # The SDKs warn about enum values that are newer than they are.
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 every_recording = pytest.mark.parametrize("recording", RECORDINGS, ids=str)
@@ -43,6 +46,8 @@ def streamed_fields(recording):
 def spanning_phrases(recording) -> list[str]:
     """From each such field, phrases across its first, middle and last cut."""
     message = read(recording.format, recording.data)
+    if recording.format == "mcp":  # a result comes whole
+        return re.findall(r"[a-z]{4,} [a-z]{4,}", message.text)[:3]
     phrases = []
     for pieces, is_json in streamed_fields(recording):
         whole = "".join(pieces)
@@ -81,12 +86,13 @@ def test_ends_as_indexed_and_leaves_byte_for_byte(recording):
     sizes = [None, 7, 61, 1000] + ([1] if len(recording.data) < 20_000 else [])
     for unit in ("prefix", "answer"):
         for size in sizes:
-            output, reason = run(NOTHING, recording.format, recording.data, size=size, unit=unit)
+            options = {"size": size, "unit": unit, **recording.options}
+            output, reason = run(NOTHING, recording.format, recording.data, **options)
             assert reason in recording.reasons, (unit, size)
             if reason == "released":
                 assert output == recording.data, (unit, size)
             elif unit == "answer":
-                assert len(parse(recording.format, output)) == 1
+                assert is_only_our_error(recording.format, output)
                 assert read(recording.format, output).error["reason"] == reason
 
 
@@ -97,11 +103,12 @@ def test_most_recordings_have_a_phrase_to_declare_secret():
 @every_recording_with_text
 def test_no_field_spells_a_phrase_that_spans_events(recording):
     format, data = recording.format, recording.data
+    guard = partial(run, **recording.options)
     original, tokens = read(format, data), vocabulary(format, data)
     for phrase in PHRASES[recording.name]:
         assert spelled_in(format, data, phrase)
         policy = policy_for(phrase, "redact")
-        output, reason = run(policy, format, data, size=97)
+        output, reason = guard(policy, format, data, size=97)
         assert not spelled_in(format, output, phrase, tokens), phrase
         if reason == "blocked":
             # The phrase spans a tool call, at which the text before it left.
@@ -111,13 +118,13 @@ def test_no_field_spells_a_phrase_that_spans_events(recording):
             assert read(format, output).text == policy.redact(original.text)
             assert not fields(format, output).get(("context",))
 
-        output, reason = run(policy, format, data, unit="answer")
+        output, reason = guard(policy, format, data, unit="answer")
         assert not spelled_in(format, output, phrase, tokens), phrase
         assert reason in recording.reasons, phrase
         if reason == "released":
             assert read(format, output).text == policy.redact(original.text)
 
-        output, reason = run(policy_for(phrase, "block"), format, data, size=97)
+        output, reason = guard(policy_for(phrase, "block"), format, data, size=97)
         assert not spelled_in(format, output, phrase, tokens), phrase
         assert reason == "blocked" or "released" not in recording.reasons, phrase
         message = read(format, output)
@@ -129,18 +136,19 @@ def test_no_field_spells_a_phrase_that_spans_events(recording):
 )
 def test_the_sdk_reads_the_redacted_stream_and_raises_on_the_blocked(recording):
     format, data = recording.format, recording.data
+    guard = partial(run, **recording.options)
     phrase = PHRASES[recording.name][-1]
     try:
         original = read_with_sdk(format, data)
     except Exception as error:
         pytest.skip(f"the SDK's helper cannot read the recording itself: {type(error).__name__}")
     policy = policy_for(phrase, "redact")
-    final = read_with_sdk(format, run(policy, format, data).output)
+    final = read_with_sdk(format, guard(policy, format, data).output)
     assert (final.text, final.finish) == (policy.redact(original.text), original.finish)
     expected = [policy.redact(leaf) for leaf in json_strings(json.dumps(original.arguments))]
     assert list(json_strings(json.dumps(final.arguments))) == expected
     with pytest.raises(SdkRaised, match="could not be released"):
-        read_with_sdk(format, run(policy_for(phrase, "block"), format, data).output)
+        read_with_sdk(format, guard(policy_for(phrase, "block"), format, data).output)
 
 
 def finishing_event(recording, events) -> int:
@@ -154,35 +162,41 @@ def finishing_event(recording, events) -> int:
         "gemini": lambda _, event: any("finishReason" in c for c in event.get("candidates", [])),
         "ollama": lambda _, event: event["done"],
         "bedrock": lambda name, _: name == "messageStop",
+        "bedrock-invoke": lambda name, _: name in ("messageStop", "message_stop"),
+        "gemini-interactions": lambda name, _: name == "interaction.completed",
+        "mcp": lambda _, event: "result" in event,
     }
     is_finish = marks[recording.format]
+    if "allow_non_text" in recording.options:  # its last chunks have no choices
+        is_finish = lambda _, event: "choices" not in event  # noqa: E731
     finishes = (
         position
         for position, event in enumerate(events)
-        if any(is_finish(*parsed) for parsed in parse(recording.format, event))
+        if b"[DONE]" in event
+        or any(is_finish(*parsed) for parsed in parse(recording.format, event))
     )
     return next(finishes, len(events))
 
 
-@every_recording
+@pytest.mark.parametrize("recording", STREAMS, ids=str)
 def test_cut_short_it_is_never_released(recording):
-    format = recording.format
+    format, options = recording.format, recording.options
     events = split(format, recording.data)
     for count in range(finishing_event(recording, events) + 1):
         head = b"".join(events[:count])
-        half_event = b"".join(events[count : count + 1])[:20]
+        half_event = b"".join(events[count : count + 1])[:-3][:20]
         if count % 10 == 0 or count > len(events) - 10:
-            assert run(NOTHING, format, head + half_event).reason != "released", count
-        output, reason = run(NOTHING, format, head, unit="answer")
+            assert run(NOTHING, format, head + half_event, **options).reason != "released", count
+        output, reason = run(NOTHING, format, head, unit="answer", **options)
         assert reason != "released", count
-        assert len(parse(format, output)) == 1
+        assert is_only_our_error(format, output) or format == "mcp"  # whose log has left
         assert read(format, output).error["reason"] == reason
 
 
-@every_recording
+@pytest.mark.parametrize("recording", STREAMS, ids=str)
 def test_in_any_other_format_it_is_invalid(recording):
     is_error = "upstream_error" in recording.reasons
-    for format in sorted(set(FORMATS) - {recording.format}):
+    for format in sorted(set(ALL_FORMATS) - {recording.format}):
         output, reason = run(NOTHING, format, recording.data)
         assert reason == "invalid_event" or (is_error and reason == "upstream_error"), format
-        assert len(parse(format, output)) == 1, format
+        assert is_only_our_error(format, output) or len(parse(format, output)) == 1, format

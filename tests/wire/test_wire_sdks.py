@@ -2,7 +2,7 @@
 
 import pytest
 from holdback import Limits, _core
-from wire_kit import BLOCK, FORMATS, LABEL, REDACT, SECRET, dump, run
+from wire_kit import ALL_FORMATS, BINARY, BLOCK, LABEL, REDACT, SECRET, dump, run, without
 from wire_sdks import Final, SdkRaised, read_with_sdk
 from wire_streams import (
     ERROR_BODIES,
@@ -17,7 +17,7 @@ from wire_streams import (
     unfinished,
 )
 
-every_format = pytest.mark.parametrize("format", FORMATS)
+every_format = pytest.mark.parametrize("format", ALL_FORMATS)
 
 STEPS = [
     thought("About CASE-12", "3456."),
@@ -53,7 +53,7 @@ def test_a_stream_that_stops_early_raises(format):
         read_with_sdk(format, output)
 
 
-@every_format
+@pytest.mark.parametrize("format", without("ag-ui"))
 def test_a_truncated_stream_ends_in_the_providers_own_way(format):
     steps = [text("See ", "CASE-12")], [text("See "), call('{"a":"CA')]
     for each in steps if format in PIECEWISE else steps[:1]:
@@ -67,9 +67,9 @@ def test_a_truncated_stream_ends_in_the_providers_own_way(format):
 
 @every_format
 def test_the_providers_error_raises_redacted(format):
-    bare = dump(ERROR_BODIES[format])
+    bare = [dump(ERROR_BODIES[format])] if format in ERROR_BODIES and format != "mcp" else []
     in_stream = [*unfinished(format, text("See ")), provider_error(format, SECRET)]
-    for data in (bare, in_stream):
+    for data in (*bare, in_stream):
         with pytest.raises(SdkRaised, match="REDACTED:case"):
             read_with_sdk(format, run(REDACT, format, data).output)
 
@@ -91,7 +91,7 @@ def with_keep_alives(policy, format, data, unit) -> tuple[bytes, int]:
 def test_keep_alives_do_not_disturb_the_sdk(format, unit):
     data = b"".join(stream(format, *STEPS))
     output, padding = with_keep_alives(REDACT, format, data, unit)
-    assert (padding > 0) == (format != "bedrock")
+    assert (padding > 0) == (format not in BINARY)
     assert read_with_sdk(format, output) == redacted(format)
     with pytest.raises(SdkRaised):
         read_with_sdk(format, with_keep_alives(BLOCK, format, data, unit)[0])

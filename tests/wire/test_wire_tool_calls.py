@@ -5,7 +5,19 @@ import json
 import pytest
 from holdback import Policy, Rule
 from wire_client import read, spelled_in
-from wire_kit import BLOCK, DONE, FORMATS, LABEL, NOTHING, REDACT, SECRET, run, sent_so_far, sse
+from wire_kit import (
+    BLOCK,
+    DONE,
+    FORMATS,
+    LABEL,
+    NOTHING,
+    REDACT,
+    SECRET,
+    run,
+    sent_so_far,
+    sse,
+    without,
+)
 from wire_streams import (
     LENGTH,
     PIECEWISE,
@@ -68,7 +80,7 @@ def test_nothing_of_a_call_leaves_before_its_end(format):
     assert b"lookup" not in sent
 
 
-@pytest.mark.parametrize("format", [format for format in FORMATS if format != "openai-chat"])
+@pytest.mark.parametrize("format", without("openai-chat"))
 @pytest.mark.parametrize("pieces", [(), ('{"a":', "1}")])
 def test_a_call_leaves_before_the_text_after_it(format, pieces):
     events = unfinished(format, call(*pieces), text("Next."))
@@ -81,7 +93,7 @@ def test_empty_arguments_pass(format):
     assert run(REDACT, format, events) == (b"".join(events), "released")
 
 
-@piecewise
+@pytest.mark.parametrize("format", without("ag-ui", among=PIECEWISE))
 @pytest.mark.parametrize("pieces", [(), ("",), ('{"a":',), ('{"a":"CASE-', "12")])
 @pytest.mark.parametrize("options", [{}, {"unit": "answer", "release_truncated": True}])
 def test_an_unfinished_call_is_dropped_whole(format, pieces, options):

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from wire_kit import parse
 
 SUCCESSES = {"stop", "tool_calls", "end_turn", "tool_use", "stop_sequence", "pause_turn", "STOP"}
+SUCCESSES |= {"completed", "requires_action", "tool-calls", "success", "result"}
 
 
 def joined(pieces) -> str:
@@ -109,6 +110,54 @@ def _bedrock(message, _, event):
     message.finishes.append(event.get("stopReason"))
 
 
+def _bedrock_invoke(message, name, event):
+    (_anthropic if "type" in event else _bedrock)(message, name, event)
+
+
+def _interactions(message, name, event):
+    delta = event.get("delta") or {}
+    message.texts.append(delta.get("text", ""))
+    if delta.get("type") == "thought_summary":
+        message.thoughts.append(delta["content"]["text"])
+    if delta.get("type") == "arguments_delta" or "name" in event.get("step", {}):
+        message.calls[event["index"]].append(delta.get("arguments", ""))
+    if name == "interaction.completed":
+        message.finishes.append(event["interaction"]["status"])
+
+
+def _ui(message, name, event):
+    if name in ("text-delta", "TEXT_MESSAGE_CONTENT"):
+        message.texts.append(event["delta"])
+    elif name in ("reasoning-delta", "REASONING_MESSAGE_CONTENT"):
+        message.thoughts.append(event["delta"])
+    elif name in ("tool-input-start", "tool-input-delta", "TOOL_CALL_START", "TOOL_CALL_ARGS"):
+        piece = event.get("inputTextDelta") or event.get("delta", "")
+        message.calls[event["toolCallId"]].append(piece)
+    elif name == "finish":
+        message.finishes.append(event.get("finishReason", "stop"))
+    elif name == "RUN_FINISHED":
+        message.finishes.append(event.get("outcome", {}).get("type", "success"))
+    elif name == "data-holdback":
+        message.error = event["data"]
+    elif name in ("error", "RUN_ERROR"):
+        message.error = event | (message.error or {})
+
+
+def _mcp(message, _, event):
+    if event.get("method") == "notifications/message":
+        message.thoughts.append(str(event["params"]["data"]))
+    if result := event.get("result"):
+        message.texts += [block.get("text", "") for block in result.get("content", [])]
+        if "structuredContent" in result:
+            message.calls[0].append(json.dumps(result["structuredContent"]))
+        message.finishes.append("isError" if result.get("isError") else "result")
+
+
+def error_in(value: dict) -> dict:
+    error = value["error"] if isinstance(value.get("error"), dict) else value
+    return error | error.get("data", {})  # JSON-RPC's place for details
+
+
 def read(format, data: bytes) -> Message:
     read_event = {
         "openai-chat": _chat,
@@ -117,11 +166,16 @@ def read(format, data: bytes) -> Message:
         "gemini": _gemini,
         "ollama": _ollama,
         "bedrock": _bedrock,
+        "bedrock-invoke": _bedrock_invoke,
+        "gemini-interactions": _interactions,
+        "ai-sdk": _ui,
+        "ag-ui": _ui,
+        "mcp": _mcp,
     }[format]
     message = Message()
     for name, event in parse(format, data):
         if name == "exception" or event.get("error"):
-            message.error = event["error"] if isinstance(event.get("error"), dict) else event
+            message.error = error_in(event)
         else:
             read_event(message, name, event)
     return message
@@ -152,6 +206,7 @@ def fields(format, data: bytes) -> dict[tuple, list]:
     for name, event in parse(format, data):
         # Each tool call is a text of its own.
         call = [event.get("output_index")] if "_call" in name else []
+        call += [event["toolCallId"]] if "toolCallId" in event else []
         for path, value in leaves(event, (name, *call) if name else ()):
             # Mistral's content switches between a string and a list of parts.
             found[path[:-1] if path[-3:] == ("delta", "content", "text") else path].append(value)

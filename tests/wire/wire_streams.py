@@ -3,7 +3,21 @@
 import json
 from typing import NamedTuple
 
-from wire_kit import DONE, SECRET, aws_event, aws_frame, dump, sse
+import agent_streams
+from agent_streams import interaction_event, rpc, ui_event
+from wire_kit import (
+    BINARY,
+    DONE,
+    NOVA,
+    SECRET,
+    aws_chunk,
+    aws_event,
+    aws_frame,
+    dump,
+    parse,
+    sse,
+    without,
+)
 
 
 class Step(NamedTuple):
@@ -35,6 +49,11 @@ NORMAL = {
     "gemini": "STOP",
     "ollama": "stop",
     "bedrock": "end_turn",
+    "bedrock-invoke": "end_turn",
+    "gemini-interactions": "completed",
+    "ai-sdk": "stop",
+    "ag-ui": "success",
+    "mcp": "result",
 }
 LENGTH = {
     "openai-chat": "length",
@@ -43,6 +62,9 @@ LENGTH = {
     "gemini": "MAX_TOKENS",
     "ollama": "length",
     "bedrock": "max_tokens",
+    "bedrock-invoke": "max_tokens",
+    "gemini-interactions": "incomplete",
+    "ai-sdk": "length",
 }
 ERROR_BODIES = {
     "openai-chat": {"error": {"message": SECRET, "type": "invalid_request_error", "code": None}},
@@ -51,9 +73,12 @@ ERROR_BODIES = {
     "gemini": {"error": {"code": 400, "message": SECRET, "status": "INVALID_ARGUMENT"}},
     "ollama": {"error": SECRET},
     "bedrock": {"message": SECRET},
+    "bedrock-invoke": {"message": SECRET},
+    "gemini-interactions": {"error": {"code": "invalid_request", "message": SECRET}},
+    "mcp": rpc(id=1, error={"code": -32602, "message": SECRET}),
 }
 # The formats that stream a tool call's arguments in pieces.
-PIECEWISE = ("openai-chat", "openai-responses", "anthropic", "bedrock")
+PIECEWISE = without("gemini", "ollama")
 
 
 def chat_chunk(delta=None, finish=None, index=0, top=None, **choice) -> bytes:
@@ -236,6 +261,15 @@ def _bedrock(steps, finish):
     yield aws_event("metadata", {"usage": {"inputTokens": 1, "outputTokens": 9}})
 
 
+def _nova(steps, finish):
+    for name, event in parse("bedrock", b"".join(_bedrock(steps, finish))):
+        yield aws_chunk({name: {key: value for key, value in event.items() if key != "p"}})
+
+
+def _claude_on_bedrock(steps, finish):
+    return (aws_chunk(it) for _, it in parse("anthropic", b"".join(_anthropic(steps, finish))))
+
+
 def stream(format, *steps: Step, finish=None) -> list[bytes]:
     """The events of a response, which ends normally unless `finish` says otherwise."""
     write = {
@@ -245,18 +279,32 @@ def stream(format, *steps: Step, finish=None) -> list[bytes]:
         "gemini": lambda *response: map(sse, gemini_chunks(*response)),
         "ollama": _ollama,
         "bedrock": _bedrock,
+        "bedrock-invoke": _nova if format is NOVA else _claude_on_bedrock,
+        "gemini-interactions": agent_streams.interactions,
+        "ai-sdk": agent_streams.ai_sdk,
+        "ag-ui": agent_streams.ag_ui,
+        "mcp": agent_streams.mcp,
     }[format]
     return list(write(steps, finish or NORMAL[format]))
 
 
 def unfinished(format, *steps: Step) -> list[bytes]:
     """The events that come before the finish reason."""
-    return stream(format, *steps)[: -2 if format in ("openai-chat", "anthropic", "bedrock") else -1]
+    is_last = format in ("openai-responses", "gemini", "ollama", "ag-ui", "mcp")
+    return stream(format, *steps)[: -1 if is_last else -2]
 
 
 def provider_error(format, message: str) -> bytes:
     error = {"error": {"code": 500, "message": message}}
-    if format == "bedrock":
+    own = {
+        "gemini-interactions": interaction_event("error", error={"code": "x", "message": message}),
+        "ai-sdk": ui_event("error", errorText=message),
+        "ag-ui": ui_event("RUN_ERROR", message=message),
+        "mcp": sse(rpc(id=1, **error), "message"),
+    }
+    if format in own:
+        return own[format]
+    if format in BINARY:
         headers = {":message-type": "exception", ":exception-type": "internalServerException"}
         return aws_frame(headers, dump({"message": message}))
     if format == "ollama":
@@ -264,9 +312,14 @@ def provider_error(format, message: str) -> bytes:
     return sse(error) if format in ("openai-chat", "gemini") else typed("error", **error)
 
 
+def body_format(format) -> str:
+    """The format whose whole responses these are too."""
+    return "bedrock" if format is NOVA else "anthropic" if format == "bedrock-invoke" else format
+
+
 def body(format, reasoning: str, answer: str, arguments: dict, finish=None) -> bytes:
     """A whole response with reasoning, an answer and one tool call."""
-    finish = finish or NORMAL[format]
+    format, finish = body_format(format), finish or NORMAL[format]
     steps = [thought(reasoning), text(answer), call(json.dumps(arguments))]
     if format == "openai-chat":
         function = {"name": "lookup", "arguments": steps[2].whole}
@@ -290,5 +343,10 @@ def body(format, reasoning: str, answer: str, arguments: dict, finish=None) -> b
         message = {"role": "assistant", "content": content}
         value = {"output": {"message": message}, "stopReason": finish}
     else:
-        value = (_anthropic_body if format == "anthropic" else responses_body)(steps, finish)
+        value = {
+            "anthropic": _anthropic_body,
+            "openai-responses": responses_body,
+            "gemini-interactions": agent_streams.interaction,
+            "mcp": agent_streams.mcp_result,
+        }[format](steps, finish)
     return dump(value)
