@@ -191,6 +191,8 @@ class _Items:
             payload, self._example = _as_json(item), item
             self._waiting.append((payload, item))
             yield f"data: {payload}\n\n".encode()
+        if self._example is not None and self._format == "openai-chat":
+            yield b"data: [DONE]\n\n"  # as LiteLLM itself will, after this hook
 
     def read(self, data: bytes) -> Iterator[Any]:
         if self._example is None or data.startswith(b":"):

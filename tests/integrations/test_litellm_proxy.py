@@ -11,6 +11,7 @@ from http_kit import (
     BLOCKED,
     EXAMPLES,
     JSON,
+    POLICY,
     POLICY_FILE,
     REDACTED,
     Until,
@@ -137,6 +138,28 @@ def test_a_tool_call_is_redacted_and_stays_json(upstream, proxy):
     chunks = openai_client(proxy).chat.completions.create(model="m", messages=PROMPT, stream=True)
     calls = [call for c in chunks for choice in c.choices for call in choice.delta.tool_calls or ()]
     assert json.loads("".join(c.function.arguments or "" for c in calls)) == {"a": "[ticket]"}
+
+
+@pytest.mark.parametrize("first", [0, 1])
+def test_two_choices_of_which_litellm_finishes_one(upstream, proxy, first):
+    def chunk(index, content=None, finish=None):
+        choice = {"index": index, "delta": {"content": content}, "finish_reason": finish}
+        return event({"id": "c1", "object": "chat.completion.chunk", "choices": [choice]})
+
+    last = 1 - first
+    upstream.plays(
+        *(chunk(first, "Yes, QZ"), chunk(last, REDACTED[:6]), chunk(first, finish="stop")),
+        *(chunk(last, REDACTED[6:] + " QZ"), chunk(last, finish="stop"), b"data: [DONE]\n\n"),
+    )
+    create, texts = openai_client(proxy).chat.completions.create, ["", ""]
+    for chunk in create(model="m", messages=PROMPT, n=2, stream=True):
+        for choice in chunk.choices:
+            texts[choice.index] += choice.delta.content or ""
+    assert (texts[first], texts[last]) == ("Yes, QZ", "[ticket] QZ")
+    # A second gate, in front of LiteLLM, reads the same bytes.
+    guard = holdback.WireGuard(POLICY, "openai-chat")
+    assert guard.push(bytes(proxy.received)) + guard.finish() == proxy.received
+    assert (guard.reason, proxy.received.count(b'"stop"')) == ("released", 1)
 
 
 @pytest.mark.parametrize("stream", [False, True])

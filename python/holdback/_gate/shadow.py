@@ -19,9 +19,8 @@ from .values import Done, Order, Outcome, Source, utf8_size
 
 
 @cache
-def _decode_only(settings: Settings) -> _core.Options:
+def _decode_only(limits: Limits, lenient_endings: bool) -> _core.Options:
     """Tight limits are the judge's to try out; they must not cut the text that passes."""
-    limits = settings.limits
     sizes = ("max_event_bytes", "max_total_bytes", "max_held_bytes")
     roomy = {name: max(getattr(limits, name), getattr(Limits(), name)) for name in sizes}
     return _core.Options(
@@ -29,7 +28,7 @@ def _decode_only(settings: Settings) -> _core.Options:
         unit="immediate",
         limits=Limits(**roomy),
         accept_disclosure=True,
-        lenient_endings=settings.lenient_endings,
+        lenient_endings=lenient_endings,
         allow_non_text=True,
     )
 
@@ -101,7 +100,8 @@ class Shadow:
         self._outbox = Outbox()
         self._reason: str | None = None  # how the stream that passed has ended
         # It gives the text of provider bytes, and says what a finish reason means.
-        self._decoder = _core.Session(_decode_only(settings), order.format)
+        options = _decode_only(settings.limits, settings.lenient_endings)
+        self._decoder = _core.Session(options, order.format)
 
     @property
     def outcome(self) -> Outcome | None:

@@ -30,6 +30,8 @@ pub(super) struct Choices {
     pub all: Vec<Choice>,
     /// The provider reported an error for the whole response.
     pub has_failed: bool,
+    /// The provider may give one finish reason, under choice 0, as soon as any choice ends.
+    pub may_finish_once: bool,
 }
 
 impl Choices {
@@ -48,6 +50,13 @@ impl Choices {
         let choice = self.get(number)?;
         choice.finish = choice.finish.filter(|earlier| earlier.kind > finish.kind).or(Some(finish));
         Ok(())
+    }
+
+    /// The finish reason of choice 0, if there are other choices and none of them has one.
+    pub fn lone_finish(&self) -> Option<Finish> {
+        let mut finished = self.all.iter().filter(|choice| choice.finish.is_some());
+        let first = finished.next().filter(|choice| choice.number == 0)?;
+        first.finish.filter(|_| self.all.len() > 1 && finished.next().is_none())
     }
 
     /// Takes each choice that has given no finish reason to have ended normally.

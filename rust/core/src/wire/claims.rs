@@ -149,6 +149,7 @@ pub(super) enum Claim<'a> {
     Remove(NodeId),
     NonText,
     Finish(Finish),
+    MayFinishOnce,
     Pause(Finish),
     PauseAfterCalls,
     Terminal,
@@ -403,6 +404,11 @@ impl<'a> Claims<'a> {
 
     pub fn finish_as(&mut self, finish: Finish) {
         self.all.push(Claim::Finish(finish));
+    }
+
+    /// The finish reason of choice 0 may be that of any choice, and the only one.
+    pub fn may_finish_once(&mut self) {
+        self.all.push(Claim::MayFinishOnce);
     }
 
     /// The current choice has finished so, unless it writes on.

@@ -105,6 +105,7 @@ impl Intake {
             Payload::None => return self.enqueue(&sealed, Wait::Nothing, response),
             Payload::Bare(body) => return self.take_bare_error(body, response),
             Payload::Sentinel => {
+                self.tracker.share_lone_finish(response);
                 if !response.options.lenient_endings {
                     self.check_complete()?;
                 }

@@ -160,6 +160,10 @@ fn read_choice<'a>(claims: &mut Claims<'a>, choice: Json<'a>) -> Result<()> {
         }
     }
     claims.finish(choice.get("finish_reason"), FINISHES);
+    // LiteLLM finishes only choice 0. Its finish is known by having this member first.
+    if choice.members().next().is_some_and(|(key, it)| key.is("finish_reason") && it.is_truthy()) {
+        claims.may_finish_once();
+    }
     let mut verdicts = choice.get("content_filter_results").members();
     if verdicts.any(|(_, verdict)| verdict.get("filtered").raw() == "true") {
         claims.finish_as(Finish { name: "content_filter", kind: FinishKind::Refused });

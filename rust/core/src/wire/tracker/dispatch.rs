@@ -107,6 +107,7 @@ impl<'a, 'r> EventReader<'a, 'r> {
                 self.pending.succeeded.extend(is_success.then_some(self.choice));
                 self.pending.waits_for_verdict = true;
             }
+            Claim::MayFinishOnce => self.tracker.choices.may_finish_once = true,
             Claim::Pause(finish) => {
                 self.tracker.choices.get(self.choice)?.pause = Some(finish);
                 // Text must be read in order to end the pause, so it cannot take the short cut.

@@ -47,10 +47,12 @@ impl<'r> EventReader<'_, 'r> {
     /// The event adds text of `kind` to the current choice.
     pub(super) fn note_text(&mut self, kind: ChannelKind) -> Result<()> {
         require(self.tracker.verdict.is_none(), Reason::InvalidTail)?;
-        let choice = self.tracker.choices.get(self.choice)?;
+        let choices = &mut self.tracker.choices;
+        let is_of_another = choices.may_finish_once && choices.lone_finish().is_some();
+        let choice = choices.get(self.choice)?;
         if kind != ChannelKind::Other && !self.kinds.contains(&(self.choice, kind)) {
             choice.pause = None;
-            if self.finished.contains(&self.choice) {
+            if self.finished.contains(&self.choice) && !is_of_another {
                 require(self.response.options.lenient_endings, Reason::InvalidTail)?;
                 choice.finish.take_if(|finish| finish.kind == FinishKind::Normal);
             }

@@ -29,6 +29,19 @@ pub(crate) struct Tracker {
 }
 
 impl Tracker {
+    /// At the end of a stream in which only choice 0 has finished, the others end as it did: if the
+    /// provider is known to finish once, or if they have no tail that this would release.
+    pub fn share_lone_finish(&mut self, response: &Response) {
+        let Some(finish) = self.choices.lone_finish() else { return };
+        let has_no_tail =
+            |id: &ChannelId| !response.channel(*id).is_tool_call() && response.is_at_rest(*id);
+        for choice in &mut self.choices.all {
+            if self.choices.may_finish_once || choice.channels.iter().all(has_no_tail) {
+                choice.finish = Some(finish);
+            }
+        }
+    }
+
     /// Decides the response, and settles or drops all that is still pending. Only once.
     pub fn conclude(&mut self, format: &Format, response: &mut Response) -> Result<()> {
         if self.verdict.is_some() {
