@@ -1,4 +1,4 @@
-//! The six formats. An input is a line of settings and a stream.
+//! Every format. An input is a line of settings and a stream.
 #![no_main]
 
 use holdback_fuzz::dice::Dice;
@@ -9,7 +9,9 @@ fuzz_target!(|input: &[u8]| {
     let (mut dice, stream) = Dice::from_first_line(input);
     let setup = Setup::new(&mut dice);
     match setup.format.name {
-        "bedrock" => oracles::check(setup, &event_stream::from_lines(stream), &mut dice),
+        format if event_stream::is_framing_of(format) => {
+            oracles::check(setup, &event_stream::from_lines(format, stream), &mut dice)
+        }
         _ => oracles::check(setup, stream, &mut dice),
     }
 });

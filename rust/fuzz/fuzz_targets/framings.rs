@@ -9,7 +9,9 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     let (mut dice, stream) = Dice::from_first_line(input);
     let setup = Setup::new(&mut dice);
     let stream = match setup.format.name {
-        "bedrock" => damaged(event_stream::from_lines(stream), &mut dice),
+        format if event_stream::is_framing_of(format) => {
+            damaged(event_stream::from_lines(format, stream), &mut dice)
+        }
         _ => stream.into(),
     };
     oracles::check(setup, &stream, &mut dice);

@@ -3,18 +3,20 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use holdback_core::{Body, Delivery, Options, Outline, Policy, Reason, Redaction, Session, Unit};
+use holdback_core::{
+    Body, Delivery, Expected, Options, Outline, Policy, Reason, Redaction, RequestLine, Session,
+    Unit,
+};
 
 use crate::dice::Dice;
 use crate::json::Json;
 use crate::marker::Policies;
+use crate::wire::exemptions::{is_among, is_any_id};
 
-/// The keys whose strings a prompt keeps: model names, roles, ids and signatures.
-const EXEMPT: &str = "model role type id call_id tool_call_id tool_use_id toolUseId file_id \
-    previous_response_id media_type mime_type mimeType signature thoughtSignature \
-    thought_signature encrypted_content encrypted_index data";
+/// The keys whose strings a prompt keeps, beside ids and signatures.
+const EXEMPT: &str = "role type";
 /// The keys whose strings it keeps if they are base64.
-const MEDIA: &str = "bytes images file_data url image_url redactedContent";
+const MEDIA: &str = "bytes images file_data url image_url audio_url blob";
 const MIN_MEDIA_BYTES: usize = 128;
 /// The core's parser takes this depth.
 const SAFE_DEPTH: usize = 64;
@@ -161,10 +163,10 @@ impl Case<'_> {
         let has_own_metadata = !json.at("metadata").members().is_empty();
         json.walk(&mut Vec::new(), &mut |path, value| {
             let (key, text) = (path.last().map_or("", String::as_str), value.text());
-            let is_among = |names: &str| names.split(' ').any(|name| name == key);
-            let is_media = is_among(MEDIA) && text.len() >= MIN_MEDIA_BYTES && !text.contains(' ');
+            let is_media =
+                is_among(MEDIA, key) && text.len() >= MIN_MEDIA_BYTES && !text.contains(' ');
             let is_exempt = self.kind == Body::Prompt
-                && (is_among(EXEMPT) || is_media)
+                && (is_among(EXEMPT, key) || is_any_id(key) || is_media)
                 && !(has_own_metadata && path[0] == "metadata");
             found |= sees(key) || sees(&text) && !is_exempt;
         });
@@ -204,12 +206,13 @@ impl Case<'_> {
     }
 
     fn check_outline(&self) {
-        let outline = Outline::of(self.body).map(|it| it.map(|outline| outline.stream));
+        let line = RequestLine { method: "POST", path: "/", asks_for_stream: false };
+        let outline = Outline::of(None, line, self.body)
+            .map(|it| (it.is_json, matches!(it.expected, Expected::Stream)));
         let Some(json) = self.json.as_ref().filter(|_| self.is_plain_json()) else { return };
-        let has_stream = *json.at("stream") != Json::Null;
         let is_zero = matches!(json.at("stream"), Json::Word(word) if word.parse() == Ok(0.0));
-        let stream = has_stream.then(|| json.at("stream").is_truthy() && !is_zero);
-        assert_eq!(outline, Ok(Some(stream)), "another outline: {}", self.body.escape_ascii());
+        let stream = json.at("stream").is_truthy() && !is_zero;
+        assert_eq!(outline, Ok((true, stream)), "another outline: {}", self.body.escape_ascii());
     }
 }
 

@@ -5,7 +5,9 @@ use std::sync::Arc;
 
 use holdback_core::{Pending, Policy, Reason, Redaction, Unit, UnitKind};
 
-use super::client::{Field, Received};
+use super::client::Received;
+use super::joined::has_early_summary;
+use super::readers::Field;
 use super::run::Setup;
 use crate::dice::ranges;
 
@@ -45,7 +47,7 @@ pub fn check(setup: Setup, policy: &Arc<Policy>, stream: &[u8], cuts: &[usize]) 
         let (texts, copies) = (received.texts(format), received.copies(format));
         let is_prose = |field| match field {
             Field::Answer => setup.unit != Unit::Record,
-            other => other == Field::Reasoning,
+            other => other != Field::Arguments,
         };
         let prose = texts.iter().filter(|((field, _), _)| is_prose(*field));
         let mut prose = prose.map(|(_, text)| String::from_utf16_lossy(text));
@@ -93,7 +95,7 @@ fn is_punctuation(text: &str) -> bool {
 /// The text of a chat `message` that precedes the deltas is in their channel, but not among them.
 fn has_summaries(received: &Received) -> bool {
     let mut choices = received.events.iter().flat_map(|(_, event)| event.at("choices").items());
-    choices.any(|choice| choice.at("message").is_truthy())
+    choices.any(|choice| choice.at("message").is_truthy()) || has_early_summary(received)
 }
 
 fn run(

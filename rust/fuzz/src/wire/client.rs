@@ -2,7 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use super::{event_stream, sse};
+use super::exemptions::is_among;
+use super::readers::{self, Field, Joining, index};
+use super::{chunks, event_stream, sse};
 use crate::json::{Json, utf16};
 
 #[derive(Debug, Default, PartialEq)]
@@ -11,18 +13,14 @@ pub struct Received {
     pub events: Vec<(String, Json)>,
     /// Comments, fields and headers.
     pub labels: Vec<String>,
+    /// JSON between Gemini's events, which some of its SDKs read as an error.
+    pub bare: Vec<Json>,
     pub is_body: bool,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Field {
-    Answer,
-    Reasoning,
-    Arguments,
 }
 
 /// By field, and by the indexes of the choice, part or call.
 pub type Texts = BTreeMap<(Field, String), Vec<u16>>;
+pub type Pieces = BTreeMap<(Field, String), Vec<Vec<u16>>>;
 
 impl Received {
     /// `None` if the framing or a payload is malformed.
@@ -34,18 +32,31 @@ impl Received {
         if is_body || format == "ollama" || format == "gemini" && first == Some('[') {
             let values = Json::parse_series(str::from_utf8(bytes).ok()?)?;
             received.events.extend(values.into_iter().map(|value| (String::new(), value)));
-        } else if format == "bedrock" {
+        } else if event_stream::is_framing_of(format) {
             for frame in event_stream::parse(bytes)? {
                 let name = frame.headers.iter().find(|(name, _)| name == b":event-type");
                 let payload = if frame.payload.is_empty() { b"{}" } else { frame.payload };
-                let payload = Json::parse(str::from_utf8(payload).ok()?)?;
-                received.events.push((lossy(name.map_or(b"", |(_, value)| value)), payload));
+                let name = lossy(name.map_or(b"", |(_, value)| value));
+                let mut payload = Json::parse(str::from_utf8(payload).ok()?)?;
+                if format == "bedrock-invoke"
+                    && *payload.at("bytes") != Json::Null
+                    && name == "chunk"
+                {
+                    received.labels.extend(chunks::others(&payload));
+                    payload = chunks::unwrap(&payload)?;
+                }
+                received.events.push((name, payload));
                 let labels = frame.headers.iter().flat_map(|(name, value)| [name, value]);
                 received.labels.extend(labels.map(|label| lossy(label)));
             }
         } else {
             let events;
             (events, received.labels) = sse::parse(str::from_utf8(bytes).ok()?);
+            let is_bare = |line: &mut String| {
+                format == "gemini" && line.starts_with('{') && Json::parse(line).is_some()
+            };
+            let bare = received.labels.extract_if(.., is_bare);
+            received.bare.extend(bare.filter_map(|line| Json::parse(&line)));
             for event in events {
                 if !["", "[DONE]"].contains(&event.data.trim_ascii()) {
                     received.events.push((event.name, Json::parse(&event.data)?));
@@ -57,46 +68,38 @@ impl Received {
 
     /// Visits every value, with the keys that lead to it.
     pub fn walk<'a>(&'a self, mut visit: impl FnMut(&[String], &'a Json)) {
-        self.events.iter().for_each(|(_, event)| event.walk(&mut Vec::new(), &mut visit));
+        let events = self.events.iter().map(|(_, event)| event).chain(&self.bare);
+        events.for_each(|event| event.walk(&mut Vec::new(), &mut visit));
     }
 
-    /// Whether a key that contains one of `words` has a value.
-    pub fn has_key_with(&self, words: &[&str]) -> bool {
+    /// Whether one of these keys, separated by spaces, has a value.
+    pub fn has_key(&self, names: &str) -> bool {
         let mut found = false;
         self.walk(|path, value| {
-            found |= value.is_truthy()
-                && path.last().is_some_and(|key| words.iter().any(|word| key.contains(word)));
+            found |= value.is_truthy() && path.last().is_some_and(|key| is_among(names, key));
         });
         found
     }
 
     pub fn texts(&self, format: &str) -> Texts {
-        self.pieces(format).into_iter().map(|(key, pieces)| (key, pieces.concat())).collect()
+        self.joined(format, Joining::AllParts)
+    }
+
+    pub fn joined(&self, format: &str, joining: Joining) -> Texts {
+        self.pieces(format, joining).into_iter().map(|(key, all)| (key, all.concat())).collect()
     }
 
     /// The same before they are joined.
-    pub fn pieces(&self, format: &str) -> BTreeMap<(Field, String), Vec<Vec<u16>>> {
-        let mut texts = BTreeMap::<_, Vec<_>>::new();
-        for (name, event) in self.events.iter().filter(|_| !self.is_body) {
-            let add = &mut |field, place: &str, piece: &Json| {
-                // Arguments may come as a value, which then stands between the strings around it.
-                let is_inline = field == Field::Arguments && piece.units().is_empty();
-                let units = if is_inline { &utf16(&piece.to_string()) } else { piece.units() };
-                if piece.is_truthy() && !units.is_empty() {
-                    texts.entry((field, place.into())).or_default().push(units.to_vec());
-                }
-            };
-            let kind =
-                if *event.at("type") == Json::Null { name } else { &event.at("type").text() };
-            match format {
-                "openai-chat" => read_openai_chat(event, add),
-                "openai-responses" => read_openai_responses(kind, event, add),
-                "anthropic" => read_anthropic(kind, event, add),
-                "gemini" => read_gemini(event, add),
-                "ollama" => read_ollama(event, add),
-                _ => read_bedrock(name, event, add),
+    pub fn pieces(&self, format: &str, joining: Joining) -> Pieces {
+        let mut texts = Pieces::new();
+        readers::read(format, &self.events, self.is_body, joining, &mut |field, place, piece| {
+            // Arguments may come as a value, which then stands between the strings around it.
+            let is_inline = field == Field::Arguments && piece.units().is_empty();
+            let units = if is_inline { &utf16(&piece.to_string()) } else { piece.units() };
+            if piece.is_truthy() && !units.is_empty() {
+                texts.entry((field, place.into())).or_default().push(units.to_vec());
             }
-        }
+        });
         texts
     }
 
@@ -120,91 +123,4 @@ impl Received {
         }
         copies
     }
-}
-
-type Add<'a> = &'a mut dyn FnMut(Field, &str, &Json);
-
-fn index(node: &Json, default: usize) -> String {
-    if let Json::Word(number) = node { number.clone() } else { default.to_string() }
-}
-
-fn read_openai_chat(event: &Json, add: Add) {
-    for (position, choice) in event.at("choices").items().iter().enumerate() {
-        let (place, delta) = (index(choice.at("index"), position), choice.at("delta"));
-        add(Field::Reasoning, &place, delta.at("reasoning_content"));
-        read_content(delta.at("content"), Field::Answer, &place, add);
-        if [delta, choice.at("message")] == [&Json::Null; 2] {
-            add(Field::Answer, &place, choice.at("text"));
-        }
-        for (position, call) in delta.at("tool_calls").items().iter().enumerate() {
-            let number = index(call.at("index"), position).replace("-1", &position.to_string());
-            add(Field::Arguments, &format!("{place}/{number}"), call.at("function.arguments"));
-        }
-    }
-}
-
-fn read_content(content: &Json, field: Field, place: &str, add: Add) {
-    add(field, place, content);
-    for part in content.items() {
-        add(field, place, part.at("text"));
-        read_content(part.at("thinking"), Field::Reasoning, place, add);
-    }
-}
-
-fn read_openai_responses(kind: &str, event: &Json, add: Add) {
-    let field = match kind {
-        "response.output_text.delta" => Field::Answer,
-        "response.reasoning_text.delta" => Field::Reasoning,
-        "response.function_call_arguments.delta" => Field::Arguments,
-        _ => return,
-    };
-    let keys = ["output_index", "content_index", "summary_index", "command_index"];
-    add(field, &keys.map(|key| index(event.at(key), 0)).join("/"), event.at("delta"));
-}
-
-fn read_anthropic(kind: &str, event: &Json, add: Add) {
-    let blocks = match kind {
-        "message_start" => event.at("message.content").items(),
-        "content_block_start" => std::slice::from_ref(event.at("content_block")),
-        "content_block_delta" => {
-            add(Field::Arguments, &index(event.at("index"), 0), event.at("delta.partial_json"));
-            std::slice::from_ref(event.at("delta"))
-        }
-        _ => return,
-    };
-    for block in blocks {
-        add(Field::Reasoning, "0", block.at("thinking"));
-        add(Field::Answer, "0", block.at("text"));
-    }
-}
-
-fn read_gemini(event: &Json, add: Add) {
-    for (position, candidate) in event.at("candidates").items().iter().enumerate() {
-        for part in candidate.at("content.parts").items() {
-            let field =
-                if part.at("thought").is_truthy() { Field::Reasoning } else { Field::Answer };
-            add(field, &index(candidate.at("index"), position), part.at("text"));
-        }
-    }
-}
-
-fn read_ollama(event: &Json, add: Add) {
-    add(Field::Reasoning, "0", event.at("thinking"));
-    add(Field::Reasoning, "0", event.at("message.thinking"));
-    add(Field::Answer, "0", event.at("response"));
-    add(Field::Answer, "0", event.at("message.content"));
-}
-
-fn read_bedrock(name: &str, event: &Json, add: Add) {
-    let block = match name {
-        "contentBlockStart" => event.at("start"),
-        "contentBlockDelta" => event.at("delta"),
-        _ => return,
-    };
-    add(Field::Reasoning, "0", block.at("reasoningContent.text"));
-    add(Field::Reasoning, "0", block.at("reasoningContent.reasoningText.text"));
-    for holder in block.at("citationsContent.content").items().iter().chain([block]) {
-        add(Field::Answer, "0", holder.at("text"));
-    }
-    add(Field::Arguments, &index(event.at("contentBlockIndex"), 0), block.at("toolUse.input"));
 }

@@ -1,5 +1,7 @@
 //! Writing, repairing and reading AWS's binary event stream.
 
+use super::chunks;
+
 const PRELUDE: usize = 12;
 const CRC: usize = 4;
 
@@ -9,12 +11,17 @@ pub struct Frame<'a> {
     pub payload: &'a [u8],
 }
 
+pub fn is_framing_of(format: &str) -> bool {
+    matches!(format, "bedrock" | "bedrock-invoke")
+}
+
 /// A frame for each line of the form `name[<tab>raw headers]{payload`. A name that starts with `!`
 /// is an exception's. Input that starts as a frame or a whole body does is left as it is.
-pub fn from_lines(lines: &[u8]) -> Vec<u8> {
+pub fn from_lines(format: &str, lines: &[u8]) -> Vec<u8> {
     if matches!(lines.first(), Some(0 | b'{')) {
         return lines.into();
     }
+    let lines = if format == "bedrock-invoke" { &chunks::wrap(lines) } else { lines };
     let mut stream = Vec::new();
     for line in lines.split(|byte| *byte == b'\n').filter(|line| !line.is_empty()) {
         let split = |bytes: &[u8], at: u8| bytes.iter().take_while(|byte| **byte != at).count();

@@ -2,9 +2,11 @@
 
 use std::sync::Arc;
 
-use holdback_core::{Delivery, Format, Limits, Options, Policy, Reason, Session, Unit};
+use holdback_core::{Delivery, Format, Limits, Options, Policy, Reason, Session, Truncation, Unit};
 
+use super::client::Received;
 use crate::dice::{Dice, ranges};
+use crate::json::Json;
 
 /// In the error event, and in no input that the targets run.
 pub const ATTEMPT_ID: &str = "attempt-3f9c1e7b52d84a60";
@@ -14,7 +16,8 @@ pub struct Setup {
     pub format: &'static Format,
     pub unit: Unit,
     pub expects_body: bool,
-    pub release_truncated: bool,
+    pub release_truncated: Truncation,
+    pub lenient_endings: bool,
     pub allow_non_text: bool,
     pub limits: Limits,
     pub gives_text: bool,
@@ -34,12 +37,19 @@ pub struct Run {
 
 impl Setup {
     pub fn new(dice: &mut Dice) -> Self {
+        use Truncation::*;
         use Unit::*;
+        // The digit 0 is the first format, so that seeds keep theirs when one is added.
+        let formats = Vec::from_iter(Format::all());
+        let format = formats[dice.below(256).abs_diff(b'0'.into()) % formats.len()];
+        let unit = dice.pick(&[Prefix, Sentence, Answer, Record, Immediate, Prefix]);
+        let (expects_body, endings) = (dice.one_in(8), dice.below(8));
         Self {
-            format: dice.pick(&Vec::from_iter(Format::all())),
-            unit: dice.pick(&[Prefix, Sentence, Answer, Record, Immediate, Prefix]),
-            expects_body: dice.one_in(8),
-            release_truncated: dice.one_in(2),
+            format,
+            unit,
+            expects_body,
+            release_truncated: [Withhold, Settled, All, Settled][endings % 4],
+            lenient_endings: endings >= 4,
             allow_non_text: dice.one_in(8),
             limits: Limits::default(),
             gives_text: false,
@@ -52,6 +62,7 @@ impl Setup {
     pub fn session(&self, policy: &Arc<Policy>) -> Session {
         let mut options = Options::new(Arc::clone(policy), self.unit).unwrap();
         options.release_truncated = self.release_truncated;
+        options.lenient_endings = self.lenient_endings;
         options.allow_non_text = self.allow_non_text;
         options.limits = self.limits;
         options.set_max_sentence_chars(24).unwrap();
@@ -89,7 +100,10 @@ impl Setup {
                 "something followed a failure"
             );
             assert!(
-                self.unit != Unit::Answer || reason.is_some() || released.is_empty(),
+                self.unit != Unit::Answer
+                    || reason.is_some()
+                    || released.is_empty()
+                    || self.has_only_notifications(&output),
                 "part of an answer left before its verdict"
             );
             assert!(
@@ -105,6 +119,15 @@ impl Setup {
             "a failure has no error event"
         );
         Run { output, steps, reason: session.reason().expect("the input ended without a reason") }
+    }
+
+    /// An MCP server's notifications and requests are no part of its answer.
+    fn has_only_notifications(&self, output: &[u8]) -> bool {
+        let is_response =
+            |message: &Json| ["result", "error"].iter().any(|key| *message.at(key) != Json::Null);
+        self.format.name == "mcp"
+            && Received::parse("mcp", self.expects_body, output)
+                .is_some_and(|it| !it.events.iter().any(|(_, message)| is_response(message)))
     }
 }
 
