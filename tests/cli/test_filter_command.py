@@ -111,6 +111,28 @@ def test_a_length_limit_fails_even_when_settled_text_passes(policy):
     assert "--release-truncated" not in result.stderr
 
 
+@pytest.mark.parametrize(
+    ("options", "expected"),
+    [
+        (["--release-truncated"], ""),
+        (["--release-truncated=all", "--accept-disclosure"], "CASE-1"),
+        (["--accept-disclosure", "--release-truncated", "all"], "CASE-1"),
+    ],
+)
+def test_release_truncated_takes_all_or_no_value(policy, tmp_path, options, expected):
+    (path := tmp_path / "stream").write_bytes(openai_stream("CASE-1", finish="length"))
+    result = holdback("filter", "--format=openai-chat", policy("block"), *options, path)
+    assert (result.exit_code, content(result.stdout_bytes)) == (1, expected)
+
+
+def test_lenient_endings_and_the_hint_that_names_it(policy):
+    stream = openai_stream("CASE-1", finish=None) + b"data: [DONE]\n\n"
+    command = ["filter", "--format=openai-chat", policy("block")]
+    assert "--lenient-endings" in holdback(*command, stdin=stream).stderr
+    result = holdback(*command, "--lenient-endings", stdin=stream)
+    assert (result.exit_code, result.stdout_bytes) == (0, stream)
+
+
 def test_recordings_from_openai_pass_byte_for_byte(policy):
     streams = shared_path("data", "streams")
     with (streams / "INDEX.tsv").open(encoding="utf-8") as index:
@@ -134,6 +156,7 @@ def test_recordings_from_openai_pass_byte_for_byte(policy):
         (["--policy=absent.toml"], b"", "absent.toml"),
         (["--format=openai"], b"", "openai-chat"),
         (["--unit=immediate"], b"", "--accept-disclosure"),
+        (["--release-truncated=all"], b"", "--accept-disclosure"),
         ([], "text".encode("utf-16"), "UTF-8"),
         ([], "é".encode()[:1], "UTF-8"),
     ],

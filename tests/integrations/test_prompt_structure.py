@@ -416,3 +416,21 @@ def test_an_error_body_is_read_as_data(way, upstream):
             upstream.plays(encoded({"error": given}), status=400, headers=JSON)
             response = client.post()
             assert (response.status_code, response.json()) == (400, {"error": expected})
+
+
+@pytest.mark.parametrize(
+    "member",
+    [
+        lambda it: {"resumption": {"type": "resume", "token": it}},
+        lambda it: {"fallback_credit_token": it},
+        lambda it: {"continuationToken": it},
+        lambda it: {"continuation_token": it},
+        lambda it: {"input": [{"type": "program", "code": "go()", "fingerprint": it}]},
+        lambda it: turn("assistant", [{"type": "result", "content": {"encrypted_stdout": it}}]),
+        lambda it: {"contents": [{"groundingMetadata": {"googleMapsWidgetContextToken": it}}]},
+    ],
+)
+def test_an_opaque_value_is_sent_back_as_it_is(member):
+    value = "ghp_" + "aB3dE5gH7jK9mN2pQ4sT6vW8yZ1cF0hJ5lM7"
+    assert is_untouched(member(value))
+    assert not is_untouched(member(value) | {"token": value})
