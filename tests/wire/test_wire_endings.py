@@ -220,9 +220,10 @@ def test_a_flat_responses_error_is_an_upstream_error():
     )
 
 
-def test_ollama_without_a_done_reason_was_cut_off():
+@pytest.mark.parametrize("is_lenient", [False, True])
+def test_ollama_without_a_done_reason_was_cut_off(is_lenient):
     events = [ollama_line({"content": "CASE-12"}), ollama_line(done=True)]
-    output, reason = run(REDACT, "ollama", events)
+    output, reason = run(REDACT, "ollama", events, lenient_endings=is_lenient)
     assert reason == "incomplete"
     assert b"CASE" not in output
 

@@ -93,6 +93,12 @@ def program(**members):
     ]
 
 
+def interaction_results(kind, *results):
+    start, *ending = stream("gemini-interactions")
+    deltas = ({"type": kind, "result": result} for result in results)
+    return [start, *(interaction_event("step.delta", index=0, delta=it) for it in deltas), *ending]
+
+
 def gemini_ending(reason="STOP", **candidate):
     return [sse(gemini_chunk({"text": "Fine."}, finishReason=reason, **candidate))]
 
@@ -110,6 +116,10 @@ OPAQUE = {
     "gemini maps": gemini_ending(groundingMetadata={"googleMapsWidgetContextToken": SECRET}),
     "gemini place": gemini_ending(
         groundingMetadata={"groundingChunks": [{"maps": {"placeId": SECRET}}]}
+    ),
+    "gemini-interactions maps": interaction_results(
+        "google_maps_result",
+        [{"places": [{"place_id": SECRET}], "widget_context_token": SECRET}],
     ),
     "gemini continuation": gemini_ending("CONTINUATION", continuationToken=SECRET),
 }
@@ -132,3 +142,22 @@ def test_a_programs_code_is_a_tool_call(channel):
     given, left = (program(code=f"go({json.dumps(value)})") for value in (SECRET, LABEL))
     output, _ = run(Policy([rule]), "openai-responses", given)
     assert output == b"".join(left if channel == "tool" else given)
+
+
+def test_timed_words_that_come_before_their_text():
+    policy = Policy([Rule("pin", pattern="[0-9]{2} [0-9]{2}", action="redact")])
+    words = [{"type": "word_info", "text": word} for word in ("98", "76")]
+    delta = {"type": "text_annotation_delta", "annotations": words}
+    events = stream("gemini-interactions", text("It is ", "98 76."))
+    events.insert(2, interaction_event("step.delta", index=0, delta=delta))
+    output, reason = run(policy, "gemini-interactions", events)
+    assert (reason, b"98" in output) == ("released", False)
+
+
+@pytest.mark.parametrize(
+    ("kind", "results"),
+    [("code_execution_result", ["CASE-12", "3456"]), ("function_result", [[{"id": SECRET}]])],
+)
+def test_an_interactions_result_is_read_joined_and_as_data(kind, results):
+    output, reason = run(REDACT, "gemini-interactions", interaction_results(kind, *results))
+    assert (reason, LABEL.encode() in output, b"3456" in output) == ("released", True, False)

@@ -196,11 +196,14 @@ impl Response {
         self.update(id, |channel, shared| channel.stop(keep_settled, shared))
     }
 
-    /// Whether text that follows the channel's, in another response, can be judged without it.
+    /// Whether no match is in progress at the end of the channel's text.
     pub fn is_at_rest(&self, id: ChannelId) -> bool {
-        let may_complete_set = self.inspector.tally.has_begun_a_set(&self.options.policy);
-        // A scanner reads each unit with the text before it.
-        !self.is_gated() && !may_complete_set && self.channel(id).is_at_rest(&self.options)
+        self.channel(id).is_at_rest(&self.options)
+    }
+
+    /// Whether a scanner or a `together` rule would judge more text by what has come so far.
+    pub fn needs_earlier_text(&self) -> bool {
+        self.is_gated() || self.inspector.tally.has_begun_a_set(&self.options.policy)
     }
 
     /// Offers the ending, after every other unit.

@@ -91,11 +91,17 @@ pub(super) fn read<'a>(claims: &mut Claims<'a>, event: Json<'a>) -> Result<()> {
 
 fn finish(claims: &mut Claims, ending: Json) {
     claims.finish(ending.get("stop_reason"), FINISHES);
-    let resumption = ending.at("stop_details.resumption");
-    match resumption.get("type").is("available_on_other_model") {
-        // That model starts the unfinished block again.
-        true => claims.opaque(resumption.get("token")),
-        false => claims.resumable(resumption.get("token")),
+    let (details, unfinished) = (ending.get("stop_details"), ending.get("incomplete_content"));
+    let restarts_block = details.at("resumption.type").is("available_on_other_model")
+        || unfinished.items().any(|block| block.get("text").is_truthy())
+        || unfinished.is_truthy() && !ending.get("content").is_truthy();
+    match restarts_block {
+        true => claims.opaque(details.at("resumption.token")),
+        false => claims.resumable(details.at("resumption.token")),
+    }
+    // Another model is given the refused text as a prefill, and writes on.
+    if details.get("fallback_has_prefill_claim").is_truthy() {
+        claims.resumable(details.get("fallback_credit_token"));
     }
 }
 

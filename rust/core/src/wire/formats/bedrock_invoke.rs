@@ -15,9 +15,10 @@ use crate::wire::request::Route;
 pub(super) const FORMAT: Format = Format {
     name: "bedrock-invoke",
     routes: &[
-        ("POST **/model/amazon.titan-embed*/invoke", Route::Pass),
-        ("POST **/model/amazon.nova-*-embeddings*/invoke", Route::Pass),
-        ("POST **/model/*cohere.embed*/invoke", Route::Pass),
+        ("POST **/model/**amazon.titan-embed*/invoke", Route::Pass),
+        ("POST **/model/**amazon.nova-*-embeddings*/invoke", Route::Pass),
+        ("POST **/model/**cohere.embed*/invoke", Route::Pass),
+        ("POST **/model/**amazon.nova-canvas*/invoke", Route::Refuse("")),
         ("POST **/model/**anthropic.*/invoke", Route::Inspect),
         ("POST **/model/**anthropic.*/invoke-with-response-stream", Route::Inspect),
         ("POST **/model/**amazon.nova*/invoke", Route::Inspect),

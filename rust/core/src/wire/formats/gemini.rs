@@ -20,6 +20,9 @@ pub(super) const FORMAT: Format = Format {
     ],
     passes: &[
         "POST **/models/*:countTokens",
+        "POST **/tunedModels/*:countTokens",
+        "POST **/endpoints/*:countTokens",
+        "POST **/models/*:computeTokens",
         "POST **/models/*:embedContent",
         "POST **/models/*:batchEmbedContents",
         "POST **/publishers/google/models/*embedding*:predict",
@@ -39,7 +42,7 @@ pub(super) const FORMAT: Format = Format {
         "encodedPolyline",
         "mediaId",
     ],
-    prompt_ids: &["mimeType"],
+    prompt_ids: &["mimeType", "google_maps_widget_context_token"],
     keys: "maps route",
     traits: &[
         Trait::EndsWithInput,

@@ -31,10 +31,13 @@ pub(super) const FORMAT: Format = Format {
         "continuation_token",
         "place_id",
         "media_id",
+        "review_id",
+        "environment_id",
+        "widget_context_token",
     ],
     prompt_ids: &["mime_type"],
-    keys: "event_type interaction step steps mime_type input_tokens_by_modality total_cached_tokens \
-        total_input_tokens total_output_tokens total_thought_tokens total_tool_use_tokens",
+    keys: "event_type interaction step steps mime_type places review_snippets input_tokens_by_modality \
+        total_cached_tokens total_input_tokens total_output_tokens total_thought_tokens total_tool_use_tokens",
     traits: &[Trait::Echoes],
     error_name: "error",
     error: r#"{"event_type":"error","error":{"code":"$reason",$details}}"#,
@@ -47,21 +50,26 @@ pub(super) const FINISHES: &[(FinishKind, &str)] = &[
     (FinishKind::Failed, "failed cancelled"),
 ];
 
+/// All that an interaction has before its first step.
+const BARE: &[&str] = &["id", "status", "model", "agent", "created", "updated"];
+
 fn read<'a>(claims: &mut Claims<'a>, event: Json<'a>) -> Result<()> {
     if claims.is_body {
-        let has_steps = event.get("steps").is_array() && event.get("status").exists();
+        let is_bare = event.members().all(|(key, _)| BARE.contains(&&*key.text()));
+        let has_steps = (is_bare || event.get("steps").is_array()) && event.get("status").exists();
         recognised(event.get("object").is("interaction") || has_steps)?;
         return read_interaction(claims, event, Novelty::New, true);
     }
     let (name, at) = (event.get("event_type").text(), index(event.get("index"), 0)?);
     let (delta, interaction) = (object(event.get("delta"))?, object(event.get("interaction"))?);
     claims.padding(event.get("event_id"));
-    claims.memo.has_opening |= matches!(&*name, "interaction.created" | "step.start");
+    claims.memo.has_opening |= name == "step.start";
     match &*name {
         "step.start" => read_step(claims, event, object(event.get("step"))?, at, Novelty::Opening)?,
         "step.delta" => {
             // A stream that was asked for after `last_event_id` may begin in the middle of a value.
-            require(claims.memo.has_opening, Reason::Incomplete)?;
+            let may_be_resumed = event.get("event_id").exists();
+            require(claims.memo.has_opening || !may_be_resumed, Reason::Incomplete)?;
             read_delta(claims, event, delta, at)?;
         }
         "step.stop" => claims.stop_block(at),
@@ -141,6 +149,9 @@ fn read_delta<'a>(claims: &mut Claims<'a>, event: Json, delta: Json<'a>, at: u32
     read_content(claims, summary, Field::REASONING_SUMMARY, (at, 0), Novelty::New)?;
     claims.within_call(at);
     read_tool(claims, event, delta, at, Novelty::New)?;
+    if delta.get("result").is_string() {
+        claims.text(delta.get("result"), Field::OTHER.named(("result", at)))?;
+    }
     let whole = ["type", "signature", "content", "annotations", "result", "name", "server_name"];
     claims.unknown_fields(delta, &whole, Field::OTHER)
 }
@@ -187,7 +198,9 @@ fn read_tool<'a>(
         claims.non_text(item.get("data"));
         claims.quote(item.get("search_suggestions"));
     }
-    if result.is_object() {
+    let is_records = step.get("type").is("function_result")
+        && result.items().any(|item| !item.get("type").exists());
+    if result.is_object() || is_records {
         claims.free_form(result, ChannelKind::Other);
     }
     Ok(())

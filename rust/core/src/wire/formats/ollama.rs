@@ -55,6 +55,10 @@ fn read<'a>(claims: &mut Claims<'a>, line: Json<'a>) -> Result<()> {
     claims.summary_tokens(line.get("context"));
     if line.get("done").is_truthy() {
         claims.finish(line.get("done_reason"), FINISHES);
+        // So Ollama ends a stream whose runner has gone, which no option takes for completion.
+        if !claims.is_body && !line.get("done_reason").is_truthy() {
+            claims.finish_as(Finish::UNKNOWN);
+        }
         claims.terminal();
     } else if claims.is_body {
         claims.finish_as(Finish::UNKNOWN);

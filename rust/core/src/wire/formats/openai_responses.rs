@@ -103,8 +103,9 @@ fn read<'a>(claims: &mut Claims<'a>, event: Json<'a>) -> Result<()> {
     let part = (item, within.into_iter().try_fold(0, |found, node| index(node, found))?);
     // A stream that was asked for `starting_after` some event may begin in the middle of a value.
     let is_first = matches!(event.get("sequence_number").raw(), "" | "0" | "null");
+    let opens = name.ends_with("item.added") || name.ends_with("part.added");
     claims.memo.has_opening |=
-        is_first || event.get("response").exists() || name.ends_with("item.added");
+        is_first && name != "keepalive" || event.get("response").exists() || opens;
     require(claims.memo.has_opening || stage != "delta", Reason::Incomplete)?;
     let novelty = match stage {
         "delta" => Novelty::New,

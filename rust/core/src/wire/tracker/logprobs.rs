@@ -84,7 +84,9 @@ impl Spelled {
             node.items().for_each(|item| self.read(item, key, is_chosen));
             for (name, value) in node.members() {
                 let name = name.text();
-                self.read(value, &name, is_chosen && !ALTERNATIVES.contains(&&*name));
+                let is_word = name == "text" && node.get("type").is("word_info");
+                let key = if is_word { "word" } else { &name };
+                self.read(value, key, is_chosen && !ALTERNATIVES.contains(&&*name));
                 // Legacy completions list each alternative as a key.
                 if !is_known_key(&name) {
                     self.others.push(name.into_owned());

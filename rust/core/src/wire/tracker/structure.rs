@@ -54,8 +54,11 @@ impl Tracker {
         require(!(self.has_checkpoint && self.choices.has_failed), Reason::UpstreamError)?;
         // The rest would be judged without this text, and joined to it without the tail.
         let will_be_joined = self.is_resumable && kind != FinishKind::Normal;
-        let running = || self.choices.all.iter().flat_map(|choice| &choice.unsettled);
-        require(!will_be_joined || running().all(|id| response.is_at_rest(*id)), kind.reason())?;
+        let channels = || self.choices.all.iter().flat_map(|choice| &choice.channels);
+        let is_at_rest =
+            |id: &ChannelId| response.channel(*id).is_tool_call() || response.is_at_rest(*id);
+        let may_be_joined = || !response.needs_earlier_text() && channels().all(is_at_rest);
+        require(!will_be_joined || may_be_joined(), kind.reason())?;
         let is_normal = |choice| self.choices.kind_of(choice) == FinishKind::Normal;
         for choice in &self.choices.all {
             for &channel in &choice.channels {
@@ -67,9 +70,9 @@ impl Tracker {
         self.calls.conclude(response, format.has(Trait::CallsEndWithChoice), is_normal)?;
         let is_cut = |id: &ChannelId| {
             let channel = response.channel(*id);
-            channel.edits().touch(channel.end()..usize::MAX)
+            !channel.is_tool_call() && channel.edits().touch(channel.end()..usize::MAX)
         };
-        let loses_text = || running().any(is_cut) || self.calls.any_dropped();
+        let loses_text = || channels().any(is_cut) || self.calls.any_dropped();
         require(!will_be_joined || !loses_text(), kind.reason())?;
         response.offer_end();
         self.verdict = Some(kind);
