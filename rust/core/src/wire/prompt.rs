@@ -34,6 +34,15 @@ const FREE_FORM: &[&str] = &[
     "data",
     "state",
     "forwardedProps",
+    "structuredContent",
+];
+/// The same, if the second key stands beside the first: a tool's result, a filled form, an activity.
+const FREE_FORM_BESIDE: &[(&str, &str)] = &[
+    ("output", "toolCallId"),
+    ("rawInput", "toolCallId"),
+    ("payload", "interruptId"),
+    ("content", "action"),
+    ("content", "activityType"),
 ];
 /// What the provider itself is meant to get. Such a key is not its value's context.
 const FOR_PROVIDER: &[&str] = &[
@@ -221,9 +230,10 @@ impl<'a> Items<'a> {
     }
 }
 
-/// What its key alone does not show to be an id: a token in its holder, or a JSON-RPC number.
+/// What its key alone does not show to be no text: media, a token in its holder, a JSON-RPC number.
 fn is_opaque(object: Json, outer: &str, name: &str, value: Json) -> bool {
-    name == "token" && value.is_string() && Format::is_any_id(&format!("{outer}.{name}"))
+    name == "value" && object.get("type").is("data") && is_media(value)
+        || name == "token" && value.is_string() && Format::is_any_id(&format!("{outer}.{name}"))
         || name == "id" && value.is_number() && object.get("jsonrpc").exists()
 }
 
@@ -252,8 +262,8 @@ fn is_media(string: Json) -> bool {
 
 /// A list under `input` holds messages, unless it is a tool call's.
 fn is_free_form(object: Json, name: &str, value: Json) -> bool {
-    let is_tool_output = name == "output" && object.get("toolCallId").exists();
-    (FREE_FORM.contains(&name) || is_tool_output)
+    let is_marked = |&(key, mark): &(&str, &str)| name == key && object.get(mark).exists();
+    (FREE_FORM.contains(&name) || FREE_FORM_BESIDE.iter().any(is_marked))
         && (value.is_object() || value.is_array() && (name != "input" || is_tool_use(object)))
 }
 
@@ -268,12 +278,22 @@ fn is_schema(node: Json) -> bool {
 
 /// Reasoning that the provider checks against a signature when it comes back.
 fn is_signed_reasoning(object: Json, name: &str) -> bool {
-    let signatures = ["signature", "encrypted_content", "thoughtSignature", "thought_signature"];
+    let signatures = [
+        "signature",
+        "encrypted_content",
+        "thoughtSignature",
+        "thought_signature",
+        "encryptedValue",
+    ];
     let kind = object.get("type").text();
     let is_reasoning = matches!(&*kind, "thinking" | "thought" | "compaction")
         || kind.starts_with("reasoning")
         || name == "reasoningText"
+        || object.get("role").is("reasoning")
         || object.get("thought").is_truthy();
+    // A UI message keeps it under its provider's name.
+    let providers = object.get("providerMetadata").members().map(|(_, it)| it);
+    let is_signed = |holder: Json| signatures.iter().any(|key| holder.get(key).is_truthy());
     matches!(&*kind, "redacted_thinking" | "reasoning.encrypted")
-        || is_reasoning && signatures.iter().any(|key| object.get(key).is_truthy())
+        || is_reasoning && providers.chain([object]).any(is_signed)
 }
