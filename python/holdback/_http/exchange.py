@@ -4,7 +4,7 @@ import asyncio
 import re
 from abc import ABC, abstractmethod
 from collections.abc import AsyncIterable, AsyncIterator
-from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager
+from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager, suppress
 from functools import partial
 from urllib.parse import unquote
 
@@ -103,7 +103,7 @@ class Exchange(ABC):
 
     async def reply(self) -> Reply:
         """Raises what `choose` and `call_upstream` raise, other than `Withheld`."""
-        treatment = self._treatment
+        treatment, gates = self._treatment, None
         try:
             flaw = await self._read_request()
             gates = await self.settings.gates_for(self.request, self.strand)
@@ -112,6 +112,8 @@ class Exchange(ABC):
                 return refusal(None, Withheld("unauthorized"), message=why or ROUTE_REFUSED)
             await self._check_prompt(gates, flaw)
         except Withheld as withheld:
+            if gates and withheld.reason != "unauthorized":
+                await self._excuse_answer(gates, withheld)
             return self._refusal(withheld, PROMPT_REFUSED)
         try:
             if treatment in (PASS, REFUSE):
@@ -126,8 +128,30 @@ class Exchange(ABC):
             return self._refusal(withheld)
 
     def _refusal(self, withheld: Withheld, message: str = FAILURE_MESSAGE) -> Reply:
-        request_id = self._outline.request_id
+        _, expects, request_id = self._outline
+        request_id = None if expects == "nothing" else request_id
         return refusal(self._treatment, withheld, message=message, request_id=request_id)
+
+    async def _excuse_answer(self, gates: Gates, withheld: Withheld) -> None:
+        """A server that waits for this request as its answer gets an error in its place."""
+        _, expects, request_id = self._outline
+        if expects == "nothing" and request_id is not None:
+            error = refusal(self._treatment, withheld, request_id=request_id).body
+            assert isinstance(error, bytes)
+            with suppress(Withheld):
+                answer = await self.call_upstream(for_new_body(self._headers, error), error)
+                await self._discard(gates, answer)
+
+    async def _read_body(self, gates: Gates, answer: Reply) -> bytes:
+        limits = gates.output.limits
+        async with self.within(min(limits.idle_timeout, limits.total_timeout)):
+            chunks = _decoded_body(answer, limits.max_total_bytes)
+            return await read_whole(chunks, min(limits.max_event_bytes, limits.max_held_bytes))
+
+    async def _discard(self, gates: Gates, answer: Reply) -> None:
+        """To its end: an app is cancelled otherwise, and MCP's acts only after it has replied."""
+        with suppress(Exception):
+            await self._read_body(gates, answer)
 
     async def _read_request(self) -> str | None:
         """Returns a reason code if the body is there and cannot be read as JSON."""
@@ -176,6 +200,7 @@ class Exchange(ABC):
         headers = for_inspection(self._headers, self.request.query)
         answer = await self.call_upstream(headers, self._body)
         if 200 <= answer.status < 300:
+            await self._discard(gates, answer)
             return Reply(answer.status, for_new_body(answer.headers, b""), b"")
         return await self._inspect_failure(gates, answer, None)
 
@@ -233,7 +258,7 @@ class Exchange(ABC):
 
     async def _inspect_failure(self, gates: Gates, answer: Reply, attempt_id: str | None) -> Reply:
         """Keeps upstream's status and `Retry-After`, on which clients decide what to do next."""
-        status, headers, limits = answer.status, answer.headers, gates.output.limits
+        status, headers = answer.status, answer.headers
         if attempt_id:
             headers = with_header(headers, ATTEMPT_ID, attempt_id.encode())
         if status == 204 or (300 <= status < 400 and self.sees_redirects):
@@ -244,10 +269,7 @@ class Exchange(ABC):
         if status < 400:
             raise Withheld("invalid_event", attempt_id=attempt_id)
         try:
-            async with self.within(min(limits.idle_timeout, limits.total_timeout)):
-                chunks = _decoded_body(answer, limits.max_total_bytes)
-                body = await read_whole(chunks, min(limits.max_event_bytes, limits.max_held_bytes))
-            body = await gates.check_error(body)
+            body = await gates.check_error(await self._read_body(gates, answer))
         except Exception as error:
             reason = error.reason if isinstance(error, Withheld) else "upstream_error"
             replacement = self._refusal(Withheld(reason, attempt_id=attempt_id))

@@ -17,7 +17,7 @@ _MAX_INLINE_BYTES = 2**20
 class Outline(NamedTuple):
     prompt: bytes | None  # the body in UTF-8, if it is JSON
     expects: Literal["stream", "body", "either", "nothing"]
-    request_id: str | None  # the JSON of the id under which the client expects an error
+    request_id: str | None  # the JSON of the id under which the client, or a server, waits
 
 
 async def read_outline(request: Request, format: str, body: bytes, *, may_block: bool) -> Outline:

@@ -27,6 +27,7 @@ _STATUSES = {
 }
 _PROMPT_STATUSES = _STATUSES | {"too_large": 413, "invalid_event": 400, "incomplete": 400}
 _RETRY_SECONDS = b"1"
+_NO_REQUEST = "null"  # the core's id for a stream on which a client only listens
 
 
 class Reply(NamedTuple):
@@ -67,5 +68,5 @@ def refusal(
     if withheld.attempt_id:
         headers.append((ATTEMPT_ID, withheld.attempt_id.encode()))
     # To a JSON-RPC client an error is a reply like any other, and a failed status a broken link.
-    status = statuses.get(withheld.reason, 403) if request_id is None else 200
+    status = statuses.get(withheld.reason, 403) if request_id in (None, _NO_REQUEST) else 200
     return Reply(status, for_new_body(headers, body), body)

@@ -25,7 +25,7 @@ pub fn outline(
         Expected::Stream => (is_json, "stream", None),
         Expected::Body => (is_json, "body", None),
         Expected::Either(id) => (is_json, "either", id.map(String::from)),
-        Expected::Nothing => (is_json, "nothing", None),
+        Expected::Nothing(id) => (is_json, "nothing", id.map(String::from)),
     })
 }
 

@@ -4,6 +4,8 @@ use crate::json::Json;
 
 /// A longer id is not repeated in an error.
 const MAX_ID_BYTES: usize = 1024;
+/// In place of an id, for a stream on which a client only listens.
+pub(super) const NO_REQUEST: &str = "null";
 
 #[derive(Clone, Copy)]
 pub enum Route {
@@ -19,8 +21,8 @@ pub enum Expected {
     Body,
     /// The server chooses. An error belongs in a successful reply, under this id if there is one.
     Either(Option<Box<str>>),
-    /// A status, and no body.
-    Nothing,
+    /// A status, and no body. With an id, the request is the answer for which a server waits.
+    Nothing(Option<Box<str>>),
 }
 
 impl Expected {

@@ -4,6 +4,7 @@ use super::failure::Failure;
 use super::format::{BLANK_LINE, Format, Trait};
 use super::framing::{Framer, Framing};
 use super::intake::Intake;
+use super::request::NO_REQUEST;
 use crate::reason::{Reason, Result, require};
 use crate::release::{Finish, FinishKind, Response};
 
@@ -13,15 +14,19 @@ pub(crate) struct Wire {
     /// Whitespace that came before those bytes.
     preamble: Vec<u8>,
     intake: Intake,
+    /// The stream answers no request, and so has no ending of its own.
+    is_standalone: bool,
 }
 
 impl Wire {
     pub fn new(format: &'static Format, expects_body: bool) -> Self {
-        Self { framer: None, preamble: Vec::new(), intake: Intake::new(format, expects_body) }
+        let intake = Intake::new(format, expects_body);
+        Self { framer: None, preamble: Vec::new(), intake, is_standalone: false }
     }
 
     pub fn set_request_id(&mut self, id: &str) {
-        self.intake.tracker.request_id = Some(id.into());
+        self.is_standalone = id == NO_REQUEST;
+        self.intake.tracker.request_id = (!self.is_standalone).then(|| id.into());
     }
 
     pub fn disable_short_cuts(&mut self) {
@@ -103,8 +108,25 @@ impl Wire {
         self.intake.queue.clear();
     }
 
+    /// Where nothing is held between two messages, a client may just connect again for the rest.
+    fn will_be_reopened(&self, reason: Reason) -> bool {
+        let Intake { format, has_event_ids, queue, tracker, .. } = &self.intake;
+        let is_expected = match reason {
+            Reason::Incomplete | Reason::UpstreamError => self.is_standalone || *has_event_ids,
+            Reason::Timeout => self.is_standalone,
+            _ => false,
+        };
+        is_expected
+            && format.has(Trait::MessagesStandAlone)
+            && queue.outbox.framing == Framing::Sse
+            && tracker.verdict.is_none()
+    }
+
     /// Ends the output with the format's error event.
     pub fn send_error(&mut self, reason: Reason, attempt_id: Option<&str>, retract: bool) {
+        if self.will_be_reopened(reason) {
+            return;
+        }
         let Intake { format, expects_body, has_started, uses_crlf, queue, tracker, .. } =
             &mut self.intake;
         let (request_id, is_resumable) =

@@ -6,7 +6,7 @@ use crate::release::Finish;
 use crate::rule::ChannelKind;
 use crate::wire::claims::{Claims, Field, Novelty, object, recognised};
 use crate::wire::format::{Format, Trait, has_any};
-use crate::wire::request::{Expected, Request, Route, request_id};
+use crate::wire::request::{Expected, NO_REQUEST, Request, Route, request_id};
 
 pub(super) const FORMAT: Format = Format {
     name: "mcp",
@@ -33,16 +33,19 @@ pub(super) const FORMAT: Format = Format {
     ..Format::USUAL
 };
 
+const NESTED: &str =
+    "content contents messages prompts resource resources resourceTemplates result tools";
+
 fn expects(request: &Request) -> Expected {
     let has = |key| request.body.get(key).exists();
+    let id = request_id(request.body.get("id"));
     match request.method {
-        "GET" => Expected::Either(None),
-        "POST" if has("method") && has("id") => {
-            Expected::Either(request_id(request.body.get("id")))
-        }
+        "GET" => Expected::Either(Some(NO_REQUEST.into())),
+        "POST" if has("method") && has("id") => Expected::Either(id),
         "POST" if !has("jsonrpc") => Expected::Either(None),
-        // A notification, the client's answer to the server, or the end of a session.
-        _ => Expected::Nothing,
+        // A notification, or the client's answer to the server.
+        "POST" => Expected::Nothing(id),
+        _ => Expected::Nothing(None),
     }
 }
 
@@ -51,32 +54,18 @@ fn read<'a>(claims: &mut Claims<'a>, message: Json<'a>) -> Result<()> {
     let is_response = has_any(message, &["result", "error"]);
     recognised(message.get("jsonrpc").is("2.0") && is_response != has_any(message, &["method"]))?;
     claims.free_form(message.at("error.data"), ChannelKind::Other);
+    // A log's line.
+    claims.free_form(params.get("data"), ChannelKind::Other);
+    read_data(claims, if is_response { result } else { params });
     if !is_response {
         // A notification, or a request to the client. The server may wait for it, so it is no text
         // that waits for the response.
-        claims.free_form(params.get("data"), ChannelKind::Other);
-        let blocks = params.get("messages").items().flat_map(|it| blocks(it.get("content")));
-        blocks.for_each(|block| claims.non_text(block.get("data")));
         return Ok(());
     }
     claims.request_id(message.get("id"));
-    let in_prompt = result.get("messages").items().flat_map(|it| blocks(it.get("content")));
-    for block in
-        blocks(result.get("content")).chain(result.get("contents").items()).chain(in_prompt)
-    {
-        for holder in [block, block.get("resource")] {
-            claims.piece(holder.get("text"), Field::RESULT, holder.id, Novelty::New)?;
-            claims.non_text(holder.get("data"));
-            claims.non_text(holder.get("blob"));
-        }
-    }
-    // It repeats the text as data, so it must meet the same rules and scanners.
-    match result.get("structuredContent") {
-        data if data.is_object() || data.is_array() => {
-            claims.text(data, Field::STRUCTURED_RESULT)?
-        }
-        data if data.is_string() => claims.piece(data, Field::RESULT, data.id, Novelty::New)?,
-        data => claims.free_form(data, ChannelKind::Text),
+    // A task that has finished holds its tool's result.
+    for result in [result, result.get("result")] {
+        read_text(claims, result)?;
     }
     claims.close_texts();
     match result.get("isError").is_truthy() || !result.exists() {
@@ -85,6 +74,47 @@ fn read<'a>(claims: &mut Claims<'a>, message: Json<'a>) -> Result<()> {
     }
     claims.terminal();
     Ok(())
+}
+
+/// Media, and values of the server's own design, however deep the protocol nests their holders.
+fn read_data(claims: &mut Claims, holder: Json) {
+    let meta = holder.get("_meta");
+    match meta.get("progressToken").exists() {
+        // After its key it could be taken for a secret.
+        true => meta
+            .members()
+            .filter(|(key, _)| !key.is("progressToken"))
+            .for_each(|(_, value)| claims.free_form(value, ChannelKind::Other)),
+        false => claims.free_form(meta, ChannelKind::Other),
+    }
+    claims.free_form(holder.get("structuredContent"), ChannelKind::Text);
+    claims.free_form(holder.get("input"), ChannelKind::Other);
+    if ["image", "audio"].iter().any(|kind| holder.get("type").is(kind)) {
+        claims.non_text(holder.get("data"));
+    }
+    claims.non_text(holder.get("blob"));
+    let nested = NESTED.split(' ').map(|key| holder.get(key));
+    let requests = holder.get("inputRequests").members().map(|(_, it)| it.get("params"));
+    nested.chain(requests).flat_map(blocks).for_each(|it| read_data(claims, it));
+}
+
+fn read_text<'a>(claims: &mut Claims<'a>, result: Json<'a>) -> Result<()> {
+    let in_prompt = result.get("messages").items().flat_map(|it| blocks(it.get("content")));
+    for block in
+        blocks(result.get("content")).chain(result.get("contents").items()).chain(in_prompt)
+    {
+        for holder in [block, block.get("resource")] {
+            claims.piece(holder.get("text"), Field::RESULT, holder.id, Novelty::New)?;
+        }
+    }
+    // It repeats the text as data, so it must meet the same rules and scanners.
+    match result.get("structuredContent") {
+        data if data.is_object() || data.is_array() => {
+            claims.text(data, Field::STRUCTURED_RESULT.named(data.id))
+        }
+        data if data.is_string() => claims.piece(data, Field::RESULT, data.id, Novelty::New),
+        _ => Ok(()),
+    }
 }
 
 /// Content is one block, or a list of them.
