@@ -135,6 +135,8 @@ pub(super) enum Claim<'a> {
         node: Json<'a>,
         holder: &'static str,
     },
+    /// A string or a number that is the value of this key, though it stands elsewhere.
+    Member(String, Json<'a>),
     EndCall(CallEnd),
     Tokens(Json<'a>, Spelling),
     Quote(NodeId),
@@ -378,6 +380,14 @@ impl<'a> Claims<'a> {
     /// Data whose keys and numbers are text as well.
     pub fn free_form(&mut self, node: Json, kind: ChannelKind) {
         self.mark(node, Mark::FreeForm(kind));
+    }
+
+    /// Data that is the value of `key`, which the event names in another place.
+    pub fn member(&mut self, key: &str, node: Json<'a>) {
+        self.free_form(node, ChannelKind::Other);
+        if node.is_string() || node.is_number() {
+            self.claim(node, || Claim::Member(key.into(), node));
+        }
     }
 
     /// Ciphertext or a signature under a key that elsewhere holds text.

@@ -21,6 +21,8 @@ pub struct Format {
     pub(super) read: for<'a> fn(&mut Claims<'a>, Json<'a>) -> Result<()>,
     /// Whether an error or a ping may hold a piece of text, and must be read like any event.
     pub(super) has_content: fn(Json) -> bool,
+    /// Whether an edit has left an SSE event invalid, so that it must go.
+    pub(super) is_void: Option<fn(Json) -> bool>,
     /// Keys whose strings are ids or signatures, and so exempt, in prompts too.
     pub(super) ids: &'static [&'static str],
     /// Further such keys in prompts. `holder.token` counts only in that object.
@@ -81,6 +83,7 @@ impl Format {
         wrapping: None,
         read: |_, _| super::claims::recognised(false),
         has_content: |_| true,
+        is_void: None,
         ids: &[],
         prompt_ids: &[],
         keys: "",

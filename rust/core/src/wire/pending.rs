@@ -139,6 +139,12 @@ impl PendingEvent {
             Some(it) => (it.rewrap)(payload, &rewrite(&(it.unwrap)(payload)?)?)?,
             None => rewrite(payload)?,
         };
+        if let Some(is_void) = format.is_void
+            && is_void(Document::parse(&rewritten)?.root())
+        {
+            // A comment, with the same line ends: the last of them may be still to come.
+            return Ok([b":", &frame[frame.trim_ascii_end().len()..]].concat().into());
+        }
         Ok(framing.reseal(frame, &rewritten).into())
     }
 

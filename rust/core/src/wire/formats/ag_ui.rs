@@ -1,6 +1,6 @@
 //! AG-UI, the events from an agent to a front end.
 
-use crate::json::Json;
+use crate::json::{Document, Json};
 use crate::reason::Result;
 use crate::release::{Finish, FinishKind};
 use crate::rule::ChannelKind;
@@ -14,6 +14,10 @@ pub(super) const FORMAT: Format = Format {
     expects: |_| Expected::Stream,
     read,
     has_content: |event| has_any(event, &["delta", "messages", "rawEvent", "event"]),
+    // Clients before 1.0 reject an empty piece of text.
+    is_void: Some(|event| {
+        event.get("type").text().ends_with("_CONTENT") && event.get("delta").is("")
+    }),
     ids: &[
         "id",
         "threadId",
@@ -26,6 +30,7 @@ pub(super) const FORMAT: Format = Format {
         "entityId",
         "encryptedValue",
     ],
+    prompt_ids: &["interruptId"],
     keys: "activityType interrupts messages protocolVersion stepName timestamp toolCallName toolCalls",
     traits: &[Trait::CallsEndWithChoice, Trait::Echoes, Trait::OwnErrorsOnly],
     error: r#"{"type":"RUN_ERROR","code":"$reason",$details}"#,
@@ -76,7 +81,11 @@ fn read<'a>(claims: &mut Claims<'a>, event: Json<'a>) -> Result<()> {
             claims.call_name(event.get("toolCallName"));
             claims.text(delta, Field::ARGUMENTS)?;
         }
-        "TOOL_CALL_END" | "TOOL_CALL_RESULT" => claims.stop_block(call),
+        // Not as a block: a call without arguments would wait for text, and a front end for it.
+        "TOOL_CALL_END" | "TOOL_CALL_RESULT" => {
+            claims.within_call(call);
+            claims.end_call();
+        }
         "MESSAGES_SNAPSHOT" => {
             objects(event.get("messages"))?.try_for_each(|(_, it)| read_message(claims, it))?
         }
@@ -85,16 +94,20 @@ fn read<'a>(claims: &mut Claims<'a>, event: Json<'a>) -> Result<()> {
                 true => Finish { name: "cancelled", kind: FinishKind::Failed },
                 false => Finish::UNSTATED,
             });
+            // A request for approval spells the call's arguments.
+            event.at("outcome.interrupts").items().for_each(|it| claims.quote(it.get("message")));
             claims.terminal();
         }
         "RUN_ERROR" => claims.error(),
-        "STATE_DELTA" => claims.free_form(delta, ChannelKind::Other),
+        "STATE_DELTA" => read_patch(claims, delta),
         other => claims.unknown_fields(delta, &[], Field::OTHER.named((other, part)))?,
     }
-    for name in ["snapshot", "patch", "value", "result", "metadata"] {
+    for name in ["snapshot", "value", "result", "metadata"] {
         claims.free_form(event.get(name), ChannelKind::Other);
     }
+    read_patch(claims, event.get("patch"));
     read_content(claims, event.get("content"));
+    read_encrypted(claims, event);
     // The framework's own event spells the text again, and at a start it may be ahead of it.
     for raw in [event.get("rawEvent"), event.get("event")] {
         match delta.is_string() || name == "RAW" || name.ends_with("_START") {
@@ -113,12 +126,46 @@ fn read_message<'a>(claims: &mut Claims<'a>, message: Json<'a>) -> Result<()> {
         "reasoning" => claims.piece(content, Field::REASONING, part, Novelty::Snapshot)?,
         _ => read_content(claims, content),
     }
+    read_encrypted(claims, message);
     for (_, call) in objects(message.get("toolCalls"))? {
+        read_encrypted(claims, call);
         claims.about_call(key(call.get("id").text()), call);
         claims.free_form(call.at("function.name"), ChannelKind::Tool);
         claims.piece(call.at("function.arguments"), Field::ARGUMENTS, (), Novelty::Snapshot)?;
     }
     Ok(())
+}
+
+/// A JSON Patch, in which a value's key is the last name in its path.
+fn read_patch<'a>(claims: &mut Claims<'a>, patch: Json<'a>) {
+    if !patch.is_array() || !patch.items().all(Json::is_object) {
+        return claims.free_form(patch, ChannelKind::Other);
+    }
+    for operation in patch.items() {
+        operation.members().for_each(|(_, value)| claims.free_form(value, ChannelKind::Other));
+        let path = operation.get("path").text();
+        let name = path.rsplit('/').find(|name| name.contains(char::is_alphabetic));
+        claims.member(name.unwrap_or("value"), operation.get("value"));
+    }
+}
+
+/// Pydantic AI puts plain JSON here, with a provider's own members beside its signature.
+fn read_encrypted(claims: &mut Claims, holder: Json) {
+    let value = holder.get("encryptedValue");
+    let text = value.text();
+    let Ok(document) = Document::parse(&text) else { return };
+    let members = || document.root().subtree().flat_map(Json::members);
+    let is_label = |(key, value): (Json, Json)| match &*key.text() {
+        "pydantic_ai" | "provider_details" => value.is_object(),
+        "provider_name" | "canonical_system" => value.is_string(),
+        key => value.is_string() && Format::is_any_id(key),
+    };
+    if !members().all(is_label) {
+        claims.free_form(value, ChannelKind::Reasoning);
+    }
+    if members().any(|(key, _)| key.is("raw_content") || key.is("logprobs")) {
+        claims.quote(value);
+    }
 }
 
 /// The content of a result, an activity or a user's message.

@@ -75,6 +75,10 @@ impl<'a, 'r> EventReader<'a, 'r> {
                     self.pending.changes.extend(member);
                 }
             }
+            Claim::Member(key, node) => {
+                let json = self.response.whole(ChannelKind::Other).member(&key, node.raw())?;
+                self.pending.changes.extend(json.map(|json| (node.id, Some(json))));
+            }
             Claim::EndCall(end) => {
                 let Some((key, id)) = self.call else { return Ok(()) };
                 if end == CallEnd::Unnumbered {
