@@ -6,6 +6,7 @@ import inspect
 import json
 import re
 import sys
+from functools import partial
 from types import SimpleNamespace
 from unittest.mock import Mock
 
@@ -23,6 +24,7 @@ from http_kit import (
 )
 from manual_pages import RECIPES, ROOT, recipe
 from recipe_kit import ANSWER, BLOCKED_DELTAS, DELTAS, WITHHELD, as_a_reader
+from ui_kit import request_body
 from ways_in import client_of
 
 
@@ -161,6 +163,47 @@ def test_an_agents_tool_is_gated_both_ways(upstream, agents, runner):
     assert runner.run(agents.Runner.run(agent, "Hi")).final_output == "Done."
     assert given == ["[ticket]"]
     assert json.loads(upstream.seen[0].body)["input"][-1]["output"] == "Found [ticket]"
+
+
+def test_mcp_server(runner):
+    mcp = pytest.importorskip("mcp")
+    page, given = run(recipe("MCP server", "python")), []
+
+    @page.server.tool()
+    def look_up(query: str) -> str:
+        return given.append(query) or note
+
+    async def call(url):
+        async with mcp.Client(url + "/mcp") as client:
+            (result,) = await asyncio.gather(
+                client.call_tool("look_up", {"query": REDACTED}), return_exceptions=True
+            )
+        return result
+
+    with serving(page.app, lifespan="on") as url:
+        note = "".join(DELTAS)
+        assert runner.run(call(url)).structured_content == {"result": ANSWER}
+        note = "".join(BLOCKED_DELTAS)
+        error = runner.run(call(url))
+    assert isinstance(error, mcp.MCPError)
+    assert error.error.data["reason"] == "blocked"
+    assert given == ["[ticket]"] * 2
+
+
+def test_web_front_ends(upstream, monkeypatch):
+    for name in ("fastapi", "pydantic_ai", "ag_ui", "openai"):
+        pytest.importorskip(name)
+    monkeypatch.setenv("OPENAI_API_KEY", "dummy")
+    monkeypatch.setenv("OPENAI_BASE_URL", upstream.url + "/v1")
+    page = run(recipe("Web front ends", "python"))
+    with serving(page.app) as url, client_of(url) as front:
+        for path, format in page.routes.items():
+            ask = partial(front.client.post, url + path, json=request_body(format, REDACTED))
+            upstream.plays(*chat_stream(*DELTAS))
+            assert "".join(re.findall(r'"delta":"(.*?)"', ask().text)) == ANSWER
+            assert b"[ticket]" in upstream.seen[0].body
+            upstream.plays(*chat_stream(*BLOCKED_DELTAS))
+            assert WITHHELD in ask().text
 
 
 def test_vllm(upstream, tmp_path, monkeypatch):
