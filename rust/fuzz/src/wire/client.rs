@@ -68,8 +68,11 @@ impl Received {
 
     /// Visits every value, with the keys that lead to it.
     pub fn walk<'a>(&'a self, mut visit: impl FnMut(&[String], &'a Json)) {
-        let events = self.events.iter().map(|(_, event)| event).chain(&self.bare);
-        events.for_each(|event| event.walk(&mut Vec::new(), &mut visit));
+        self.payloads().for_each(|event| event.walk(&mut Vec::new(), &mut visit));
+    }
+
+    pub fn payloads(&self) -> impl Iterator<Item = &Json> {
+        self.events.iter().map(|(_, event)| event).chain(&self.bare)
     }
 
     /// Whether one of these keys, separated by spaces, has a value.

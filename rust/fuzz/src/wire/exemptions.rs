@@ -1,16 +1,19 @@
 //! Where a format lets a string pass uninspected, and which of its values an edit may remove.
 
+use crate::json::Json;
+
 /// Lists of keys, separated by spaces.
 pub struct Exemptions {
     /// Their strings are ids or signatures.
     ids: &'static str,
-    /// Nothing is exempt below these.
-    untrusted: &'static str,
+    /// The paths to an event's values of somebody's own design, in which nothing is exempt.
+    free_form: fn(&Json) -> &'static str,
     /// Their values are dropped once anything was edited.
     pub summaries: &'static str,
 }
 
-const ALWAYS_UNTRUSTED: &str = "error parameters input_schema x_unknown";
+/// Nothing is exempt below these.
+const UNTRUSTED: &str = "error parameters input_schema x_unknown";
 
 const MODELS: Exemptions = Exemptions {
     ids: "id model system_fingerprint generationId responseId providerRequestId providerResponseId \
@@ -20,7 +23,7 @@ const MODELS: Exemptions = Exemptions {
         continuationToken remote_model created_at toolUseId redactedContent routed_experts caller_id \
         video_id fingerprint encrypted_stdout fallback_credit_token googleMapsWidgetContextToken \
         placeId encodedPolyline mediaId",
-    untrusted: "",
+    free_form: |_| "",
     summaries: "logprobs logprobsResult prompt_logprobs top_logprobs token_ids prompt_token_ids \
         response_token_ids token raw_output meta_info sglext debug matched_stop context output_text \
         groundingMetadata finishMessage search_suggestions",
@@ -28,23 +31,32 @@ const MODELS: Exemptions = Exemptions {
 const INTERACTIONS: Exemptions = Exemptions {
     ids: "id interaction_id previous_interaction_id event_id call_id model created updated \
         signature continuation_token place_id media_id",
-    untrusted: "arguments",
+    free_form: |event| match &*event.at("event_type").text() {
+        "step.start" => "step.arguments",
+        "step.delta" => "delta.arguments",
+        _ => "",
+    },
     summaries: "annotations output_text search_suggestions",
 };
 const AI_SDK: Exemptions = Exemptions {
     ids: "id messageId toolCallId approvalId sourceId signature",
-    untrusted: "data input output messageMetadata",
+    free_form: |chunk| match &*chunk.at("type").text() {
+        "tool-input-available" | "tool-input-error" => "data input output messageMetadata",
+        _ => "data output messageMetadata",
+    },
     summaries: "errorText logprobs raw_content",
 };
 const AG_UI: Exemptions = Exemptions {
     ids: "id threadId runId parentRunId subagentRunId messageId parentMessageId toolCallId \
         entityId encryptedValue timestamp",
-    untrusted: "snapshot patch metadata",
+    free_form: |_| "snapshot patch value result metadata",
     summaries: "rawEvent event",
 };
 const MCP: Exemptions = Exemptions {
     ids: "id requestId progressToken nextCursor requestState taskId elicitationId",
-    untrusted: "structuredContent",
+    free_form: |message| {
+        if message.at("method").is_truthy() { "params.data" } else { "result.structuredContent" }
+    },
     summaries: "",
 };
 /// Exempt in prompts, and in a provider's own members within the AI SDK's chunks.
@@ -72,14 +84,15 @@ impl Exemptions {
     }
 
     /// Whether the string at the end of these keys is exempt.
-    pub fn covers(&self, path: &[String]) -> bool {
+    pub fn covers(&self, event: &Json, path: &[String]) -> bool {
         let Some((key, holders)) = path.split_last() else { return false };
         if holders.first().is_some_and(|it| it == "providerMetadata") && self.ids == AI_SDK.ids {
             return is_any_id(key);
         }
-        let is_untrusted =
-            |key: &String| is_among(ALWAYS_UNTRUSTED, key) || is_among(self.untrusted, key);
+        let is_free_form =
+            |root: &str| holders.starts_with(&Vec::from_iter(root.split('.').map(String::from)));
         (is_among(self.ids, key) || path.ends_with(&["resumption".into(), "token".into()]))
-            && !holders.iter().any(is_untrusted)
+            && !holders.iter().any(|key| is_among(UNTRUSTED, key))
+            && !(self.free_form)(event).split_ascii_whitespace().any(is_free_form)
     }
 }

@@ -1,11 +1,13 @@
 //! What must hold for the texts that a client joins.
 
+use std::collections::BTreeSet;
+
 use holdback_core::{ChannelKind, Reason, Truncation, Unit};
 
 use super::client::Received;
 use super::exemptions::is_among;
 use super::oracles::Case;
-use super::readers::{Field, Joining};
+use super::readers::{Field, Joining, index};
 use super::run::{Run, has_error_event};
 use crate::json::{Json, utf16};
 use crate::marker::OPEN_ENDED_RULE;
@@ -44,7 +46,10 @@ impl Case<'_> {
                 );
                 let may_go_on = ["MARK-", "MARK-4"].iter().any(|it| text.ends_with(&utf16(it)));
                 assert!(
-                    text != expected || !may_go_on || self.completes_before_failing(),
+                    text != expected
+                        || !may_go_on
+                        || has_other_choice(sent)
+                        || self.completes_before_failing(),
                     "the unfinished {key:?} left with the start of a value"
                 );
             }
@@ -124,6 +129,13 @@ fn deltas_come_first(sent: &Received, key: &(Field, String)) -> bool {
         let so_far = Received { events: sent.events[..=first].into(), ..Received::default() };
         so_far.texts("openai-chat").contains_key(key)
     })
+}
+
+/// One choice may then end well, and leave whole, though the response does not.
+fn has_other_choice(sent: &Received) -> bool {
+    let lists = sent.payloads().flat_map(|event| [event.at("choices"), event.at("candidates")]);
+    let choices = lists.flat_map(|list| list.items().iter().enumerate());
+    BTreeSet::from_iter(choices.map(|(at, choice)| index(choice.at("index"), at))).len() > 1
 }
 
 /// Otherwise a channel may be left, and settled before its text is whole.

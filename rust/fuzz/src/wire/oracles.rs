@@ -136,12 +136,15 @@ impl Case<'_> {
         let format = self.setup.format.name;
         let has_marker = |text: &str| self.policies.sees_marker_in(text);
         assert!(!received.labels.iter().any(|label| has_marker(label)), "marker in a label");
-        received.walk(|path, value| {
-            let key = path.last().map_or("", String::as_str);
-            assert!(!has_marker(key), "marker in the key {path:?}");
-            let is_exempt = || Exemptions::of(format).covers(path) || self.setup.allow_non_text;
-            assert!(!has_marker(&value.text()) || is_exempt(), "marker in {path:?}");
-        });
+        for event in received.payloads() {
+            event.walk(&mut Vec::new(), &mut |path, value| {
+                let key = path.last().map_or("", String::as_str);
+                assert!(!has_marker(key), "marker in the key {path:?}");
+                let is_exempt =
+                    || Exemptions::of(format).covers(event, path) || self.setup.allow_non_text;
+                assert!(!has_marker(&value.text()) || is_exempt(), "marker in {path:?}");
+            });
+        }
         let texts = [Joining::AllParts, Joining::EachPart].map(|it| received.joined(format, it));
         for ((field, place), units) in texts.into_iter().flatten() {
             let mut text = String::from_utf16_lossy(&units);

@@ -47,7 +47,8 @@ impl Setup {
         Self {
             format,
             unit,
-            expects_body,
+            // No client of the AI SDK's stream asks for one.
+            expects_body: expects_body && format.name != "ai-sdk",
             release_truncated: [Withhold, Settled, All, Settled][endings % 4],
             lenient_endings: endings >= 4,
             allow_non_text: dice.one_in(8),
