@@ -110,7 +110,7 @@ class _ProxyExchange(ServerExchange):
         self._url = URL.build(
             scheme=upstream.scheme,
             authority=upstream.raw_authority,
-            path=path if path.startswith(base + "/") else f"{base}/{path.removeprefix('/')}",
+            path=path if f"{path}/".startswith(base + "/") else f"{base}/{path.removeprefix('/')}",
             query_string=self.request.query,
             encoded=True,
         )

@@ -1,5 +1,6 @@
 """`holdback.boto3.guard`, on real clients and a server that verifies their signatures."""
 
+import base64
 import gc
 import io
 import json
@@ -165,6 +166,22 @@ def test_an_api_key_and_the_clients_certificates_serve(gate, monkeypatch, tmp_pa
             assert ask(client, "converse", REDACTED) == ANSWER
     [seen] = upstream.seen
     assert (seen.headers["authorization"], b"[ticket]" in seen.body) == ("Bearer dummy", True)
+
+
+def test_a_prompt_whose_tokens_are_counted_is_checked_behind_its_base64(aws, gate):
+    client = guard(new_client(aws.url), gate, input_gate=gate)
+
+    def count(text):
+        aws.plays(b'{"inputTokens": 7}', headers=JSON)
+        body = json.dumps({"messages": [{"role": "user", "content": text}]})
+        return client.count_tokens(modelId=CLAUDE, input={"invokeModel": {"body": body}})
+
+    assert count(REDACTED)["inputTokens"] == 7
+    sent = base64.b64decode(json.loads(aws.seen[0].body)["input"]["invokeModel"]["body"])
+    assert json.loads(sent)["messages"][0]["content"] == "[ticket]"
+    with pytest.raises(exceptions.ClientError, match="was not sent"):
+        count(BLOCKED)
+    assert aws.seen == []
 
 
 def test_a_blocked_prompt_is_not_sent(aws, gate):

@@ -425,6 +425,7 @@ def test_an_error_body_is_read_as_data(way, upstream):
         lambda it: {"fallback_credit_token": it},
         lambda it: {"continuationToken": it},
         lambda it: {"continuation_token": it},
+        lambda it: {"input": [{"type": "maps_result", "result": [{"widget_context_token": it}]}]},
         lambda it: {"input": [{"type": "program", "code": "go()", "fingerprint": it}]},
         lambda it: turn("assistant", [{"type": "result", "content": {"encrypted_stdout": it}}]),
         lambda it: {"contents": [{"groundingMetadata": {"googleMapsWidgetContextToken": it}}]},
@@ -434,3 +435,16 @@ def test_an_opaque_value_is_sent_back_as_it_is(member):
     value = "ghp_" + "aB3dE5gH7jK9mN2pQ4sT6vW8yZ1cF0hJ5lM7"
     assert is_untouched(member(value))
     assert not is_untouched(member(value) | {"token": value})
+
+
+@pytest.mark.parametrize("key", ["created", "updated", "fingerprint", "cursor", "token"])
+def test_an_everyday_word_is_no_id_outside_its_place(key):
+    assert forwarded({"documents": [{key: EMAIL}]}) == {"documents": [{key: EMAIL_LABEL}]}
+
+
+@pytest.mark.parametrize("result", [lambda it: it, lambda it: [it]], ids=["object", "list"])
+def test_an_interactions_function_result_is_data(result):
+    def prompt(value):
+        return {"input": [{"type": "function_result", "result": result({"id": value})}]}
+
+    assert forwarded(prompt(EMAIL)) == prompt(EMAIL_LABEL)

@@ -150,3 +150,17 @@ def test_gemini_does_not_resume_from_a_checkpoint_past_a_failure(rest, unit):
     second = [gemini_chunk(BLOCKED[6:], finishReason="STOP")]
     shown, raised, requests = with_gemini(Gate(POLICY, unit=unit), True, first, second)
     assert (shown, raised, requests) == ("See here: " if unit == "prefix" else "", True, 1)
+
+
+def test_gemini_does_not_go_back_to_a_checkpoint_after_a_length_limit():
+    first = [gemini_chunk("See ", continuationToken=TOKEN)]
+    first.append(gemini_chunk("here.", finishReason="CONTINUATION"))
+    second = [gemini_chunk("again.", finishReason="STOP")]
+    assert with_gemini(Gate(POLICY), True, first, second) == ("See ", True, 1)
+
+
+def test_gemini_does_not_retry_a_resumed_response_that_is_blocked_before_its_first_text():
+    first = [gemini_chunk("See ", finishReason="CONTINUATION", continuationToken=TOKEN)]
+    second = [{"usageMetadata": {"promptTokenCount": 1}}, gemini_chunk(BLOCKED)]
+    third = [gemini_chunk("other", finishReason="STOP")]
+    assert with_gemini(Gate(POLICY), True, first, second, third) == ("See ", True, 2)

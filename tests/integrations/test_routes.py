@@ -241,3 +241,9 @@ def test_a_mounted_proxy_leaves_its_prefix_behind(upstream):
     with serving(app) as url:
         assert "[ticket]" in httpx2.post(url + "/llm" + CHAT, json={}).text
     assert upstream.seen[0].target == CHAT
+
+
+def test_an_upstream_may_be_the_route_itself(upstream):
+    upstream.plays(*chat_stream("Hi"))
+    with front("proxy", Upstream(url=upstream.url + CHAT), Gate(POLICY)) as client:
+        assert (client.post().status_code, upstream.seen[0].target) == (200, CHAT)

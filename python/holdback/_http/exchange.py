@@ -27,6 +27,7 @@ from .mirrors import with_mirrors_redacted
 from .prompts import Outline, RequestWithPrompt, read_outline
 from .replies import PROMPT_REFUSED, REDIRECT_REFUSED, ROUTE_REFUSED, Reply, refusal
 from .routes import BODILESS_METHODS, PASS, REFUSE
+from .sealed import with_sealed_prompt_checked
 from .settings import Gates, HttpSettings
 
 # Each of these makes a server treat a request as one of another method.
@@ -184,7 +185,9 @@ class Exchange(ABC):
         if flaw and not gates.input.shadow:
             raise Withheld(flaw)
         if (prompt := self._outline.prompt) is not None:
-            approved = await gates.check_prompt(prompt)
+            check = gates.check_prompt
+            approved = await with_sealed_prompt_checked(self.request.path, prompt, check)
+            approved = await check(approved)
             if approved != prompt:
                 self._body = approved
                 headers = with_mirrors_redacted(self._headers, prompt, approved)

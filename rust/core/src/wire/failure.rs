@@ -11,7 +11,7 @@ pub(super) struct Failure<'a> {
     pub retract: bool,
     /// The JSON of the id of the request that the response answers.
     pub request_id: Option<&'a str>,
-    /// The provider has offered a token with which a client would resume.
+    /// The client may have a token with which it would resume.
     pub is_resumable: bool,
 }
 

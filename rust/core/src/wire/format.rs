@@ -23,9 +23,9 @@ pub struct Format {
     pub(super) has_content: fn(Json) -> bool,
     /// Whether an edit has left an SSE event invalid, so that it must go.
     pub(super) is_void: Option<fn(Json) -> bool>,
-    /// Keys whose strings are ids or signatures, and so exempt, in prompts too.
+    /// Keys whose strings are ids or signatures, and so exempt. In prompts too, but for plain words.
     pub(super) ids: &'static [&'static str],
-    /// Further such keys in prompts. `holder.token` counts only in that object.
+    /// Further such keys in prompts. `holder.key` counts only in an object of that name or `type`.
     pub(super) prompt_ids: &'static [&'static str],
     /// The keys of its schema that are not in `known_keys.txt`, separated by spaces.
     pub(super) keys: &'static str,

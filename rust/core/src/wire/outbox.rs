@@ -37,6 +37,11 @@ impl Outbox {
         }
     }
 
+    /// Whether events have left, and none had text.
+    pub fn has_sent_no_text(&self) -> bool {
+        self.anything_sent && !self.text_sent
+    }
+
     /// Whichever element of an array leaves first must open it.
     fn open_array(&mut self) {
         match self.bytes.iter().position(|byte| b"[,]".contains(byte)) {

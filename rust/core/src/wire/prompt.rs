@@ -35,6 +35,8 @@ const FREE_FORM: &[&str] = &[
     "state",
     "forwardedProps",
     "structuredContent",
+    "requestMetadata",
+    "chat_template_kwargs",
 ];
 /// The same, if the second key stands beside the first: a tool's result, a filled form, an activity.
 const FREE_FORM_BESIDE: &[(&str, &str)] = &[
@@ -232,8 +234,9 @@ impl<'a> Items<'a> {
 
 /// What its key alone does not show to be no text: media, a token in its holder, a JSON-RPC number.
 fn is_opaque(object: Json, outer: &str, name: &str, value: Json) -> bool {
+    let is_holder = |holder| outer == holder || object.get("type").is(holder);
     name == "value" && object.get("type").is("data") && is_media(value)
-        || name == "token" && value.is_string() && Format::is_any_id(&format!("{outer}.{name}"))
+        || value.is_string() && Format::holders_of_id(name).any(is_holder)
         || name == "id" && value.is_number() && object.get("jsonrpc").exists()
 }
 
@@ -263,7 +266,11 @@ fn is_media(string: Json) -> bool {
 /// A list under `input` holds messages, unless it is a tool call's.
 fn is_free_form(object: Json, name: &str, value: Json) -> bool {
     let is_marked = |&(key, mark): &(&str, &str)| name == key && object.get(mark).exists();
-    (FREE_FORM.contains(&name) || FREE_FORM_BESIDE.iter().any(is_marked))
+    // A list of typed contents is a message's parts.
+    let is_result = name == "result"
+        && object.get("type").is("function_result")
+        && !(value.is_array() && value.items().all(|item| item.get("type").exists()));
+    (FREE_FORM.contains(&name) || is_result || FREE_FORM_BESIDE.iter().any(is_marked))
         && (value.is_object() || value.is_array() && (name != "input" || is_tool_use(object)))
 }
 

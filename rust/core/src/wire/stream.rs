@@ -129,8 +129,10 @@ impl Wire {
         }
         let Intake { format, expects_body, has_started, uses_crlf, queue, tracker, .. } =
             &mut self.intake;
-        let (request_id, is_resumable) =
-            (tracker.request_id.as_deref(), tracker.has_checkpoint || tracker.is_resumable);
+        // After events without text, a client also asks again with the token that it came with.
+        let is_resumable =
+            tracker.has_checkpoint || tracker.is_resumable || queue.outbox.has_sent_no_text();
+        let request_id = tracker.request_id.as_deref();
         let failure = Failure { reason, attempt_id, retract, request_id, is_resumable };
         // Bytes that began like a document and were not one leave a client still expecting a stream.
         if queue.outbox.framing == Framing::Document && !*expects_body && !*has_started {

@@ -24,7 +24,7 @@ pub(super) const FORMAT: Format = Format {
         "taskId",
         "elicitationId",
     ],
-    prompt_ids: &["cursor", "jsonrpc"],
+    prompt_ids: &["params.cursor", "jsonrpc"],
     keys: "_meta capabilities contents isError jsonrpc level logger messages method params progress \
         prompts protocolVersion resource resources resultType serverInfo task tasks total",
     traits: &[Trait::MessagesStandAlone, Trait::OwnErrorsOnly],

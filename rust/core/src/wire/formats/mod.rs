@@ -37,12 +37,28 @@ impl Format {
         FORMATS.into_iter()
     }
 
-    /// Whether some format has ids or signatures under this key.
+    /// Whether some format has ids or signatures under this key, wherever it stands.
     pub(super) fn is_any_id(key: &str) -> bool {
         static IDS: Lazy<FxHashSet<&str>> = Lazy::new(|| {
-            FORMATS.iter().flat_map(|it| it.ids.iter().chain(it.prompt_ids)).copied().collect()
+            // A word such as `created` may as well be the user's own.
+            let is_distinctive = |key: &&&str| !key.bytes().all(|byte| byte.is_ascii_lowercase());
+            let of =
+                |it: &&'static Format| it.ids.iter().filter(is_distinctive).chain(it.prompt_ids);
+            FORMATS.iter().flat_map(of).copied().chain(["id", "model", "signature"]).collect()
         });
         IDS.contains(key)
+    }
+
+    /// The objects in which this key has an id, though elsewhere it has text.
+    pub(super) fn holders_of_id(key: &str) -> impl Iterator<Item = &'static str> {
+        static PLACES: Lazy<Vec<(&str, &str)>> = Lazy::new(|| {
+            FORMATS
+                .iter()
+                .flat_map(|it| it.prompt_ids)
+                .filter_map(|it| it.split_once('.'))
+                .collect()
+        });
+        PLACES.iter().filter(move |(_, own)| *own == key).map(|(holder, _)| *holder)
     }
 }
 

@@ -39,6 +39,7 @@ pub(super) const FORMAT: Format = Format {
         "fingerprint",
         "signature",
     ],
+    prompt_ids: &["program.fingerprint"],
     traits: &[Trait::Echoes],
     error_name: "error",
     // The SDK raises on the nested form only; the flat one is what the API documents.

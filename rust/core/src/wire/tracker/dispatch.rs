@@ -93,7 +93,9 @@ impl<'a, 'r> EventReader<'a, 'r> {
                 self.empty_if_inside_an_edit(node)?;
             }
             Claim::Resumable { has_token } => {
-                self.tracker.is_resumable |= has_token || self.tracker.has_checkpoint
+                // The client would go back to the checkpoint, where a match may have been in progress.
+                require(has_token || !self.tracker.has_checkpoint, Reason::Truncated)?;
+                self.tracker.is_resumable |= has_token;
             }
             Claim::RequestId(id) if self.tracker.request_id.is_none() => {
                 self.tracker.request_id = request_id(id)
