@@ -147,7 +147,7 @@ impl Case<'_> {
         }
         let Some(original) = &self.json else {
             let text = String::from_utf8_lossy(&outcome.output);
-            let has_marker = self.kind == Body::Error && self.policies.sees_marker_in(&text);
+            let has_marker = self.kind == Body::Error && self.sees_marker_in(&text, editor);
             return require(!has_marker, "marker in the text");
         };
         let Some(json) = parse(&outcome.output) else { return require(false, "JSON is broken") };
@@ -155,11 +155,19 @@ impl Case<'_> {
         // An approver's edit drops the needless escapes of JSON in a string, unread if literal.
         let may_unveil =
             editor == Editor::Approver && !self.policies.decodes && self.may_have_json_in_string();
-        require(may_unveil || !self.has_marker(&json), "marker in an inspected string");
+        require(may_unveil || !self.has_marker(&json, editor), "marker in an inspected string");
     }
 
-    fn has_marker(&self, json: &Json) -> bool {
-        let (sees, mut found) = (|text: &str| self.policies.sees_marker_in(text), false);
+    /// A backslash that an approver writes may spell a marker where there was none.
+    fn sees_marker_in(&self, text: &str, editor: Editor) -> bool {
+        match editor {
+            Editor::Approver => self.policies.sees_marker_in(&text.replace('\\', " ")),
+            _ => self.policies.sees_marker_in(text),
+        }
+    }
+
+    fn has_marker(&self, json: &Json, editor: Editor) -> bool {
+        let (sees, mut found) = (|text: &str| self.sees_marker_in(text, editor), false);
         let has_own_metadata = !json.at("metadata").members().is_empty();
         json.walk(&mut Vec::new(), &mut |path, value| {
             let (key, text) = (path.last().map_or("", String::as_str), value.text());

@@ -30,7 +30,7 @@ const MODELS: Exemptions = Exemptions {
 };
 const INTERACTIONS: Exemptions = Exemptions {
     ids: "id interaction_id previous_interaction_id event_id call_id model created updated \
-        signature continuation_token place_id media_id",
+        signature continuation_token place_id media_id review_id environment_id widget_context_token",
     free_form: |event| match &*event.at("event_type").text() {
         "step.start" => "step.arguments",
         "step.delta" => "delta.arguments",
@@ -50,7 +50,7 @@ const AG_UI: Exemptions = Exemptions {
     ids: "id threadId runId parentRunId subagentRunId messageId parentMessageId toolCallId \
         entityId encryptedValue timestamp",
     free_form: |_| "snapshot patch value result metadata",
-    summaries: "rawEvent event",
+    summaries: "rawEvent event interrupts encryptedValue",
 };
 const MCP: Exemptions = Exemptions {
     ids: "id requestId progressToken nextCursor requestState taskId elicitationId",
@@ -61,7 +61,8 @@ const MCP: Exemptions = Exemptions {
 };
 /// Exempt in prompts, and in a provider's own members within the AI SDK's chunks.
 const FURTHER_IDS: &str = "tool_call_id previous_message_id media_type mime_type mimeType mediaType \
-    itemId redactedData reasoningEncryptedContent cursor jsonrpc";
+    itemId redactedData reasoningEncryptedContent cursor jsonrpc interruptId \
+    google_maps_widget_context_token";
 
 pub fn is_among(names: &str, key: &str) -> bool {
     names.split_ascii_whitespace().any(|name| name == key)

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use holdback_core::{Delivery, Format, Limits, Options, Policy, Reason, Session, Truncation, Unit};
 
 use super::client::Received;
+use super::sse;
 use crate::dice::{Dice, ranges};
 use crate::json::Json;
 
@@ -115,8 +116,17 @@ impl Setup {
                 || reason.is_some() && has_error_event(released);
             steps.push((output.len(), session.held_bytes(), reason));
         }
+        // An MCP client connects again after the last event id, which an error would prevent.
+        let may_reconnect = || {
+            self.format.name == "mcp"
+                && session.reason() == Some(Reason::Incomplete)
+                && sse::parse(&String::from_utf8_lossy(stream))
+                    .1
+                    .iter()
+                    .any(|it| it == "id" || it.starts_with("id:"))
+        };
         assert!(
-            self.gives_text || has_failed == has_error_event(&output),
+            self.gives_text || has_failed == has_error_event(&output) || may_reconnect(),
             "a failure has no error event"
         );
         Run { output, steps, reason: session.reason().expect("the input ended without a reason") }

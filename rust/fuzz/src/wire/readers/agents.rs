@@ -123,19 +123,23 @@ impl Reader {
         if !is_response || std::mem::replace(&mut self.is_answered, true) {
             return;
         }
-        let result = message.at("result");
-        let in_prompt = result.at("messages").items().iter().flat_map(blocks);
-        for block in blocks(result).chain(result.at("contents").items()).chain(in_prompt) {
-            add(Field::Result, "0", block.at("text"));
-            add(Field::Result, "0", block.at("resource.text"));
-        }
-        match result.at("structuredContent") {
-            data @ (Json::List(_) | Json::Object(_)) => add(Field::Arguments, "0", data),
-            text => add(Field::Result, "0", text),
-        }
+        read_result(message.at("result"), "0", add);
+        // A task that has finished holds its tool's result.
+        read_result(message.at("result.result"), "task", add);
     }
 }
 
+fn read_result(result: &Json, place: &str, add: Add) {
+    let in_prompt = result.at("messages").items().iter().flat_map(blocks);
+    for block in blocks(result).chain(result.at("contents").items()).chain(in_prompt) {
+        add(Field::Result, "0", block.at("text"));
+        add(Field::Result, "0", block.at("resource.text"));
+    }
+    match result.at("structuredContent") {
+        data @ (Json::List(_) | Json::Object(_)) => add(Field::Arguments, place, data),
+        text => add(Field::Result, "0", text),
+    }
+}
 /// Content is one block, or a list of them.
 fn blocks(holder: &Json) -> impl Iterator<Item = &Json> {
     holder.at("content").items().iter().chain([holder.at("content")])
