@@ -2,8 +2,8 @@
 
 import pytest
 from wire_client import read
-from wire_kit import BLOCK, LABEL, NOTHING, REDACT, aws_event, dump, run
-from wire_streams import chat_chunk, ollama_line, text, typed, unfinished
+from wire_kit import BLOCK, LABEL, NOTHING, REDACT, aws_event, dump, run, sse
+from wire_streams import chat_chunk, gemini_chunk, ollama_line, text, typed, unfinished
 
 RESPONSES = "openai-responses"
 COMPLETED = typed("response.completed", response={"status": "completed"})
@@ -107,3 +107,26 @@ def test_an_edit_reaches_a_client_that_keeps_the_last_of_a_repeated_key(shape):
 def test_a_repeated_key_is_compared_in_every_event(shape):
     events = repeating(shape, ("CASE-", "CASE-"), ("12", "12"), ("a", "12"), ("b", "12"))
     assert run(REDACT, "openai-chat", events).reason == "invalid_event"
+
+
+AROUND_A_SUCCESS = {
+    "openai-chat": [
+        chat_chunk({"content": "See CASE-12"}),
+        chat_chunk({"content": "x"}, "stop"),
+        chat_chunk({"content": "3456 too. "}),
+        chat_chunk(finish="length"),
+    ],
+    "gemini": [
+        sse(gemini_chunk({"text": "See CASE-12"})),
+        sse(gemini_chunk({"text": "x"}, finishReason="STOP")),
+        sse(gemini_chunk({"text": "3456 too. "}, finishReason="MAX_TOKENS")),
+    ],
+}
+
+
+@pytest.mark.parametrize("format", AROUND_A_SUCCESS)
+def test_the_texts_around_a_dropped_success_do_not_meet(format):
+    options = {"release_truncated": True, "lenient_endings": format != "gemini"}
+    output, reason = run(REDACT, format, AROUND_A_SUCCESS[format], **options)
+    assert reason == "truncated"
+    assert b"3456" not in output

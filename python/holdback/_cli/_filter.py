@@ -33,6 +33,7 @@ _WIRE_HINTS = {
     ),
     "invalid_event": "The input is not a valid stream of this format; check --format.",
     "truncated": "The model hit a length limit; --release-truncated passes what is settled.",
+    "upstream_error": "The response reports an error of its own.",
     "non_text": "The response holds audio or an image; --allow-non-text passes it unchecked.",
 }
 

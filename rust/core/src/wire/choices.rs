@@ -12,9 +12,15 @@ pub(super) struct Choice {
     pub finish: Option<Finish>,
     /// Its finish if nothing follows.
     pub pause: Option<Finish>,
+    /// An event had both text and a normal finish, and goes if that proves untrue.
+    pub has_text_in_success: bool,
+    /// Text followed such an event, and would meet the text before it.
+    pub has_text_after_success: bool,
     pub channels: Vec<ChannelId>,
     /// The channels that have had text since they were last left.
     pub unsettled: Vec<ChannelId>,
+    /// The channels whose next part does not continue their text.
+    pub divided: Vec<ChannelId>,
     /// Present while tokens that came without text wait for it.
     pub awaited_piece: Option<NextPiece>,
 }

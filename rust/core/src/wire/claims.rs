@@ -146,6 +146,9 @@ pub(super) enum Claim<'a> {
         has_token: bool,
     },
     RequestId(Json<'a>),
+    /// The next part is a text of its own. With two strings, only if one has a finding by itself.
+    Divide(Option<[Json<'a>; 2]>),
+    BreakOff,
     /// The current choice's texts are whole, whatever the ending says.
     CloseTexts,
     Remove(NodeId),
@@ -351,6 +354,21 @@ impl<'a> Claims<'a> {
     /// The id of the request that the event answers.
     pub fn request_id(&mut self, node: Json<'a>) {
         self.all.push(Claim::RequestId(node));
+    }
+
+    /// What follows is another answer or another item of a list, and does not continue this text.
+    pub fn divide(&mut self) {
+        self.all.push(Claim::Divide(None));
+    }
+
+    /// The same between two whole blocks, if either has a finding that the other could spoil.
+    pub fn divide_at_findings(&mut self, blocks: [Json<'a>; 2]) {
+        self.all.push(Claim::Divide(Some(blocks)));
+    }
+
+    /// A finding that is complete here does not grow into what follows, as at a tool call.
+    pub fn break_off(&mut self) {
+        self.all.push(Claim::BreakOff);
     }
 
     /// The current choice's texts have come whole.

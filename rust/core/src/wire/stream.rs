@@ -130,8 +130,8 @@ impl Wire {
         let Intake { format, expects_body, has_started, uses_crlf, queue, tracker, .. } =
             &mut self.intake;
         // After events without text, a client also asks again with the token that it came with.
-        let is_resumable =
-            tracker.has_checkpoint || tracker.is_resumable || queue.outbox.has_sent_no_text();
+        let may_retry = *has_started && queue.outbox.has_sent_no_text();
+        let is_resumable = tracker.has_checkpoint || tracker.is_resumable || may_retry;
         let request_id = tracker.request_id.as_deref();
         let failure = Failure { reason, attempt_id, retract, request_id, is_resumable };
         // Bytes that began like a document and were not one leave a client still expecting a stream.

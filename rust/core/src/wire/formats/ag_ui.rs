@@ -62,6 +62,9 @@ fn read<'a>(claims: &mut Claims<'a>, event: Json<'a>) -> Result<()> {
     let [message, call] = ["messageId", "toolCallId"].map(|name| event.get(name));
     let id = |node: Json, last| if node.exists() { key(node.text()) } else { last };
     let (part, call) = (id(message, claims.memo.part), id(call, claims.memo.call));
+    if name.starts_with("TEXT_MESSAGE") {
+        claims.memo.has_opening = name != "TEXT_MESSAGE_END";
+    }
     match &*name {
         "TEXT_MESSAGE_CONTENT" | "TEXT_MESSAGE_CHUNK" => {
             claims.memo.part = part;
@@ -85,6 +88,16 @@ fn read<'a>(claims: &mut Claims<'a>, event: Json<'a>) -> Result<()> {
         "TOOL_CALL_END" | "TOOL_CALL_RESULT" => {
             claims.within_call(call);
             claims.end_call();
+            if name == "TOOL_CALL_RESULT" {
+                claims.divide();
+            }
+        }
+        "TEXT_MESSAGE_START" | "REASONING_MESSAGE_START" => claims.break_off(),
+        // LangGraph's. Outside a message it may be the only place of a model's text.
+        "RAW" if !claims.memo.has_opening => {
+            let content = event.at("event.data.chunk.content");
+            let texts = content.items().map(|block| block.get("text")).chain([content]);
+            texts.filter(|text| text.is_string()).for_each(|text| claims.tokens(text));
         }
         "MESSAGES_SNAPSHOT" => {
             objects(event.get("messages"))?.try_for_each(|(_, it)| read_message(claims, it))?
@@ -104,6 +117,9 @@ fn read<'a>(claims: &mut Claims<'a>, event: Json<'a>) -> Result<()> {
     }
     for name in ["snapshot", "value", "result", "metadata"] {
         claims.free_form(event.get(name), ChannelKind::Other);
+    }
+    if name == "CUSTOM" {
+        claims.member(&event.get("name").text(), event.get("value"));
     }
     read_patch(claims, event.get("patch"));
     read_content(claims, event.get("content"));

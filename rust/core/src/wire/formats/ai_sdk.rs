@@ -57,7 +57,10 @@ fn read<'a>(claims: &mut Claims<'a>, chunk: Json<'a>) -> Result<()> {
         "tool-input-start" | "tool-input-delta" | "tool-input-available" | "tool-input-error" => {
             read_call(claims, chunk, call)?
         }
-        "finish-step" => claims.memo.part += 1,
+        "finish-step" => {
+            claims.memo.part += 1;
+            claims.divide();
+        }
         "finish" => match chunk.get("finishReason") {
             // The model gave no reason, which only `lenient_endings` accepts.
             reason if reason.is("unknown") || reason.is("other") => {}
@@ -74,6 +77,9 @@ fn read<'a>(claims: &mut Claims<'a>, chunk: Json<'a>) -> Result<()> {
     }
     for name in ["data", "output", "messageMetadata"] {
         claims.free_form(chunk.get(name), ChannelKind::Other);
+    }
+    if name.starts_with("data-") {
+        claims.free_form(chunk.get("id"), ChannelKind::Other); // the app chooses it
     }
     if name.ends_with("file") && chunk.get("url").text().starts_with("data:") {
         claims.non_text(chunk.get("url"));

@@ -1,6 +1,6 @@
 //! The Model Context Protocol over Streamable HTTP: JSON-RPC messages, as events or as one body.
 
-use crate::json::Json;
+use crate::json::{Document, Json};
 use crate::reason::Result;
 use crate::release::Finish;
 use crate::rule::ChannelKind;
@@ -100,13 +100,22 @@ fn read_data(claims: &mut Claims, holder: Json) {
 
 fn read_text<'a>(claims: &mut Claims<'a>, result: Json<'a>) -> Result<()> {
     let in_prompt = result.get("messages").items().flat_map(|it| blocks(it.get("content")));
-    for block in
-        blocks(result.get("content")).chain(result.get("contents").items()).chain(in_prompt)
-    {
-        for holder in [block, block.get("resource")] {
-            claims.piece(holder.get("text"), Field::RESULT, holder.id, Novelty::New)?;
+    let all = blocks(result.get("content")).chain(result.get("contents").items()).chain(in_prompt);
+    let texts = all.flat_map(|block| [block.get("text"), block.at("resource.text")]);
+    // Servers write a list as one block for each item, and joined items would spell false values.
+    let is_list = !result.get("content").exists()
+        || result.get("structuredContent").members().any(|(_, value)| value.is_array());
+    let is_item = |text: Json| Document::parse(&text.text()).is_ok();
+    let mut last = None;
+    for text in texts.filter(|text| text.exists()) {
+        match last.replace(text) {
+            Some(last) if is_list || is_item(last) && is_item(text) => claims.divide(),
+            Some(last) => claims.divide_at_findings([last, text]),
+            None => claims.divide(),
         }
+        claims.piece(text, Field::RESULT, text.id, Novelty::New)?;
     }
+    claims.divide();
     // It repeats the text as data, so it must meet the same rules and scanners.
     match result.get("structuredContent") {
         data if data.is_object() || data.is_array() => {

@@ -2,7 +2,7 @@
 
 use super::reader::EventReader;
 use super::structure::Tracker;
-use crate::json::{self, NodeId};
+use crate::json::{self, Json, NodeId};
 use crate::reason::{Reason, Result, require};
 use crate::release::{ChannelId, Edge, Finish, FinishKind, Response};
 use crate::rule::ChannelKind;
@@ -41,6 +41,9 @@ impl<'a, 'r> EventReader<'a, 'r> {
         };
         claims.all.drain(..).try_for_each(|claim| event.carry_out(claim))?;
         event.leave_channels()?;
+        for &number in event.pending.succeeded.iter().filter(|_| !event.written.is_empty()) {
+            event.tracker.choices.get(number)?.has_text_in_success = true;
+        }
         Ok(event)
     }
 
@@ -101,6 +104,8 @@ impl<'a, 'r> EventReader<'a, 'r> {
                 self.tracker.request_id = request_id(id)
             }
             Claim::RequestId(_) => {}
+            Claim::Divide(blocks) => self.divide(blocks)?,
+            Claim::BreakOff => self.break_off_text()?,
             Claim::CloseTexts => {
                 let choice = self.tracker.choices.get(self.choice)?;
                 choice.unsettled.drain(..).try_for_each(|id| self.response.close(id, ""))?;
@@ -153,7 +158,20 @@ impl<'a, 'r> EventReader<'a, 'r> {
         Ok(())
     }
 
-    /// A tool call begins, so the choice's running texts have an edge.
+    fn divide(&mut self, blocks: Option<[Json; 2]>) -> Result<()> {
+        let mut is_due = blocks.is_none();
+        for block in blocks.into_iter().flatten() {
+            is_due |= self.response.whole(ChannelKind::Text).again().text(&block.text())?.is_some();
+        }
+        if is_due {
+            let choice = self.tracker.choices.get(self.choice)?;
+            let is_text = |id: &&ChannelId| !self.response.channel(**id).is_tool_call();
+            choice.divided = choice.channels.iter().filter(is_text).copied().collect();
+        }
+        Ok(())
+    }
+
+    /// A tool call or a message begins, so the choice's running texts have an edge.
     fn break_off_text(&mut self) -> Result<()> {
         for &channel in &self.tracker.choices.get(self.choice)?.channels {
             if !self.response.channel(channel).is_tool_call() {

@@ -13,7 +13,11 @@ impl EventReader<'_, '_> {
     /// Chosen tokens are channels of their own, since they can come before their text or without it.
     pub(super) fn tokens(&mut self, node: Json, spelling: Spelling) -> Result<()> {
         let mut spelled = Spelled::default();
-        spelled.read(node, "", spelling != Spelling::Alternatives);
+        spelled.read(
+            node,
+            if node.is_string() { "token" } else { "" },
+            spelling != Spelling::Alternatives,
+        );
         let Spelled { chosen, chosen_bytes, mut others } = spelled;
         let streamed = spelling != Spelling::OfEarlierText && self.tracker.verdict.is_none();
         let own_kind =

@@ -14,6 +14,9 @@ use crate::wire::parts::{Part, PartId, digest};
 use crate::wire::pending::PendingEvent;
 use crate::wire::piece::Piece;
 
+/// What rules and scanners read between two texts that share a channel. No event carries it.
+const DIVIDER: &str = "\n\n";
+
 pub(crate) struct EventReader<'a, 'r> {
     pub(super) format: &'a Format,
     pub(super) tracker: &'a mut Tracker,
@@ -50,6 +53,7 @@ impl<'r> EventReader<'_, 'r> {
         let choices = &mut self.tracker.choices;
         let is_of_another = choices.may_finish_once && choices.lone_finish().is_some();
         let choice = choices.get(self.choice)?;
+        choice.has_text_after_success |= choice.has_text_in_success;
         if kind != ChannelKind::Other && !self.kinds.contains(&(self.choice, kind)) {
             choice.pause = None;
             if self.finished.contains(&self.choice) && !is_of_another {
@@ -123,6 +127,13 @@ impl<'r> EventReader<'_, 'r> {
         let bytes = spelling(node);
         let (text, halves) = split_halves(&bytes)?;
         let channel = self.channel(field)?;
+        let divided = &mut self.tracker.choices.get(self.choice)?.divided;
+        if let Some(at) = divided.iter().position(|id| *id == channel) {
+            divided.swap_remove(at);
+            if self.tracker.parts.get(channel, part).is_none() {
+                self.response.append(channel, DIVIDER)?;
+            }
+        }
         let end = self.response.channel(channel).end();
         let empty = Part::new(channel, self.choice, field.name, end);
         let part_id = self.tracker.parts.continued(part, empty)?;

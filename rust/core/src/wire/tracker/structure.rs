@@ -61,6 +61,7 @@ impl Tracker {
         require(!will_be_joined || may_be_joined(), kind.reason())?;
         let is_normal = |choice| self.choices.kind_of(choice) == FinishKind::Normal;
         for choice in &self.choices.all {
+            require(is_normal(choice.number) || !choice.has_text_after_success, kind.reason())?;
             for &channel in &choice.channels {
                 if !is_normal(choice.number) || !response.channel(channel).is_tool_call() {
                     response.end_channel(channel, self.choices.kind_of(choice.number))?;
