@@ -117,3 +117,9 @@ def test_names_that_the_app_chooses():
     events = stream("ag-ui")
     events.insert(1, ui_event("CUSTOM", name="password", value=PASSWORD))
     assert parse("ag-ui", run(DEFAULT, "ag-ui", events).output)[1][1]["value"].startswith("[RED")
+
+
+def test_a_finding_elsewhere_does_not_part_two_blocks():
+    result = as_content([f"{SECRET} and CASE-12", f"3456 and {SECRET}"])
+    output, _ = run(REDACT, "mcp", sse(rpc(id=1, result=result)))
+    assert read("mcp", output).text == " and ".join([LABEL] * 3)

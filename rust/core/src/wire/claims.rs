@@ -146,7 +146,7 @@ pub(super) enum Claim<'a> {
         has_token: bool,
     },
     RequestId(Json<'a>),
-    /// The next part is a text of its own. With two strings, only if one has a finding by itself.
+    /// The next part is a text of its own. With two strings, only if a finding is at their edge.
     Divide(Option<[Json<'a>; 2]>),
     BreakOff,
     /// The current choice's texts are whole, whatever the ending says.
@@ -361,7 +361,7 @@ impl<'a> Claims<'a> {
         self.all.push(Claim::Divide(None));
     }
 
-    /// The same between two whole blocks, if either has a finding that the other could spoil.
+    /// The same between two whole blocks, if one has a finding at their edge, which the other could spoil.
     pub fn divide_at_findings(&mut self, blocks: [Json<'a>; 2]) {
         self.all.push(Claim::Divide(Some(blocks)));
     }

@@ -61,6 +61,8 @@ pub fn check(setup: Setup, policy: &Arc<Policy>, stream: &[u8], cuts: &[usize]) 
                 assert!(
                     prose.all(|text| channels.values().any(|offered| match format {
                         "openai-responses" => offered.contains(text.trim_matches('\u{FFFD}')),
+                        // Their steps and blocks share a channel.
+                        "ai-sdk" | "ag-ui" | "mcp" => offered.contains(&text),
                         _ => *offered == text,
                     })),
                     "a released text is not one that was offered"

@@ -34,7 +34,9 @@ impl Case<'_> {
             let redacted = self.policies.redacting.redact(&original, ChannelKind::Text).unwrap();
             let expected = utf16(&redacted.unwrap_or(original));
             let text = texts.get(key).map_or(&[][..], Vec::as_slice);
-            if text != expected && self.may_depend_on_edges(sent, pieces) {
+            // MCP's blocks may also be read joined, which finds more.
+            let has_neighbour = format == "mcp" && originals.len() > 1;
+            if text != expected && (has_neighbour || self.may_depend_on_edges(sent, pieces)) {
                 continue;
             }
             if self.releases_all(run, sent) {
@@ -84,7 +86,7 @@ impl Case<'_> {
     /// Whether the result may be another if a block starts at one of the pieces. JSON can start
     /// there, a number that has left cannot be quoted, and a value does not grow past a tool call.
     fn may_depend_on_edges(&self, sent: &Received, pieces: &[Vec<u16>]) -> bool {
-        let is_interrupted = !has_one_channel(sent);
+        let is_interrupted = !has_one_channel(sent) || self.setup.format.name == "ag-ui";
         (1..pieces.len()).any(|edge| {
             let [before, after] =
                 [&pieces[..edge], &pieces[edge..]].map(|it| String::from_utf16_lossy(&it.concat()));

@@ -159,16 +159,22 @@ impl<'a, 'r> EventReader<'a, 'r> {
     }
 
     fn divide(&mut self, blocks: Option<[Json; 2]>) -> Result<()> {
-        let mut is_due = blocks.is_none();
-        for block in blocks.into_iter().flatten() {
-            is_due |= self.response.whole(ChannelKind::Text).again().text(&block.text())?.is_some();
-        }
-        if is_due {
+        if blocks.map_or(Ok(true), |blocks| self.has_finding_at_edge(blocks))? {
             let choice = self.tracker.choices.get(self.choice)?;
             let is_text = |id: &&ChannelId| !self.response.channel(**id).is_tool_call();
             choice.divided = choice.channels.iter().filter(is_text).copied().collect();
         }
         Ok(())
+    }
+
+    /// Whether the last letter or digit of one block, or the first of the next, is redacted alone.
+    fn has_finding_at_edge(&mut self, blocks: [Json; 2]) -> Result<bool> {
+        let [before, after] = blocks.map(Json::text);
+        let tail = &before[before.rfind(char::is_alphanumeric).unwrap_or(0)..];
+        let head = after.split_inclusive(char::is_alphanumeric).next().unwrap_or_default();
+        let mut alone = self.response.whole(ChannelKind::Text).again();
+        Ok(alone.text(&before)?.is_some_and(|left| !left.ends_with(tail))
+            || alone.text(&after)?.is_some_and(|left| !left.starts_with(head)))
     }
 
     /// A tool call or a message begins, so the choice's running texts have an edge.

@@ -128,11 +128,11 @@ impl<'r> EventReader<'_, 'r> {
         let (text, halves) = split_halves(&bytes)?;
         let channel = self.channel(field)?;
         let divided = &mut self.tracker.choices.get(self.choice)?.divided;
-        if let Some(at) = divided.iter().position(|id| *id == channel) {
+        if let Some(at) = divided.iter().position(|id| *id == channel)
+            && self.tracker.parts.get(channel, part).is_none()
+        {
             divided.swap_remove(at);
-            if self.tracker.parts.get(channel, part).is_none() {
-                self.response.append(channel, DIVIDER)?;
-            }
+            self.response.append(channel, DIVIDER)?;
         }
         let end = self.response.channel(channel).end();
         let empty = Part::new(channel, self.choice, field.name, end);

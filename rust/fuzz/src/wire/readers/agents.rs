@@ -1,6 +1,6 @@
 //! The formats of agents and their tools, in which a piece's place depends on earlier events.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::{Add, Field, Joining, index};
 use crate::json::Json;
@@ -8,8 +8,10 @@ use crate::json::Json;
 #[derive(Default)]
 pub struct Reader {
     joining: Joining,
-    /// The AI SDK forgets its ids at the end of a step.
+    /// Each step is an answer of its own, and the AI SDK forgets its ids at the end of one.
     step: usize,
+    /// The step in which each part began.
+    steps: BTreeMap<(Field, String), usize>,
     /// The ids that an AG-UI chunk without one continues.
     message: String,
     call: String,
@@ -24,8 +26,14 @@ impl Reader {
         Self { joining, ..Self::default() }
     }
 
-    fn place<'a>(&self, field: Field, part: &'a str) -> &'a str {
-        if field == Field::Arguments || self.joining == Joining::EachPart { part } else { "0" }
+    fn place(&mut self, field: Field, part: &str, piece: &Json) -> String {
+        if field == Field::Arguments || self.joining == Joining::EachPart {
+            return part.into();
+        }
+        if *piece == Json::Null {
+            return self.step.to_string();
+        }
+        self.steps.entry((field, part.into())).or_insert(self.step).to_string()
     }
 
     pub fn read_ai_sdk(&mut self, chunk: &Json, add: Add) {
@@ -39,7 +47,7 @@ impl Reader {
             _ => return,
         };
         let part = format!("{}/{}", self.step, chunk.at(id).text());
-        add(field, self.place(field, &part), chunk.at(piece));
+        add(field, &self.place(field, &part, chunk.at(piece)), chunk.at(piece));
     }
 
     pub fn read_ag_ui(&mut self, event: &Json, add: Add) {
@@ -52,8 +60,10 @@ impl Reader {
             }
             "THINKING_TEXT_MESSAGE_CONTENT" => {
                 self.message.clear();
-                return add(Field::Reasoning, self.place(Field::Reasoning, ""), event.at("delta"));
+                let piece = event.at("delta");
+                return add(Field::Reasoning, &self.place(Field::Reasoning, "", piece), piece);
             }
+            "TOOL_CALL_RESULT" => return self.step += 1,
             "TOOL_CALL_START" | "TOOL_CALL_ARGS" | "TOOL_CALL_CHUNK" => {
                 (Field::Arguments, &mut self.call, "toolCallId")
             }
@@ -63,7 +73,7 @@ impl Reader {
             *current = format!("#{}", event.at(id).text());
         }
         let part = current.clone();
-        add(field, self.place(field, &part), event.at("delta"));
+        add(field, &self.place(field, &part, event.at("delta")), event.at("delta"));
     }
 
     pub fn read_interactions(&mut self, event: &Json, is_body: bool, add: Add) {
@@ -113,7 +123,7 @@ impl Reader {
     /// Arguments that come as a value are whole, and no piece.
     fn write(&mut self, field: Field, part: String, piece: &Json, add: Add) {
         if !piece.units().is_empty() {
-            add(field, self.place(field, &part), piece);
+            add(field, &self.place(field, &part, piece), piece);
             self.begun.insert((field, part));
         }
     }
@@ -131,13 +141,16 @@ impl Reader {
 
 fn read_result(result: &Json, place: &str, add: Add) {
     let in_prompt = result.at("messages").items().iter().flat_map(blocks);
-    for block in blocks(result).chain(result.at("contents").items()).chain(in_prompt) {
-        add(Field::Result, "0", block.at("text"));
-        add(Field::Result, "0", block.at("resource.text"));
+    // A client shows each block by itself.
+    for (at, block) in
+        blocks(result).chain(result.at("contents").items()).chain(in_prompt).enumerate()
+    {
+        add(Field::Result, &format!("{place}/{at}"), block.at("text"));
+        add(Field::Result, &format!("{place}/{at}/resource"), block.at("resource.text"));
     }
     match result.at("structuredContent") {
         data @ (Json::List(_) | Json::Object(_)) => add(Field::Arguments, place, data),
-        text => add(Field::Result, "0", text),
+        text => add(Field::Result, place, text),
     }
 }
 /// Content is one block, or a list of them.
