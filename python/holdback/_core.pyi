@@ -11,6 +11,7 @@ from ._limits import Limits
 __all__ = [
     "FORMATS",
     "HAS_ASSERTIONS",
+    "ROUTES",
     "Account",
     "Budget",
     "CompiledPolicy",
