@@ -19,7 +19,7 @@ from ._http.blocking import Strand
 from ._http.blocking_exchange import BlockingChunks, BlockingExchange, blocking
 from ._http.headers import Headers, as_text, lowered
 from ._http.replies import Reply
-from ._http.settings import Chooser, Gates, HttpSettings
+from ._http.settings import Chooser, HttpSettings
 
 __all__ = ["guard"]
 
@@ -146,12 +146,9 @@ class _BotocoreExchange(BlockingExchange):
             return BlockingChunks(iter(partial(body.read, _READ_BYTES), b""))
         return BlockingChunks([body])
 
-    async def _check_prompt(self, gates: Gates, flaw: str | None) -> None:
-        body = self._body
-        await super()._check_prompt(gates, flaw)
-        if self._body and self._body != body:
-            signed = await blocking(partial(self._sign, self._body))  # it may fetch credentials
-            self._headers = list(dict(self._headers + _pairs(signed)).items())
+    async def signed_again(self, headers: Headers, body: bytes) -> Headers:
+        signed = await blocking(partial(self._sign, body))  # it may fetch credentials
+        return list(dict(headers + _pairs(signed)).items())
 
     async def call_upstream(self, headers: Headers, body: bytes | None) -> Reply:
         request = copy(self._original)

@@ -96,6 +96,10 @@ class Exchange(ABC):
         """Raises `TimeoutError` from a read of upstream's body that ends later than that."""
         return asyncio.timeout(seconds)
 
+    async def signed_again(self, headers: Headers, body: bytes) -> Headers:
+        """The headers for a body that the input gate has redacted."""
+        return headers
+
     async def close(self) -> None:
         try:
             await self._cleanup.aclose()
@@ -191,7 +195,7 @@ class Exchange(ABC):
             if approved != prompt:
                 self._body = approved
                 headers = with_mirrors_redacted(self._headers, prompt, approved)
-                self._headers = for_new_body(headers, approved)
+                self._headers = await self.signed_again(for_new_body(headers, approved), approved)
 
     async def _pass(self, gates: Gates) -> Reply:
         reply = await self.call_upstream(self._headers, self._body)

@@ -71,7 +71,7 @@ def signed_names(headers: Headers, query: str) -> set[bytes]:
     return set(re.findall(rb"[\w-]+", b" ".join(lists)))
 
 
-def for_inspection(headers: Headers, query: str = "") -> Headers:
+def for_inspection(headers: Headers, query: str) -> Headers:
     """A request's headers, asking for the whole response in an encoding that can be read.
 
     Signed ones stay. `bodies.decoded` withholds an answer that is then partial or unreadable.

@@ -12,7 +12,7 @@ from .egress import Egress
 from .exchange import Exchange
 from .headers import Headers, for_new_body, lowered, signed_names
 from .replies import Reply, refusal
-from .settings import Gates, HttpOptions, HttpSettings
+from .settings import HttpOptions, HttpSettings
 
 # Not `network_stream`, which would hand the raw socket to the client.
 _KEPT_EXTENSIONS = ("http_version", "reason_phrase")
@@ -50,11 +50,10 @@ class _ClientExchange(Exchange):
         except _SignatureBroken:
             return refusal(self._treatment, Withheld("blocked"), message=_SIGNED_PROMPT_REFUSED)
 
-    async def _check_prompt(self, gates: Gates, flaw: str | None) -> None:
-        body = self._body
-        await super()._check_prompt(gates, flaw)
-        if self._body != body and signed_names(self._headers, self.request.query):
+    async def signed_again(self, headers: Headers, body: bytes) -> Headers:
+        if signed_names(headers, self.request.query):
             raise _SignatureBroken
+        return headers
 
     def _outgoing(self, headers: Headers, body: bytes | None) -> Any:
         original = self._original
