@@ -88,10 +88,6 @@ impl Calls {
         Ok(())
     }
 
-    pub fn name_of(&self, id: CallId) -> &str {
-        &self.all[id].name
-    }
-
     /// With `may_be_cut`, the end comes even if the model was stopped before any arguments.
     pub fn end(&mut self, id: CallId, may_be_cut: bool, response: &mut Response) -> Result<()> {
         let call = &mut self.all[id];
@@ -179,17 +175,23 @@ impl Call {
         }
     }
 
+    /// The name as an approver may see it. One that came in pieces cannot be redacted.
+    pub fn redacted_name(&self, response: &mut Response) -> Result<String> {
+        let redacted = response.whole(ChannelKind::Tool).again().text(&self.name)?;
+        require(redacted.is_none() || !self.name_is_joined, Reason::Blocked)?;
+        Ok(redacted.unwrap_or_else(|| self.name.clone()))
+    }
+
     fn close(&mut self, response: &mut Response) -> Result<()> {
         self.stage = Stage::Closed;
-        let redacted_name = response.whole(ChannelKind::Tool).again().text(&self.name)?;
-        require(redacted_name.is_none() || !self.name_is_joined, Reason::Blocked)?;
+        let name = self.redacted_name(response)?;
         // A call without arguments is still a unit to approve and deliver.
         if self.channels.is_empty() && !self.is_echo && !self.name.is_empty() {
             let empty = response.open(ChannelKind::Tool, Purpose::Arguments, self.choice == 0)?;
             self.channels.push(empty);
         }
         for &channel in &self.channels {
-            response.close(channel, redacted_name.as_ref().unwrap_or(&self.name))?;
+            response.close(channel, &name)?;
         }
         Ok(())
     }

@@ -91,6 +91,8 @@ pub(super) enum Spelling {
 pub(super) struct Memo {
     /// The stream has shown the start of a text, and so does not resume in the middle of one.
     pub has_opening: bool,
+    /// A text message has started and not ended.
+    pub is_in_message: bool,
     /// The stream is in a dialect that is complete only with its own last event.
     pub needs_terminal: bool,
     /// The current message, step or block.

@@ -77,13 +77,23 @@ impl PendingEvent {
 
     /// Whether the event is nothing but its pieces.
     pub fn is_plain(&self) -> bool {
-        let Self { tokens, quotes, calls, changes, succeeded, waits_for_verdict, .. } = self;
+        let Self {
+            pieces: _,
+            tokens,
+            quotes,
+            calls,
+            changes,
+            succeeded,
+            waits_for_verdict,
+            is_error,
+        } = self;
         tokens.is_empty()
             && quotes.is_empty()
             && calls.is_empty()
             && changes.is_empty()
             && succeeded.is_empty()
             && !waits_for_verdict
+            && !is_error
     }
 
     fn all_pieces(&self) -> impl DoubleEndedIterator<Item = &Piece> {

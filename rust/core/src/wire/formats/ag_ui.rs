@@ -63,7 +63,7 @@ fn read<'a>(claims: &mut Claims<'a>, event: Json<'a>) -> Result<()> {
     let id = |node: Json, last| if node.exists() { key(node.text()) } else { last };
     let (part, call) = (id(message, claims.memo.part), id(call, claims.memo.call));
     if name.starts_with("TEXT_MESSAGE") {
-        claims.memo.has_opening = name != "TEXT_MESSAGE_END";
+        claims.memo.is_in_message = name != "TEXT_MESSAGE_END";
     }
     match &*name {
         "TEXT_MESSAGE_CONTENT" | "TEXT_MESSAGE_CHUNK" => {
@@ -94,7 +94,7 @@ fn read<'a>(claims: &mut Claims<'a>, event: Json<'a>) -> Result<()> {
         }
         "TEXT_MESSAGE_START" | "REASONING_MESSAGE_START" => claims.break_off(),
         // LangGraph's. Outside a message it may be the only place of a model's text.
-        "RAW" if !claims.memo.has_opening => {
+        "RAW" if !claims.memo.is_in_message => {
             let content = event.at("event.data.chunk.content");
             let texts = content.items().map(|block| block.get("text")).chain([content]);
             texts.filter(|text| text.is_string()).for_each(|text| claims.tokens(text));

@@ -129,9 +129,11 @@ impl<'r> EventReader<'_, 'r> {
         let purpose = if field.is_tool_call() { field.purpose } else { Purpose::Prose };
         let channel = self.response.open(field.kind, purpose, false)?;
         self.response.append(channel, text)?;
-        let name = self.call_of(field).map_or("", |call| self.tracker.calls.name_of(call));
-        let redacted_name = self.response.whole(field.kind).again().text(name)?;
-        self.response.close(channel, redacted_name.as_deref().unwrap_or(name))?;
+        let name = match self.call_of(field) {
+            Some(call) => self.tracker.calls.all[call].redacted_name(self.response)?,
+            None => String::new(),
+        };
+        self.response.close(channel, &name)?;
         // Each value of whole JSON is inspected in all the context that it has.
         let stands_alone = purpose == Purpose::Arguments && Document::parse(text).is_ok();
         let part = Part {
