@@ -16,8 +16,6 @@ from aws_kit import (
     converse_body,
     converse_stream,
     invoke_stream,
-    isolate_aws,
-    signed_upstream,
 )
 from holdback import Gate, Limits, Withheld
 from holdback.routing import Choice
@@ -32,6 +30,7 @@ from http_kit import (
     traces_of,
     wait_until,
 )
+from recipe_kit import ANSWER, DELTAS
 
 boto3 = pytest.importorskip("boto3")
 
@@ -42,19 +41,9 @@ from holdback.boto3 import guard  # noqa: E402
 
 STREAMS = ("converse_stream", "invoke_model_with_response_stream")
 OPERATIONS = ("converse", "invoke_model", *STREAMS)
-DELTAS = ("See ", REDACTED[:6], REDACTED[6:], " now.")
-ANSWER = "See [ticket] now."
 
 
-@pytest.fixture(autouse=True)
-def _aws(monkeypatch):
-    isolate_aws(monkeypatch)
-
-
-@pytest.fixture(scope="module")
-def aws():
-    with signed_upstream() as app:
-        yield app
+pytestmark = pytest.mark.usefixtures("isolated_aws")
 
 
 @pytest.fixture

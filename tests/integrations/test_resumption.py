@@ -6,10 +6,10 @@ from contextlib import contextmanager
 import pytest
 from holdback import Gate, Policy, Rule, Scanner, Verdict
 from http_kit import BLOCKED, JSON, POLICY, SSE, anthropic_body, anthropic_stream, event
+from recipe_kit import WITHHELD
 
 KEY_TAIL = "aB3dE5gH7jK9mN2pQ4sT6vW8yZ1cF0hJ5lM7"
 TOKEN = "dG9rZW4="
-WITHHELD = "could not be released"
 DEFAULT = Policy.default()
 OPTIONS = [
     {},

@@ -12,31 +12,20 @@ from aws_kit import (
     REGION,
     SECRET,
     invoke_stream,
-    isolate_aws,
-    signed_upstream,
 )
 from holdback import Gate
 from http_kit import POLICY, REDACTED, SSE, anthropic_stream, chat_stream, traces_of
+from recipe_kit import ANSWER, DELTAS
 from ways_in import CHAT, ONE_OF_EACH, front, httpx2
 
 anthropic = pytest.importorskip("anthropic")
 openai = pytest.importorskip("openai")
 
 SDKS = ("AnthropicBedrock", "AnthropicBedrockMantle", "AnthropicAWS", "OpenAI")
-DELTAS = ("See ", REDACTED[:6], REDACTED[6:], " now.")
-ANSWER = "See [ticket] now."
 TRANSPORTS = ("httpx2", "httpx2 sync")
 
 
-@pytest.fixture(autouse=True)
-def _aws(monkeypatch):
-    isolate_aws(monkeypatch)
-
-
-@pytest.fixture(scope="module")
-def aws():
-    with signed_upstream() as app:
-        yield app
+pytestmark = pytest.mark.usefixtures("isolated_aws")
 
 
 def play(aws, sdk):
