@@ -27,6 +27,9 @@ INSTRUCTIONS = "Look a note up by its key. Pass the page token that the last cal
 # Requests name a note, so that only the answer has its text.
 NOTES = {"clean": "All is well.", "ticket": f"See {REDACTED} now.", "case": f"See {BLOCKED} now."}
 
+every_style = pytest.mark.parametrize("site", ["sse", "json"], indirect=True)
+ignoring_deprecations = pytest.mark.filterwarnings("ignore::mcp.MCPDeprecationWarning")
+
 
 class Note(BaseModel):
     """A note, with its owner's settings."""

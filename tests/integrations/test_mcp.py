@@ -13,6 +13,8 @@ from mcp_kit import (
     LEGACY,
     MODERN,
     NOTES,
+    every_style,
+    ignoring_deprecations,
     mcp,
     text_block,
     types,
@@ -20,13 +22,12 @@ from mcp_kit import (
 )
 from recipe_kit import ANSWER
 
-pytestmark = pytest.mark.filterwarnings("ignore::mcp.MCPDeprecationWarning")
+pytestmark = ignoring_deprecations
 
 GATE = Gate(POLICY)
 WAYS, MODES = ("middleware", "transport", "proxy"), (LEGACY, MODERN)
 every_way = pytest.mark.parametrize("way", WAYS)
 every_mode = pytest.mark.parametrize("mode", MODES)
-every_style = pytest.mark.parametrize("site", ["sse", "json"], indirect=True)
 
 
 def in_a_loop(test):

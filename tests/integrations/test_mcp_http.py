@@ -10,17 +10,18 @@ from holdback.asgi import GateMiddleware
 from http_kit import BLOCKED, POLICY, REDACTED, event, serving, wait_until
 from mcp_kit import (
     NOTES,
+    every_style,
     httpx2,
+    ignoring_deprecations,
     notes_server,
 )
 from recipe_kit import ANSWER, WITHHELD
 from ways_in import front
 
-pytestmark = pytest.mark.filterwarnings("ignore::mcp.MCPDeprecationWarning")
+pytestmark = ignoring_deprecations
 
 GATE = Gate(POLICY)
 HEADERS = {"accept": "application/json, text/event-stream"}
-every_style = pytest.mark.parametrize("site", ["sse", "json"], indirect=True)
 
 
 def rpc(method, id=None, **params):
