@@ -14,6 +14,7 @@ from .. import _core
 from .._guards import Truncation, Unit
 from .._limits import Limits
 from .._policy import Policy
+from .._vault import Vault
 from .attempt import Attempt
 from .review.scanner import Scanner
 from .values import (
@@ -25,7 +26,9 @@ from .values import (
     Source,
     check_flag,
     check_keep_alive,
+    check_vault,
     identify,
+    utf8,
 )
 
 if TYPE_CHECKING:
@@ -136,11 +139,21 @@ class Gate:
         """What those attempts retain."""
         return self._settings.budget.buffered_bytes
 
+    @property
+    def _makes_tokens(self) -> bool:
+        """Whether a prompt that passes this gate has any use for a vault."""
+        return self.policy._makes_tokens or any(s.pseudonym for s in self._settings.scanners)
+
     def derive(self, **changes: Unpack[_Changes]) -> Self:
         """A gate with other settings that shares this one's budget, workers and default store.
 
-        Its limits can lower `max_streams` and `max_buffered_bytes`, never raise them.
+        Its limits can lower `max_streams` and `max_buffered_bytes`, never raise them. A change
+        of `policy` alone is cheap enough to make for every request.
         """
+        gate = object.__new__(type(self))
+        if changes.keys() == {"policy"}:
+            gate._settings = self._settings.with_policy(changes["policy"])
+            return gate
         if unknown := changes.keys() - _CHANGEABLE:
             raise TypeError(f"derive() cannot change {', '.join(sorted(unknown))}")
         values: dict[str, Any] = dict(changes)
@@ -152,7 +165,6 @@ class Gate:
                 max_streams=min(limits.max_streams, self.limits.max_streams),
                 max_buffered_bytes=min(limits.max_buffered_bytes, self.limits.max_buffered_bytes),
             )
-        gate = object.__new__(type(self))
         gate._settings = replace(self._settings, **values)
         return gate
 
@@ -165,20 +177,25 @@ class Gate:
         destination: str | None = None,
         context: Any = None,
         complete_on_exhaustion: bool = False,
+        restore: Vault | None = None,
     ) -> Attempt[str]:
         """Approved text, from `str` deltas and a `Done` or, with `format`, a provider's bytes.
 
-        Iterating raises `Withheld` if the response fails.
+        Iterating raises `Withheld` if the response fails. The tokens that the vault `restore` has
+        made by now become their values again.
         """
         if complete_on_exhaustion and format is not None:
             raise ValueError(
                 "complete_on_exhaustion is for str deltas; a format has its own ending"
             )
         check_flag("complete_on_exhaustion", complete_on_exhaustion)
+        check_vault("restore", restore)
         from .launch import attempt
 
         who = identify(recipient, destination, context)
-        order = Order("text", *who, format, complete_on_exhaustion=complete_on_exhaustion)
+        order = Order(
+            "text", *who, format, complete_on_exhaustion=complete_on_exhaustion, vault=restore
+        )
         return attempt(self._settings, order, source)
 
     def wire(
@@ -191,18 +208,20 @@ class Gate:
         context: Any = None,
         body: bool = False,
         keep_alive: float | None = None,
+        restore: Vault | None = None,
     ) -> Attempt[bytes]:
         """Approved bytes in the provider's format. A failure ends in the format's error event.
 
         With `body=True`, for a client that did not ask for a stream, that error is a JSON
         document. `keep_alive` is the seconds of silence after which harmless bytes are sent
-        while text is held or checked.
+        while text is held or checked. `restore` is as for `text`.
         """
         check_keep_alive(keep_alive)
+        check_vault("restore", restore)
         if not isinstance(format, str):
             raise TypeError("format must name a wire format, such as 'openai-chat'")
         who = identify(recipient, destination, context)
-        return self._wire(source, format, who, body=body, keep_alive=keep_alive)
+        return self._wire(source, format, who, body=body, keep_alive=keep_alive, vault=restore)
 
     def _wire(
         self, source: Source[bytes], format: str, who: tuple[str, Scope], **details: Any
@@ -219,15 +238,25 @@ class Gate:
         recipient: str | None = None,
         destination: str | None = None,
         context: Any = None,
+        vault: Vault | None = None,
     ) -> str:
-        """The approved form of a whole text, such as a prompt. Raises `Withheld`."""
+        """The approved form of a whole text, such as a prompt. Raises `Withheld`.
+
+        With a `vault`, the text counts as a user's, and what rules and scanners with `pseudonym`
+        find in it becomes tokens.
+        """
         if not isinstance(text, str):
             raise TypeError(f"check() takes a str, not {type(text).__name__}")
+        check_vault("vault", vault)
         from .launch import pass_whole
 
         who = identify(recipient, destination, context)
         order = Order("check", *who, complete_on_exhaustion=True, loop=self._strand)
-        return await pass_whole(self._settings.for_whole_text, order, text)
+        settings = self._settings.for_whole_text
+        if vault is None or not text:
+            return await pass_whole(settings, order, text)
+        order = replace(order, document="text", vault=vault)
+        return (await pass_whole(settings, order, utf8(text))).decode("utf-8", "surrogatepass")
 
     async def replay(
         self,
@@ -236,17 +265,20 @@ class Gate:
         recipient: str | None = None,
         destination: str | None = None,
         context: Any = None,
+        restore: Vault | None = None,
     ) -> Any:
         """A released result, whole: `str` from `text`, `bytes` from `wire`.
 
         It passes this gate's checks again. Raises `Withheld`, with `unauthorized` alike for a
-        result that is unknown, expired, not released or someone else's.
+        result that is unknown, expired, not released or someone else's. The store holds tokens,
+        which only the vault given as `restore` turns into values.
         """
+        check_vault("restore", restore)
         from .replay import replay
 
         new_id, scope = identify(recipient, destination, context)
         stored = replace(scope, attempt_id=attempt_id)
-        order = Order("replay", new_id, stored, complete_on_exhaustion=True)
+        order = Order("replay", new_id, stored, complete_on_exhaustion=True, vault=restore)
         return await replay(self._settings.for_whole_text, order)
 
     async def _check_body(
@@ -257,13 +289,19 @@ class Gate:
         recipient: str | None,
         destination: str | None,
         context: Any,
+        vault: Vault | None = None,
     ) -> bytes:
         """As `check`, for a request or an error. A clean one comes back byte for byte."""
         from .launch import pass_whole
 
         who = identify(recipient, destination, context)
         order = Order(
-            "check", *who, complete_on_exhaustion=True, loop=self._strand, document=document
+            "check",
+            *who,
+            complete_on_exhaustion=True,
+            loop=self._strand,
+            document=document,
+            vault=vault,
         )
         return body and await pass_whole(self._settings.for_whole_text, order, body)
 

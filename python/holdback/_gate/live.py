@@ -67,7 +67,7 @@ class Run:
         self._recorder.start(self._meter, calls)
         self._deadlines = Deadlines(settings.limits, calls, self._upstream, self.stop)
         if settings.gated:
-            self._reviewer = Reviewer(settings, order.scope, calls, self._recorder, self.stop)
+            self._reviewer = Reviewer(settings, order, calls, self._recorder, self.stop)
         self.keep_alive(order.keep_alive)
         self.relay.is_attended = True
         try:

@@ -1,7 +1,7 @@
 """What a gate was built with."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Literal
 
@@ -16,6 +16,11 @@ from .calls import Runner
 from .report.metrics import Metrics
 from .review.scanner import Scanner
 from .values import Authorizer, Order, check_flag
+
+
+def _check_policy(policy: object) -> None:
+    if not isinstance(policy, Policy):
+        raise TypeError("policy must be a Policy; Policy.load(path) reads one from a file")
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -41,10 +46,11 @@ class Settings:
     runner: Runner
     metrics: Metrics | None
     default_store: Store
+    # Settings that differ from these only in their policy, and have done the compiling:
+    _origin: "Settings | None" = field(default=None, init=False)
 
     def __post_init__(self) -> None:
-        if not isinstance(self.policy, Policy):
-            raise TypeError("policy must be a Policy; Policy.load(path) reads one from a file")
+        _check_policy(self.policy)
         if not isinstance(self.limits, Limits):
             raise TypeError("limits must be a Limits")
         check_flag("shadow", self.shadow)
@@ -83,7 +89,18 @@ class Settings:
 
     @cached_property
     def for_whole_text(self) -> "Settings":
+        if self._origin is not None:
+            return self._origin.for_whole_text.with_policy(self.policy)
         return replace(self, unit="answer")
+
+    def with_policy(self, policy: Policy) -> "Settings":
+        """Cheap enough for every request: nothing else is checked or compiled again."""
+        _check_policy(policy)
+        options = self.options.with_policy(policy._compiled)
+        new = object.__new__(Settings)
+        vars(new).update(vars(self), policy=policy, options=options, _origin=self._origin or self)
+        vars(new).pop("for_whole_text", None)
+        return new
 
     @property
     def gated(self) -> bool:
@@ -116,4 +133,5 @@ class Settings:
             copy_input=self.evidence is not None,
             copy_output=self.stores(order),
             on_input=on_input,
+            vault=order.vault,
         )

@@ -1,6 +1,10 @@
-"""Shadow mode: the source passes untouched while a live run judges a copy of it."""
+"""Shadow mode: the source passes untouched while a live run judges a copy of it.
+
+Only a vault's tokens change: an enforcing gate made them, and the reader is owed their values.
+"""
 
 import asyncio
+import os
 from collections import deque
 from contextlib import suppress
 from dataclasses import replace
@@ -10,16 +14,18 @@ from typing import Any, Self
 from .. import _core
 from .._errors import Withheld
 from .._limits import Limits
+from .._vault import Vault
 from .live import Run
 from .loops import INTERRUPTIONS, wait_for_all, wake
 from .outbox import Outbox
+from .restorer import Restorer
 from .settings import Settings
 from .upstream import Signal, Upstream
 from .values import Done, Order, Outcome, Source, utf8_size
 
 
 @cache
-def _decode_only(limits: Limits, lenient_endings: bool) -> _core.Options:
+def _decode_only(limits: Limits, lenient_endings: bool, restores: bool) -> _core.Options:
     """Tight limits are the judge's to try out; they must not cut the text that passes."""
     sizes = ("max_event_bytes", "max_total_bytes", "max_held_bytes")
     roomy = {name: max(getattr(limits, name), getattr(Limits(), name)) for name in sizes}
@@ -28,6 +34,7 @@ def _decode_only(limits: Limits, lenient_endings: bool) -> _core.Options:
         unit="immediate",
         limits=Limits(**roomy),
         accept_disclosure=True,
+        release_truncated="all" if restores else False,  # what was held as a token's beginning
         lenient_endings=lenient_endings,
         allow_non_text=True,
     )
@@ -37,6 +44,9 @@ class _Judge:
     """A run, and its source: the chunks that have passed and that it has not seen yet."""
 
     def __init__(self, settings: Settings, order: Order) -> None:
+        if order.fills_vault and order.vault is not None:
+            # The prompt leaves as it came, so the caller's vault must not learn of any token.
+            order = replace(order, vault=Vault(os.urandom(32)))
         self.run = Run(settings, replace(order, keep_alive=None), self)
         self._order = order
         self._account = _core.Account(settings.budget, settings.limits)
@@ -99,9 +109,15 @@ class Shadow:
         self._closing: asyncio.Future[None] | None = None
         self._outbox = Outbox()
         self._reason: str | None = None  # how the stream that passed has ended
+        self._error: BaseException | None = None  # the source's own, which passes too
+        vault = (
+            None if order.document or order.vault is None or order.vault.is_empty else order.vault
+        )
+        options = _decode_only(settings.limits, settings.lenient_endings, vault is not None)
+        self._decodes = order.format is not None and not order.wire
         # It gives the text of provider bytes, and says what a finish reason means.
-        options = _decode_only(settings.limits, settings.lenient_endings)
-        self._decoder = _core.Session(options, order.format)
+        self._decoder = _core.Session(options, order.format, vault=vault if self._decodes else None)
+        self._restorer = None if vault is None or self._decodes else Restorer(options, order)
 
     @property
     def outcome(self) -> Outcome | None:
@@ -135,6 +151,7 @@ class Shadow:
         try:
             if (signal := await self._upstream.open(self._loop)) is Signal.FAILED:
                 self._pass(signal)
+                self._raise_error()
         except BaseException as error:
             await self.leave(type(error))
             raise
@@ -161,24 +178,31 @@ class Shadow:
                 self._pass(chunk)
         if self._outbox:
             return self._outbox.pop()
+        self._raise_error()
         if self._reason == "cancelled" and not (self._order.wire or self._outbox.status):
             raise Withheld("cancelled", attempt_id=self._order.id)
         raise StopAsyncIteration
 
+    def _raise_error(self) -> None:
+        error, self._error = self._error, None
+        if error is not None:
+            raise error
+
     def _pass(self, chunk: Any) -> None:
-        order, decoder = self._order, self._decoder
+        order, decoder, restorer = self._order, self._decoder, self._restorer
         self._judge.add(chunk)
-        if chunk is Signal.FAILED:  # the source's own exception passes too
-            self._reason = "upstream_error"
-            assert self._upstream.error is not None
-            raise self._upstream.error
+        if restorer and isinstance(chunk, Signal | Done):
+            self._outbox.post(restorer.finish())
+        if chunk is Signal.FAILED:
+            self._reason, self._error = "upstream_error", self._upstream.error
+            return
         if chunk is Signal.END or isinstance(chunk, Done):
             self._judge.add(Signal.END)
             exhaustion = "stop" if order.complete_on_exhaustion else None
             self._outbox.post(decoder.finish(exhaustion if chunk is Signal.END else chunk.reason))
             self._reason = decoder.reason or "incomplete"
-        elif order.format is None or order.wire:
-            return self._outbox.extend(filter(None, [chunk]))
+        elif not self._decodes:
+            return self._outbox.extend(filter(None, [restorer.push(chunk) if restorer else chunk]))
         else:
             self._outbox.post(decoder.push(chunk))
         self._outbox.post(decoder.take_items())

@@ -6,6 +6,8 @@ from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass, field
 from typing import Any, Literal, TypeAlias, TypeVar
 
+from .._vault import Vault
+
 T = TypeVar("T")
 Source: TypeAlias = (
     AsyncIterable[T]
@@ -13,7 +15,7 @@ Source: TypeAlias = (
     | Callable[[], Awaitable[AsyncIterable[T]]]
 )
 Status = Literal["generating", "checking"]
-Document = Literal["prompt", "error"]
+Document = Literal["prompt", "text", "error"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -94,6 +96,12 @@ class Order:
     refusal: str | None = None  # a reason, already known, to turn the attempt away
     document: Document | None = None  # the input is one such body, and so is the output
     request_id: str | None = None  # the JSON of the id that the format's errors carry
+    vault: Vault | None = field(default=None, repr=False)
+
+    @property
+    def fills_vault(self) -> bool:
+        """Whether values become tokens. Otherwise tokens become values."""
+        return self.document in ("prompt", "text")
 
     @property
     def takes_bytes(self) -> bool:
@@ -110,6 +118,11 @@ def check_flag(name: str, value: object) -> None:
     """These flags weaken the gate, and "false" from the environment is true."""
     if not isinstance(value, bool):
         raise TypeError(f"{name} must be True or False")
+
+
+def check_vault(name: str, value: object) -> None:
+    if not isinstance(value, Vault | None):
+        raise TypeError(f"{name} must be a Vault or None, not {type(value).__name__}")
 
 
 def check_keep_alive(seconds: float | None) -> None:

@@ -26,6 +26,8 @@ class Presidio:
 
     `model` is an installed spaCy model or its folder; nothing is downloaded. Pass an
     `AnalyzerEngine` as `analyzer` for recognizers of your own. Needs `holdback[presidio]`.
+
+    In `Scanner(Presidio(), pseudonym=True)` the entity is the token's kind: `[person_…]`.
     """
 
     def __init__(
@@ -65,9 +67,10 @@ class Presidio:
                 start, end = base + found.start - lead, base + found.end - lead
                 if end <= 0:
                     continue
-                if self._action == "deny":
+                if self._action == "redact":
+                    spans.add((max(start, 0), end, f"[REDACTED:{found.entity_type.lower()}]"))
+                elif not candidate._is_in_token(max(start, 0), end):  # one may look like a name
                     return Verdict.deny(found.entity_type)
-                spans.add((max(start, 0), end, f"[REDACTED:{found.entity_type.lower()}]"))
         return Verdict.redact(sorted(spans)) if spans else Verdict.allow()
 
     def _find(self, text: str) -> Any:

@@ -93,7 +93,8 @@ class Recorder:
             format=order.format if order.wire else None,
             body=order.body,
         )
-        if (value := self._meter.take_output(header.encode())) is None:
+        take = self._meter.take_output if order.vault is None else self._meter.take_unrestored
+        if (value := take(header.encode())) is None:
             return
 
         self._is_stored = True  # from here on it may be there

@@ -1,4 +1,4 @@
-"""A released result as a store holds it: one line of JSON, then the output."""
+"""A released result as a store holds it: one line of JSON, then the output, not restored."""
 
 import asyncio
 import json

@@ -3,17 +3,17 @@
 import asyncio
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import partial
 from time import monotonic
 
 from ... import _core
+from ..._errors import Withheld
 from .. import spans
 from ..calls import Calls, NoAnswer, log
 from ..loops import wait_for_all, wake
 from ..report.recorder import Recorder
 from ..settings import Settings
 from ..spans import Span
-from ..values import Scope, utf8
+from ..values import Order, utf8
 from .scanner import Candidate, Scanner, Verdict, recordable_label
 
 
@@ -22,6 +22,7 @@ class _Channel:
     """The outgoing text of one channel so far."""
 
     kind: str
+    tool: str | None = None
     text: bytearray = field(default_factory=bytearray)
 
 
@@ -43,14 +44,13 @@ class Reviewer:
     def __init__(
         self,
         settings: Settings,
-        scope: Scope,
+        order: Order,
         calls: Calls,
         recorder: Recorder,
         stop: Callable[[str, bool], None],
     ) -> None:
         self._settings = settings
-        self._scope = scope
-        self._candidate = partial(Candidate, scope=scope)
+        self._order = order
         self._calls = calls
         self._recorder = recorder
         self._stop = stop
@@ -93,7 +93,8 @@ class Reviewer:
     async def authorize(self) -> None:
         if self._settings.authorize is None or self._abandoned:
             return
-        answer = await self._calls.start("the authorizer", self._settings.authorize, self._scope)
+        scope = self._order.scope
+        answer = await self._calls.start("the authorizer", self._settings.authorize, scope)
         if answer is not True and not self._abandoned:
             is_late = answer is NoAnswer.TIMEOUT or answer is NoAnswer.OVERLOADED
             self._stop(answer.value if is_late else "unauthorized", False)
@@ -112,6 +113,7 @@ class Reviewer:
 
     async def _scan_unit(self, unit: _core.Pending, original: str) -> list[Span]:
         channel = self._channels.setdefault(unit.channel_id, _Channel(unit.channel))
+        channel.tool = unit.tool
         scanners = [s for s in self._settings.scanners if channel.kind in s.channels]
         if scanners and (context := unit.repeated):
             if len(scanners) > 1:  # what one redacted in the original must not reach the next
@@ -120,7 +122,7 @@ class Reviewer:
         text, redactions = await self._scan_in_turn(scanners, channel, original)
         if self._whole:
             others = [scanner for scanner in scanners if scanner.when != "blocking"]
-            await self._scan_together(others, self._candidate(text, channel=channel.kind))
+            await self._scan_together(others, self._candidate(text, channel))
         elif scanners and not self._abandoned:
             self._retain(channel, text + "\n" if unit.kind == "record" else text)
             await self._keep_pace(unit, channel, len(text))
@@ -133,7 +135,7 @@ class Reviewer:
         redactions: list[Span] = []
         text = original
         for scanner in scanners:
-            candidate = self._candidate(text, channel=channel.kind, _earlier=channel.text)
+            candidate = self._candidate(text, channel, channel.text)
             if scanner.when == "blocking" and (found := await self._scan(scanner, candidate)):
                 redactions = spans.compose(redactions, found)
                 text = spans.apply(original, redactions)
@@ -206,7 +208,19 @@ class Reviewer:
         self._end_approved = not self._abandoned
 
     def _whole_channel(self, channel: _Channel) -> Candidate:
-        return self._candidate(channel.text.decode("utf-8", "surrogatepass"), channel=channel.kind)
+        return self._candidate(channel.text.decode("utf-8", "surrogatepass"), channel)
+
+    def _candidate(
+        self, text: str, channel: _Channel, earlier: bytes | bytearray = b""
+    ) -> Candidate:
+        return Candidate(
+            text,
+            channel=channel.kind,
+            scope=self._order.scope,
+            tool=channel.tool,
+            _earlier=earlier,
+            _vault=self._order.vault,
+        )
 
     async def _scan_together(self, scanners: list[Scanner], candidate: Candidate) -> None:
         calls = self._calls
@@ -233,10 +247,24 @@ class Reviewer:
             )
             self._stop("blocked", True)
         elif verdict.spans:
-            self._recorder.note_redactions(scanner, len(verdict.spans))
             label = f"[REDACTED:{scanner.name}]"
-            return [(start, end, text or label) for start, end, text in verdict.spans]
+            found = [(start, end, text or label) for start, end, text in verdict.spans]
+            if replacements := self._with_tokens(scanner, candidate.text, found):
+                self._recorder.note_redactions(scanner, len(found))
+            return replacements
         return []
+
+    def _with_tokens(self, scanner: Scanner, text: str, found: list[Span]) -> list[Span]:
+        """Spares the tokens that `text` has, and makes new ones if the scanner asks for it."""
+        if (vault := self._order.vault) is None:
+            return found
+        terms = scanner._terms if self._order.fills_vault else None
+        try:
+            # Spans that overlap are merged first, since a token must stand for all that it covers.
+            return vault.replacements(text, spans.compose((), found), terms)
+        except Withheld as withheld:
+            self._stop(withheld.reason, True)
+            return []
 
 
 def _failure(scanner: Scanner, candidate: Candidate, answer: object) -> str | None:

@@ -5,21 +5,25 @@ from collections.abc import Awaitable, Callable, Collection, Iterable
 from dataclasses import KW_ONLY, dataclass, field
 from typing import Literal, Self
 
+from ... import _core
 from ..._policy import CHANNELS
-from ..values import Scope
+from ..._vault import Vault
+from ..values import Scope, check_flag
 
 _LABEL = re.compile(r"[A-Za-z0-9_.,:/ -]{1,64}")
 _LABEL_WORD = re.compile(r"[a-z0-9]{3,}")
+_RESTORE_FROM = ("user",)
 
 
 class Candidate:
-    """Text that waits for a verdict, exactly as it would leave.
+    """Text that waits for a verdict, exactly as it would leave, but with tokens not yet restored.
 
     `text` is the unit for a blocking scanner and the whole channel for the others.
-    `text_so_far` is the channel up to the end of `text`.
+    `text_so_far` is the channel up to the end of `text`. In the channel `tool`, `tool` is the
+    name of the tool that is called, if it is known.
     """
 
-    __slots__ = ("_channel", "_earlier", "_earlier_size", "_scope", "_text")
+    __slots__ = ("_channel", "_earlier", "_earlier_size", "_scope", "_text", "_tool", "_vault")
 
     def __init__(
         self,
@@ -27,12 +31,16 @@ class Candidate:
         *,
         channel: str = "text",
         scope: Scope | None = None,
+        tool: str | None = None,
         _earlier: bytes | bytearray = b"",
+        _vault: Vault | None = None,
     ) -> None:
         """`_earlier` is the channel before `text`, in UTF-8. It may grow afterwards."""
         self._text = text
         self._channel = channel
         self._scope = scope or Scope(attempt_id="")
+        self._tool = tool
+        self._vault = _vault
         self._earlier = _earlier
         self._earlier_size = len(_earlier)
 
@@ -50,9 +58,18 @@ class Candidate:
         tail = self._earlier[max(0, self._earlier_size - 4 * chars) : self._earlier_size]
         return tail.decode("utf-8", "ignore")[-chars:]
 
+    def _is_in_token(self, start: int, end: int) -> bool:
+        """Whether that span of `text` has nothing but the vault's own tokens, or parts of them."""
+        vault = self._vault
+        return vault is not None and not vault.replacements(self._text, [(start, end, "-")], None)
+
     @property
     def channel(self) -> str:
         return self._channel
+
+    @property
+    def tool(self) -> str | None:
+        return self._tool
 
     @property
     def scope(self) -> Scope:
@@ -106,6 +123,10 @@ class Scanner:
     text, at most `max_lag` sentences behind. A `final` one sees the whole text before the ending
     leaves. `name` and `version` go to audit records, and so do the `labels` listed here. `fn` may
     carry `version` and `labels` as attributes.
+
+    With `pseudonym`, its spans of a prompt become tokens if there is a vault. Their kind is taken
+    from the span's replacement, or else from `name`. `restore_to` and `restore_from` are as on a
+    `Rule`.
     """
 
     fn: Callable[[Candidate], Verdict | Awaitable[Verdict]] = field(repr=False)
@@ -116,6 +137,10 @@ class Scanner:
     name: str = ""
     version: str = ""
     labels: Collection[str] = field(default=(), repr=False)
+    pseudonym: bool = False
+    restore_to: Collection[str] = ()
+    restore_from: Collection[str] = _RESTORE_FROM
+    _terms: "_core.TokenTerms | None" = field(default=None, init=False, repr=False)
 
     def __post_init__(self) -> None:
         if not callable(self.fn):
@@ -135,6 +160,28 @@ class Scanner:
         object.__setattr__(self, "labels", frozenset(labels))
         object.__setattr__(self, "version", self.version or str(getattr(self.fn, "version", "")))
         object.__setattr__(self, "name", name)
+        for key in ("restore_to", "restore_from"):
+            object.__setattr__(self, key, _texts(key, getattr(self, key)))
+        object.__setattr__(self, "_terms", self._token_terms())
+
+    def _token_terms(self) -> "_core.TokenTerms | None":
+        check_flag("pseudonym", self.pseudonym)
+        if not self.pseudonym:
+            if self.restore_to or self.restore_from != _RESTORE_FROM:
+                raise ValueError("restore_to and restore_from are about tokens; add pseudonym=True")
+            return None
+        if self.when != "blocking":
+            raise ValueError("pseudonym=True needs when='blocking', since no other can redact")
+        # The prefix keeps a scanner's terms from replacing those of a rule with the same name.
+        return _core.TokenTerms(f"scanner:{self.name}", [*self.restore_to], [*self.restore_from])
+
+
+def _texts(key: str, value: object) -> tuple[str, ...]:
+    if isinstance(value, Iterable) and not isinstance(value, str):
+        items = tuple(value)
+        if all(isinstance(item, str) for item in items):
+            return items
+    raise TypeError(f'{key} must be a list of str; write {key}=["..."]')
 
 
 def recordable_label(scanner: Scanner, label: str, candidate: Candidate) -> str:
