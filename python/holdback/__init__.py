@@ -6,6 +6,7 @@ from ._gate import Attempt, Candidate, Done, Event, Gate, Outcome, Scanner, Scop
 from ._guards import TextGuard, WireGuard
 from ._limits import Limits
 from ._policy import Finding, Policy, Rule
+from ._vault import Vault
 
 __all__ = [
     "Attempt",
@@ -24,6 +25,7 @@ __all__ = [
     "Scanner",
     "Scope",
     "TextGuard",
+    "Vault",
     "Verdict",
     "WireGuard",
     "Withheld",

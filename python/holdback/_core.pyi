@@ -26,6 +26,8 @@ __all__ = [
     "Session",
     "ShortCut",
     "TextGuard",
+    "TokenTerms",
+    "Vault",
     "WireGuard",
     "__version__",
     "compose_spans",
@@ -39,6 +41,7 @@ ROUTES: list[tuple[str, str, str]]  # in order; each has a treatment, and perhap
 HAS_ASSERTIONS: bool  # a build with debug assertions and overflow checks
 
 _Step: TypeAlias = tuple[Any, Pending | None, str | None]
+_External: TypeAlias = Callable[[int, str], list[tuple[int, int, int, int]]]
 
 @type_check_only
 class RuleSpec(TypedDict):
@@ -54,9 +57,15 @@ class RuleSpec(TypedDict):
     external: bool  # matched by the policy's `external` callable
     allow: list[str]  # patterns searched in the folded value
     allow_match: list[str]  # patterns searched in the folded match, context included
-    allowed_hosts: list[str]  # lower case; a value that is a URL at one of them is discarded
+    allowed_hosts: list[str] | None  # a link rule's, in lower case; a URL at one is discarded
     min_entropy: float | None
     validate: str | None
+    allow_values: list[str]
+    allow_from: list[str]
+    tools: list[str]  # empty for every tool
+    except_tools: list[str]
+    mask: tuple[int, int, str] | None  # keep_first, keep_last, char
+    pseudonym: tuple[list[str], list[str]] | None  # restore_to, restore_from
 
 def fold(text: str, /) -> str:
     """The text as rules see it."""
@@ -88,14 +97,27 @@ class CompiledPolicy:
         decode: Sequence[str] = ...,
         built_in: int = 0,
         cache_bytes: int | None = None,
-        external: Callable[[int, str], list[tuple[int, int, int, int]]] | None = None,
+        external: _External | None = None,
         kernel: str | None = None,
+        allow_samples: bool = False,
     ) -> Self:
         """`external(rule, text)` lists (start, end, value start, value end) as str offsets.
 
         Its `TimeoutError` ends the response as `timeout`, any other error as `scanner_failed`.
         The last `built_in` rules are those of packs.
         """
+
+    def extend(
+        self, rules: Sequence[RuleSpec], allow_values: Sequence[str], external: _External | None, /
+    ) -> CompiledPolicy:
+        """`rules` are numbered on from this policy's. `external` serves only them."""
+
+    @property
+    def reads_requests(self) -> bool:
+        """Whether some rule has `allow_from`."""
+
+    def answering(self, body: bytes, /) -> CompiledPolicy:
+        """This policy for the answer to a request. Raises `Withheld` if that cannot be read."""
 
     @staticmethod
     def kernels() -> list[str]:
@@ -113,12 +135,37 @@ class CompiledPolicy:
     def nominator_pattern(self, rule: int, /) -> str | None:
         """A plain pattern that matches `fold(text)` wherever the rule matches `text`."""
 
-    def redact(self, text: str, channel: str, /) -> str: ...
+    def redact(
+        self, text: str, channel: str, vault: Vault | None = None, restore: Vault | None = None, /
+    ) -> str: ...
     def hold_back(self, rule: int, /) -> int | None:
         """The most characters that the rule can hold back; None if there is no bound."""
 
     def cache_usage(self) -> tuple[int, int]:
         """The bytes in the largest idle cache, and how often the idle caches have rolled over."""
+
+@final
+class TokenTerms:
+    """Where a scanner's tokens are restored. Raises `ValueError` for a bad glob or part."""
+
+    def __new__(
+        cls, author: str, restore_to: Sequence[str], restore_from: Sequence[str], /
+    ) -> Self: ...
+
+@disjoint_base
+class Vault:
+    """Raises `ValueError` for a short key."""
+
+    def __new__(cls, key: bytes, scope: bytes, /) -> Self: ...
+    @property
+    def is_empty(self) -> bool: ...
+    def replacements(
+        self, text: str, spans: Sequence[tuple[int, int, str]], terms: TokenTerms | None, /
+    ) -> list[tuple[int, int, str]]:
+        """A scanner's spans of `text` without this vault's tokens; with `terms`, each as a token.
+
+        Raises `Withheld("too_large")` if the vault is full.
+        """
 
 @final
 class Options:
@@ -137,6 +184,8 @@ class Options:
         sentence_boundary: str | None = None,
         max_sentence_chars: int = 480,
     ) -> Self: ...
+    def with_policy(self, policy: CompiledPolicy, /) -> Options:
+        """The same settings for another policy. Raises `PolicyError` as the constructor does."""
 
 @final
 class Pending:
@@ -157,8 +206,12 @@ class Pending:
         """Tells one response's channels apart."""
 
     @property
+    def tool(self) -> str | None:
+        """The name of the tool that is called."""
+
+    @property
     def text(self) -> str:
-        """The outgoing text, after redaction. JSON has its needless escapes decoded."""
+        """The outgoing text, redacted and not restored. JSON has its needless escapes decoded."""
 
     @property
     def repeated(self) -> str:
@@ -180,7 +233,8 @@ class Session:
     otherwise the visible text of the first choice, and is empty when nothing is ready.
     A `gated` session releases text only through `commit`. `body` says that the client expects one
     JSON document, so that an error is written as one; the input's shape is recognised either way.
-    A `document` is a request or an error body: one chunk of bytes in, and its approved form out.
+    A `document` is a request, an error body or a user's text: one chunk of bytes in, and its
+    approved form out. A request or a text fills the `vault`; a response is restored from it.
     Large inputs release the GIL. One caller at a time.
     """
 
@@ -193,8 +247,9 @@ class Session:
         gated: bool = False,
         body: bool = False,
         attempt_id: str | None = None,
-        document: Literal["prompt", "error"] | None = None,
+        document: Literal["prompt", "error", "text"] | None = None,
         request_id: str | None = None,
+        vault: Vault | None = None,
     ) -> Self: ...
     def push(self, chunk: Any, /) -> Any:
         """Raises `TypeError` for the wrong type of chunk."""
@@ -291,12 +346,13 @@ class Meter:
         gated: bool,
         body: bool,
         attempt_id: str,
-        document: Literal["prompt", "error"] | None,
+        document: Literal["prompt", "error", "text"] | None,
         request_id: str | None,
         slow: bool,
         copy_input: bool,
         copy_output: bool,
         on_input: Callable[[bytes], object] | None,
+        vault: Vault | None = None,
     ) -> Self: ...
     def admit(self) -> str | None: ...
     def close(self) -> None:
@@ -331,6 +387,9 @@ class Meter:
 
     def take_output(self, prefix: bytes, /) -> bytes | None:
         """Likewise. Records that left as items are JSON Lines, and tool calls are absent."""
+
+    def take_unrestored(self, prefix: bytes, /) -> bytes | None:
+        """As `take_output`, with tokens in place of restored values. None without a vault."""
 
     def drop_copies(self) -> None: ...
     def summary(self) -> tuple[bool, str | None, int, int, dict[str, int]]:
@@ -458,7 +517,7 @@ class ShortCut(Coroutine[Any, Any, Any]):
 
 @disjoint_base
 class TextGuard:
-    def __new__(cls, options: Options, /) -> Self: ...
+    def __new__(cls, options: Options, vault: Vault | None = None, /) -> Self: ...
     def push(self, text: str, /) -> str: ...
     def finish(self, reason: str | None = "stop", /) -> str: ...
     @property
@@ -466,7 +525,15 @@ class TextGuard:
 
 @disjoint_base
 class WireGuard:
-    def __new__(cls, options: Options, format: str, body: bool, attempt_id: str, /) -> Self: ...
+    def __new__(
+        cls,
+        options: Options,
+        format: str,
+        body: bool,
+        attempt_id: str,
+        vault: Vault | None = None,
+        /,
+    ) -> Self: ...
     def push(self, chunk: bytes | bytearray | memoryview, /) -> bytes: ...
     def finish(self) -> bytes: ...
     @property

@@ -6,6 +6,7 @@ from typing import Literal, Self
 from . import _core
 from ._limits import Limits
 from ._policy import Policy
+from ._vault import Vault
 
 Unit = Literal["answer", "record", "sentence", "prefix", "immediate"]
 Truncation = bool | Literal["all"]
@@ -17,7 +18,7 @@ class TextGuard(_core.TextGuard):
     """Guards one response that arrives as `str` deltas.
 
     `push` returns the text that is now approved and `finish` the rest. Both raise `Withheld`
-    once the response has failed.
+    once the response has failed. The tokens that the vault `restore` has made become values again.
     """
 
     __slots__ = ()
@@ -33,6 +34,7 @@ class TextGuard(_core.TextGuard):
         lenient_endings: bool = False,
         sentence_boundary: str | None = None,
         max_sentence_chars: int = 480,
+        restore: Vault | None = None,
     ) -> Self:
         options = _core.Options(
             policy._compiled,
@@ -44,7 +46,7 @@ class TextGuard(_core.TextGuard):
             sentence_boundary=sentence_boundary,
             max_sentence_chars=max_sentence_chars,
         )
-        return super().__new__(cls, options)
+        return super().__new__(cls, options, restore)
 
 
 class WireGuard(_core.WireGuard):
@@ -52,7 +54,8 @@ class WireGuard(_core.WireGuard):
 
     `push` and `finish` return approved bytes in the same format and never raise for what upstream
     sends: a failure ends in the format's error event and sets `reason`. With `body=True`, for a
-    client that did not ask for a stream, that error is a JSON document.
+    client that did not ask for a stream, that error is a JSON document. `restore` is as for
+    `TextGuard`, and also reaches the tool arguments that a rule's `restore_to` names.
     """
 
     __slots__ = ()
@@ -71,6 +74,7 @@ class WireGuard(_core.WireGuard):
         allow_non_text: bool = False,
         sentence_boundary: str | None = None,
         max_sentence_chars: int = 480,
+        restore: Vault | None = None,
     ) -> Self:
         options = _core.Options(
             policy._compiled,
@@ -83,4 +87,4 @@ class WireGuard(_core.WireGuard):
             sentence_boundary=sentence_boundary,
             max_sentence_chars=max_sentence_chars,
         )
-        return super().__new__(cls, options, format, body, os.urandom(16).hex())
+        return super().__new__(cls, options, format, body, os.urandom(16).hex(), restore)

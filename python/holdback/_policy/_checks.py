@@ -61,6 +61,12 @@ def texts(key: str, value: object) -> tuple[str, ...]:
     return items
 
 
+def boolean(key: str, value: object) -> bool:
+    if not isinstance(value, bool):
+        raise PolicyError(f"{key} must be true or false, without quotes")
+    return value
+
+
 def one_of(*known: str) -> Callable[[str, object], str]:
     def check(key: str, value: object) -> str:
         if text(key, value) not in known:

@@ -1,5 +1,6 @@
 """Runs the examples that rules carry."""
 
+import functools
 import random
 import re
 import string
@@ -30,12 +31,15 @@ def expand(example: str, *, seed: int = 0) -> str:
 
 def failures(policy: Policy) -> Iterator[str]:
     """A line for each example that fails. It gives the example's number, never its text."""
+    # An example is usually a sample value, and a pack's cannot be edited to suit an override.
+    strict = functools.cache(policy._without_exceptions)
     for rule in policy.rules:
-        for key, wanted in (("must_match", True), ("must_not_match", False)):
-            for number, example in enumerate(getattr(rule, key), 1):
-                if _matches(policy, rule, expand(example)) != wanted:
-                    outcome = "is not found" if wanted else "is found"
-                    yield f"rule {rule.id!r}: item {number} of {key} {outcome}"
+        for number, example in enumerate(map(expand, rule.must_match), 1):
+            if not (_matches(policy, rule, example) or _matches(strict(), rule, example)):
+                yield f"rule {rule.id!r}: item {number} of must_match is not found"
+        for number, example in enumerate(map(expand, rule.must_not_match), 1):
+            if _matches(policy, rule, example):
+                yield f"rule {rule.id!r}: item {number} of must_not_match is found"
 
 
 def _matches(policy: Policy, rule: Rule, text: str) -> bool:

@@ -13,7 +13,8 @@ from ._rule import NOT_FOR_TOGETHER, RULE_KEYS, Rule
 _PACKS = ("secrets", "pii", "national_ids")
 _MAX_FILE_CHARS = 64 * 1024 * 1024
 
-_FILE_KEYS = ("version", "packs", "engine", "cache_bytes", "decode", "defaults", "override", "rule")
+_POLICY_KEYS = ("version", "packs", "cache_bytes", "decode", "allow_samples")
+_FILE_KEYS = (*_POLICY_KEYS, "engine", "defaults", "override", "rule")
 _DEFAULT_KEYS = ("action", "replacement", "channels", "allow")
 _PACK_FOLDER = os.path.join(os.path.dirname(os.path.dirname(__file__)), "packs")
 
@@ -71,10 +72,14 @@ def policy_arguments(document: dict[str, Any], path: str) -> dict[str, Any]:
     with located("defaults"):
         if not isinstance(defaults, dict):
             raise PolicyError("it must be one table; start it with [defaults]")
+        _check_placement(defaults)
         check_keys(defaults, _DEFAULT_KEYS)
     folder = os.path.dirname(os.path.abspath(path))
     arguments = {key: document[key] for key in document.keys() - {"defaults", "override", "rule"}}
     arguments["overrides"] = tables(document, "override")
+    for number, table in enumerate(arguments["overrides"], 1):
+        with located(f"override number {number}"):
+            _check_placement(table)
     for_sets = {key: defaults[key] for key in defaults.keys() - NOT_FOR_TOGETHER}
     arguments["rules"] = [
         _rule((for_sets if "together" in table else defaults) | table, number, folder)
@@ -83,12 +88,17 @@ def policy_arguments(document: dict[str, Any], path: str) -> dict[str, Any]:
     return arguments
 
 
+def _check_placement(table: dict[str, Any]) -> None:
+    """In TOML, a key that is added at the end of a file lands in its last table."""
+    for key in table.keys() & _POLICY_KEYS:
+        raise PolicyError(f"{key} belongs to the policy; move it to the top of the file")
+
+
 def _rule(table: dict[str, Any], number: int, folder: str) -> Rule:
     name = table.get("id")
     named = isinstance(name, str) and name.strip()
     with located(f"rule {name!r}" if named else f"rule number {number}"):
-        for key in table.keys() & {"version", "packs", "cache_bytes", "decode"}:
-            raise PolicyError(f"{key} belongs to the policy; move it to the top of the file")
+        _check_placement(table)
         check_keys(table, RULE_KEYS)
         if not named:
             raise PolicyError('it needs an id; add one, such as id = "case-id"')

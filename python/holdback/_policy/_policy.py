@@ -5,22 +5,24 @@ import functools
 import os
 from collections.abc import Iterable, Mapping, Sequence
 from types import MappingProxyType
-from typing import TYPE_CHECKING, Any, Literal, NoReturn, Self, get_args
+from typing import TYPE_CHECKING, Literal, NoReturn, Self, get_args
 
 from .. import _core
 from .._errors import PolicyError
-from ._checks import check_keys, located, one_of, suggestion, text, texts
-from ._files import is_gitleaks, policy_arguments, read_pack, read_terms, read_toml
-from ._rule import Action, Channel, Finding, Rule, ids_matching
+from .._vault import Vault
+from ._checks import boolean, located, one_of, text, texts
+from ._files import is_gitleaks, policy_arguments, read_pack, read_toml
+from ._overrides import ADDED_KEYS, overridden
+from ._rule import Action, Channel, Finding, Rule
+from ._specs import external_engine, own_specs
+from ._table import RuleTable, rules_by_id
 
 if TYPE_CHECKING:
-    from .._core import RuleSpec
     from ._hyperscan_engine import HyperscanEngine
 
 Decoding = Literal["escapes", "percent", "entities", "markup", "ansi", "digits", "base64", "hex"]
 
 _DECODED: tuple[Decoding, ...] = ("escapes", "percent", "entities", "markup", "ansi", "digits")
-_OVERRIDE_KEYS = ("match", "action", "channels", "enabled", "replacement")
 
 
 class Policy:
@@ -28,30 +30,37 @@ class Policy:
 
     `overrides` are mappings with the keys of a policy file's `[[override]]` tables.
     `decode` lists the spellings that are undone before matching; `[]` is the literal reading.
+    `allow_samples` passes values that are reserved or published as samples, such as test cards.
     Raises `PolicyError`.
     """
 
     __slots__ = (
         "__weakref__",
         "_compiled",
+        "_decode",
         "_has_slow_rules",
+        "_makes_tokens",
         "_matcher",
         "_notes",
+        "_table",
+        "_written",
         "detectors",
-        "rules",
         "version",
     )
 
-    rules: tuple[Rule, ...]
-    """The enabled rules after overrides, in policy order: the policy's own, then the packs'."""
     version: str
     detectors: Mapping[str, str]
     """The version of each built-in pack in use."""
     _compiled: _core.CompiledPolicy
+    _decode: Sequence[Decoding]
     _has_slow_rules: bool
+    _makes_tokens: bool
     _matcher: "_core.CompiledPolicy | HyperscanEngine"
     _notes: tuple[str, ...]
     """What an import could not honour."""
+    _table: RuleTable
+    _written: Mapping[str, Rule]
+    """The rules before overrides."""
 
     def __init__(
         self,
@@ -63,6 +72,7 @@ class Policy:
         engine: Literal["native", "hyperscan"] = "native",
         cache_bytes: int | None = None,
         decode: Sequence[Decoding] = _DECODED,
+        allow_samples: bool = False,
     ) -> None:
         text("version", version)
         one_of("native", "hyperscan")("engine", engine)
@@ -71,36 +81,32 @@ class Policy:
         undone = [one_of(*get_args(Decoding))("decoding", name) for name in texts("decode", decode)]
         loaded = {name: read_pack(name) for name in texts("packs", packs)}
         built_in = [rule for _, members in loaded.values() for rule in members]
-        by_id = _by_id(rules, built_in)
-        for number, override in enumerate(overrides, 1):
-            with located(f"override number {number}"):
-                _apply(override, by_id)
-        enabled = tuple(rule for rule in by_id.values() if rule.enabled)
-        external = None
-        if any(rule.engine == "regex" for rule in enabled):
-            from ._regex_engine import RegexEngine
-
-            external = RegexEngine(enabled)
-        specs = _specs(enabled, by_id)
+        written = rules_by_id(rules, built_in)
+        table = RuleTable(overridden(written, overrides))
+        external = external_engine(table)
         compiled = _core.CompiledPolicy(
-            specs,
+            own_specs(table),
             decode=undone,
-            built_in=sum(by_id[rule.id].enabled for rule in built_in),
+            built_in=sum(table.by_id[rule.id].enabled for rule in built_in),
             cache_bytes=cache_bytes,
             external=external,
+            allow_samples=boolean("allow_samples", allow_samples),
         )
         assign = functools.partial(object.__setattr__, self)
-        assign("rules", enabled)
         assign("version", version)
         assign("detectors", MappingProxyType({name: pack[0] for name, pack in loaded.items()}))
         assign("_compiled", compiled)
         assign("_has_slow_rules", external is not None)
+        assign("_makes_tokens", any(rule.pseudonym for rule in table.own))
+        assign("_decode", undone)
+        assign("_table", table)
+        assign("_written", written)
         assign("_notes", ())
         assign("_matcher", compiled)
         if engine == "hyperscan":
             from ._hyperscan_engine import HyperscanEngine
 
-            searching = [position for position, rule in enumerate(enabled) if not rule.together]
+            searching = [number for number, rule in enumerate(table.own) if not rule.together]
             assign("_matcher", HyperscanEngine(compiled, searching))
 
     @classmethod
@@ -125,6 +131,7 @@ class Policy:
         engine: Literal["native", "hyperscan"] = "native",
         cache_bytes: int | None = None,
         decode: Sequence[Decoding] = _DECODED,
+        allow_samples: bool = False,
     ) -> Self:
         """Imports a gitleaks configuration. `holdback check` lists what cannot be honoured."""
         from ._gitleaks import read_gitleaks
@@ -142,6 +149,7 @@ class Policy:
                 engine=engine,
                 cache_bytes=cache_bytes,
                 decode=decode,
+                allow_samples=allow_samples,
             )
         object.__setattr__(policy, "_notes", tuple(imported.notes))
         return policy
@@ -151,20 +159,82 @@ class Policy:
         """The `secrets` and `pii` packs, which redact."""
         return _default()
 
+    @property
+    def rules(self) -> tuple[Rule, ...]:
+        """The enabled rules after overrides: the policy's own, the packs', then those added."""
+        return self._table.enabled
+
+    def extend(self, rules: Iterable[Rule] = (), *, allow_values: Iterable[str] = ()) -> "Policy":
+        """This policy with further `rules`, and with `allow_values` that no rule redacts.
+
+        It shares this one's tables and warm caches, so it costs only what it adds and can be made
+        for each request. An allowed value is still blocked by a rule that blocks it.
+        """
+        values = list(texts("allow_values", allow_values))
+        added = rules_by_id(rules, taker="extend")
+        if not added:
+            return self._with(self._compiled.extend([], values, None))
+        table = RuleTable(added, self._table)
+        external = external_engine(table)
+        return self._with(
+            self._compiled.extend(own_specs(table), values, external),
+            _table=table,
+            _has_slow_rules=self._has_slow_rules or external is not None,
+            _makes_tokens=self._makes_tokens or any(rule.pseudonym for rule in table.own),
+        )
+
     def scan(self, text: str, *, channel: Channel = "text") -> list[Finding]:
         """Every finding in `text`, by start."""
         found = self._matcher.scan(text, channel)
         if not found:
             return []
-        rules = self.rules
-        return [Finding(rules[n].id, start, end, rules[n].action) for n, start, end in found]
+        rules = self._table
+        return [Finding((rule := rules[n]).id, start, end, rule.action) for n, start, end in found]
 
-    def redact(self, text: str, *, channel: Channel = "text") -> str:
-        """The approved text. Raises `Withheld` if a rule blocks."""
-        return self._matcher.redact(text, channel)
+    def redact(
+        self,
+        text: str,
+        *,
+        channel: Channel = "text",
+        vault: Vault | None = None,
+        restore: Vault | None = None,
+    ) -> str:
+        """The approved text. Raises `Withheld` if a rule blocks.
+
+        For a user's text give `vault`: what `pseudonym` rules find becomes tokens. For the answer
+        give that vault as `restore`: its tokens become values again.
+        """
+        if vault is None and restore is None:
+            return self._matcher.redact(text, channel)
+        if vault is not None and restore is not None:
+            raise ValueError("give vault= for a prompt or restore= for its answer, not both")
+        return self._compiled.redact(text, channel, vault, restore)
+
+    def _answering(self, request_body: bytes) -> "Policy":
+        """The policy for the answer to this request. Raises `Withheld` if it cannot be read."""
+        if not self._compiled.reads_requests:
+            return self
+        return self._with(self._compiled.answering(request_body))
+
+    def _without_exceptions(self) -> "Policy":
+        """These rules, allowing only what each allowed as it was written."""
+        rules = []
+        for rule in self.rules:
+            written = self._written.get(rule.id, rule)
+            own = {key: getattr(written, key) for key in ADDED_KEYS}
+            rules.append(dataclasses.replace(rule, **own))
+        return Policy(rules, decode=self._decode)
+
+    def _with(self, compiled: _core.CompiledPolicy, **changes: object) -> "Policy":
+        # Hyperscan's database is bound to the rules that it was built for.
+        changes["_compiled"] = changes["_matcher"] = compiled
+        policy = object.__new__(Policy)
+        for name in _FIELDS:
+            object.__setattr__(policy, name, changes.get(name, getattr(self, name)))
+        return policy
 
     def __repr__(self) -> str:
-        return f"<Policy version={self.version!r} rules={len(self.rules)}>"
+        return f"<Policy version={self.version!r} rules={len(self._table)}>"
 
     def __setattr__(self, name: str, value: object) -> NoReturn:
         raise AttributeError("a Policy is immutable; build a new one")
@@ -179,105 +249,9 @@ class Policy:
         return self
 
 
+_FIELDS = tuple(name for name in Policy.__slots__ if name != "__weakref__")
+
+
 @functools.cache
 def _default() -> Policy:
     return Policy(packs=["secrets", "pii"], version="default")
-
-
-def _by_id(own: Iterable[Rule], built_in: list[Rule]) -> dict[str, Rule]:
-    if isinstance(own, str | os.PathLike):
-        raise TypeError("Policy takes a list of Rule; to read a file, call Policy.load(path)")
-    if isinstance(own, Rule):
-        raise TypeError("Policy takes a list of Rule; write Policy([rule])")
-    by_id: dict[str, Rule] = {}
-    for rule in own:
-        if not isinstance(rule, Rule):
-            raise TypeError(f"Policy takes a list of Rule, not of {type(rule).__name__}")
-        if rule.id in by_id:
-            raise PolicyError(f"rule {rule.id!r}: duplicate id; give each rule its own")
-        by_id[rule.id] = rule
-    for rule in built_in:
-        if rule.id in by_id:
-            raise PolicyError(
-                f"rule {rule.id!r}: duplicate id, a pack has it too; "
-                "rename yours, or adjust the pack's with an override"
-            )
-        by_id[rule.id] = rule
-    return by_id
-
-
-def _apply(override: Mapping[str, Any], by_id: dict[str, Rule]) -> None:
-    if not isinstance(override, Mapping):
-        raise PolicyError('it must be a mapping; write [{"match": "pii.*", "action": "block"}]')
-    check_keys(override, _OVERRIDE_KEYS)
-    changes = dict(override)
-    if "match" not in changes:
-        raise PolicyError('it needs a rule id or a glob; add one, such as match = "pii.*"')
-    glob = text("match", changes.pop("match"))
-    if not changes:
-        raise PolicyError(f"it changes nothing; set one of {', '.join(_OVERRIDE_KEYS[1:])}")
-    matched = ids_matching(glob, by_id)
-    if not matched:
-        raise PolicyError(
-            f"{glob!r} matches no rule (is its pack listed?); {suggestion(glob, by_id)}"
-        )
-    for name in matched:
-        by_id[name] = dataclasses.replace(by_id[name], **changes)
-
-
-def _specs(enabled: tuple[Rule, ...], by_id: dict[str, Rule]) -> list["RuleSpec"]:
-    positions = {rule.id: position for position, rule in enumerate(enabled)}
-    specs = []
-    for rule in enabled:
-        with located(f"rule {rule.id!r}"):
-            spec = _spec(rule)
-            if rule.together is not None:
-                for member in rule.together:
-                    _check_member(member, by_id)
-                spec["together"] = [positions[member] for member in rule.together]
-            specs.append(spec)
-    return specs
-
-
-def _check_member(member: str, by_id: dict[str, Rule]) -> None:
-    if member not in by_id:
-        raise PolicyError(
-            f"together names {member!r}, which is no rule; {suggestion(member, by_id)}"
-        )
-    if by_id[member].together is not None:
-        raise PolicyError(f"together does not nest; list the members of {member!r} instead")
-    if not by_id[member].enabled:
-        raise PolicyError(f"its member {member!r} is disabled; enable that, or disable this rule")
-
-
-def _terms(rule: Rule) -> list[str]:
-    terms = [term.strip() for term in rule.terms or ()]
-    if rule.terms_file is not None:
-        terms += read_terms(os.fspath(rule.terms_file))
-    # Editors and models both choose an apostrophe as they like.
-    swaps = (("'", "’"), ("’", "'"))
-    return terms + [term.replace(old, new) for old, new in swaps for term in terms if old in term]
-
-
-def _spec(rule: Rule) -> "RuleSpec":
-    pattern = rule.pattern if rule.engine == "native" else None
-    hosts = []
-    if rule.allowed_hosts is not None:
-        from . import _links
-
-        pattern, hosts = _links.PATTERN, _links.spellings(rule.allowed_hosts)
-    return {
-        "id": rule.id,
-        "action": rule.action,
-        "replacement": rule.replacement or f"[REDACTED:{rule.id}]",
-        "channels": list(rule.channels),
-        "pattern": pattern,
-        "terms": _terms(rule) or None,
-        "together": None,
-        "external": rule.engine == "regex",
-        "allow": list(rule.allow),
-        "allow_match": list(rule.allow_match),
-        "allowed_hosts": hosts,
-        "min_entropy": rule.min_entropy,
-        "validate": rule.validate,
-    }

@@ -22,9 +22,10 @@ Match = tuple[int, int, int, int]
 class RegexEngine:
     """The core's `external` matcher. The core folds the text and filters the matches."""
 
-    def __init__(self, rules: Sequence[Rule]) -> None:
+    def __init__(self, rules: Sequence[Rule], first: int) -> None:
+        """`first` is the core's number for the first of `rules`."""
         self._rules: dict[int, _SlowRule] = {}
-        for position, rule in enumerate(rules):
+        for position, rule in enumerate(rules, first):
             if rule.engine == "regex" and rule.pattern is not None:
                 timeout = rule.timeout or _DEFAULT_TIMEOUT
                 with located(f"rule {rule.id!r}"):

@@ -2,20 +2,26 @@
 
 import math
 import os
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, fields
 from fnmatch import fnmatchcase
 from typing import Any, Literal, NamedTuple, get_args
 
 from .._errors import PolicyError
-from ._checks import located, one_of, text, texts
+from ._checks import boolean, located, one_of, text, texts
+from ._mask import checked_mask
 
 Action = Literal["block", "redact", "flag"]
 Channel = Literal["text", "reasoning", "tool", "other"]
 Engine = Literal["native", "regex"]
+Part = Literal["system", "user", "tool"]
 
 CHANNELS: tuple[Channel, ...] = get_args(Channel)
-NOT_FOR_TOGETHER = ("allow", "allow_match", "min_entropy", "replacement")
+NOT_FOR_TOGETHER = (
+    *("allow", "allow_match", "min_entropy", "replacement", "allow_values", "allow_from"),
+    *("tools", "except_tools", "mask", "pseudonym", "restore_to", "restore_from"),
+)
+"""The keys about single values, which are also the ones that can be `idle_keys`."""
 
 
 class Finding(NamedTuple):
@@ -55,16 +61,25 @@ class Rule:
     description: str = ""
     must_match: Sequence[str] = ()
     must_not_match: Sequence[str] = ()
+    allow_values: Sequence[str] = ()
+    allow_from: Sequence[Part] = ()
+    tools: Sequence[str] | None = None
+    except_tools: Sequence[str] = ()
+    mask: Mapping[str, int | str] | None = None
+    pseudonym: bool = False
+    restore_to: Sequence[str] = ()
+    restore_from: Sequence[Part] = ("user",)
 
     def __post_init__(self) -> None:
         if not isinstance(self.id, str) or not self.id.strip() or not self.id.isprintable():
             raise PolicyError('a rule\'s id must be one line of text, such as id = "case-id"')
         with located(f"rule {self.id!r}"):
-            for key, check in _CHECKS.items():
-                value = getattr(self, key)
-                if value is not None or key not in _OPTIONAL:
-                    object.__setattr__(self, key, check(key, value))
+            values = {key: checked(key, getattr(self, key)) for key in _CHECKS}
+            for key, value in values.items():
+                object.__setattr__(self, key, value)
             self._check_combination()
+            for cause in idle_keys(values).values():
+                raise PolicyError(cause)
 
     def __repr__(self) -> str:
         # Terms and patterns are often the very secrets that the policy protects.
@@ -92,9 +107,36 @@ class Rule:
             raise PolicyError("together needs the ids of two or more different rules")
         if self.action == "redact":
             raise PolicyError("a together rule blocks or flags; redact its members instead")
-        for key in NOT_FOR_TOGETHER:
-            if getattr(self, key):
-                raise PolicyError(f"a together rule takes no {key}; set it on its members")
+
+
+def checked(key: str, value: object) -> Any:
+    """The value as a `Rule` keeps it."""
+    return value if value is DEFAULTS[key] else _CHECKS[key](key, value)
+
+
+def idle_keys(values: Mapping[str, Any]) -> dict[str, str]:
+    """The keys that are set among a rule's checked `values` and can have no effect, with why."""
+    given = (key for key in NOT_FOR_TOGETHER if values[key] != DEFAULTS[key])
+    return {key: cause for key in given if (cause := _why_idle(key, values))}
+
+
+def _why_idle(key: str, values: Mapping[str, Any]) -> str | None:
+    if values["together"] is not None:
+        if key == "min_entropy" and not values[key]:
+            return None
+        return f"a together rule takes no {key}; set it on its members"
+    match key:
+        case "mask" | "pseudonym" | "restore_to" | "restore_from" if values["action"] != "redact":
+            return f'{key} is for a rule that redacts; set action = "redact", or remove it'
+        case "restore_to" | "restore_from" if not values["pseudonym"]:
+            return f"{key} is for a rule that makes tokens; set pseudonym = true, or remove it"
+        case "restore_to" if not values["restore_from"]:
+            return "restore_to gets nothing while restore_from is empty; remove one of them"
+        case "tools" | "except_tools" if "tool" not in values["channels"]:
+            return f'{key} is for tool calls; add "tool" to channels, or remove it'
+        case "allow_from" if "text" not in values["channels"]:
+            return 'allow_from is for the answer\'s text; add "text" to channels, or remove it'
+    return None
 
 
 def ids_matching(glob: str, ids: Iterable[str]) -> list[str]:
@@ -123,16 +165,23 @@ def _channels(key: str, value: object) -> tuple[str, ...]:
     return names
 
 
+def _tools(key: str, value: object) -> tuple[str, ...]:
+    globs = texts(key, value)
+    if not globs:
+        raise PolicyError(
+            'tools is empty; write ["*"] for every tool, or leave "tool" out of channels for none'
+        )
+    return globs
+
+
 def _literal(key: str, value: object) -> str:
     if not text(key, value):
         raise PolicyError(f"{key} is empty, which would join the text around it; give some text")
     return str(value)
 
 
-def _boolean(key: str, value: object) -> bool:
-    if not isinstance(value, bool):
-        raise PolicyError(f"{key} must be true or false, without quotes")
-    return value
+def _parts(key: str, value: object) -> tuple[str, ...]:
+    return tuple(one_of(*get_args(Part))(f"part in {key}", name) for name in texts(key, value))
 
 
 def _number(key: str, value: object) -> float:
@@ -146,7 +195,7 @@ def _path(key: str, value: object) -> str:
 
 
 _KINDS = ("pattern", "terms", "terms_file", "allowed_hosts", "together")
-_OPTIONAL = frozenset(field.name for field in fields(Rule) if field.default is None)
+DEFAULTS: dict[str, Any] = {field.name: field.default for field in fields(Rule)}
 _CHECKS: dict[str, Callable[[str, Any], object]] = {
     "pattern": _pattern,
     "terms": texts,
@@ -156,7 +205,7 @@ _CHECKS: dict[str, Callable[[str, Any], object]] = {
     "action": one_of(*get_args(Action)),
     "replacement": _literal,
     "channels": _channels,
-    "enabled": _boolean,
+    "enabled": boolean,
     "allow": _patterns,
     "allow_match": _patterns,
     "min_entropy": _number,
@@ -166,5 +215,13 @@ _CHECKS: dict[str, Callable[[str, Any], object]] = {
     "description": text,
     "must_match": texts,
     "must_not_match": texts,
+    "allow_values": texts,
+    "allow_from": _parts,
+    "tools": _tools,
+    "except_tools": texts,
+    "mask": checked_mask,
+    "pseudonym": boolean,
+    "restore_to": texts,
+    "restore_from": _parts,
 }
 RULE_KEYS = ("id", *_CHECKS)
