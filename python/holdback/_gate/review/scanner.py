@@ -7,6 +7,7 @@ from typing import Literal, Self
 
 from ... import _core
 from ..._policy import CHANNELS
+from ..._policy._checks import texts
 from ..._vault import Vault
 from ..values import Scope, check_flag
 
@@ -161,7 +162,7 @@ class Scanner:
         object.__setattr__(self, "version", self.version or str(getattr(self.fn, "version", "")))
         object.__setattr__(self, "name", name)
         for key in ("restore_to", "restore_from"):
-            object.__setattr__(self, key, _texts(key, getattr(self, key)))
+            object.__setattr__(self, key, texts(key, getattr(self, key)))
         object.__setattr__(self, "_terms", self._token_terms())
 
     def _token_terms(self) -> "_core.TokenTerms | None":
@@ -172,16 +173,10 @@ class Scanner:
             return None
         if self.when != "blocking":
             raise ValueError("pseudonym=True needs when='blocking', since no other can redact")
+        if self.restore_to and not self.restore_from:
+            raise ValueError("restore_to gets nothing while restore_from is empty; remove one")
         # The prefix keeps a scanner's terms from replacing those of a rule with the same name.
         return _core.TokenTerms(f"scanner:{self.name}", [*self.restore_to], [*self.restore_from])
-
-
-def _texts(key: str, value: object) -> tuple[str, ...]:
-    if isinstance(value, Iterable) and not isinstance(value, str):
-        items = tuple(value)
-        if all(isinstance(item, str) for item in items):
-            return items
-    raise TypeError(f'{key} must be a list of str; write {key}=["..."]')
 
 
 def recordable_label(scanner: Scanner, label: str, candidate: Candidate) -> str:
