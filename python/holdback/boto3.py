@@ -40,6 +40,7 @@ def guard(
     choose: Chooser | None = None,
     input_gate: Gate | None = None,
     max_request_bytes: int = 64 * 2**20,
+    pseudonym_key: str | bytes | None = None,
 ) -> _Client:
     """Makes a `bedrock-runtime` client give approved output only, and returns it."""
     settings = HttpSettings(
@@ -49,6 +50,7 @@ def guard(
         input_gate=input_gate,
         keep_alive=None,
         max_request_bytes=max_request_bytes,
+        pseudonym_key=pseudonym_key,
     )
     _Hooks(client, settings).register()
     _guarded.add(client)

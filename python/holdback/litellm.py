@@ -6,7 +6,7 @@ LiteLLM's objects are written out in their wire format, gated, and read back.
 import json
 from collections import deque
 from collections.abc import AsyncGenerator, AsyncIterable, AsyncIterator, Iterator, Mapping
-from typing import Any
+from typing import Any, Self
 
 from fastapi import HTTPException
 from litellm.integrations.custom_guardrail import CustomGuardrail
@@ -20,6 +20,7 @@ from ._gate import Gate
 from ._guards import Unit
 from ._http.bodies import once
 from ._http.headers import as_text
+from ._http.pseudonyms import key_from_environment
 from ._http.replies import PROMPT_REFUSED, ROUTE_REFUSED, refusal
 from ._http.routes import PASS, REFUSE
 from ._http.settings import Chooser, Gates, HttpSettings
@@ -34,11 +35,15 @@ _PROMPT_KEYS = (
     *("messages", "prompt", "suffix", "input", "instructions", "system", "prediction"),
     *("tools", "functions", "contents", "systemInstruction", "system_instruction"),
 )
+_CARRIED = "_holdback_gates"  # an attribute of a request's logging object
 
 
 class Guardrail(CustomGuardrail):  # type: ignore[misc]
     """Configured from LiteLLM's YAML with `policy`, `input_policy`, `unit`, `audit`, `shadow`
-    and `routes`, or from a subclass with `gate`, `input_gate` and `choose`."""
+    and `routes`, or from a subclass with `gate`, `input_gate` and `choose`.
+
+    `pseudonym_key` defaults to the environment's `HOLDBACK_PSEUDONYM_KEY`.
+    """
 
     def __init__(
         self,
@@ -53,6 +58,7 @@ class Guardrail(CustomGuardrail):  # type: ignore[misc]
         shadow: bool | None = None,
         routes: Mapping[str, str] | None = None,
         keep_alive: float | None = 10,
+        pseudonym_key: str | bytes | None = None,
         **litellm_params: Any,
     ) -> None:
         if gate is None:
@@ -67,8 +73,20 @@ class Guardrail(CustomGuardrail):  # type: ignore[misc]
             raise ValueError("give either gate, or policy, unit, audit and shadow")
         if input_policy:
             input_gate = gate.derive(policy=Policy.load(input_policy), unit="answer")
+        if input_gate or choose:  # the variable may be meant for another guardrail
+            pseudonym_key = key_from_environment() if pseudonym_key is None else pseudonym_key
+        elif policy and gate._makes_tokens:
+            raise ValueError(
+                "policy has pseudonyms, but prompts would go upstream as they are; "
+                "name a policy with pseudonyms as input_policy"
+            )
         self._holdback = HttpSettings(
-            gate, routes, choose=choose, input_gate=input_gate, keep_alive=keep_alive
+            gate,
+            routes,
+            choose=choose,
+            input_gate=input_gate,
+            keep_alive=keep_alive,
+            pseudonym_key=pseudonym_key,
         )
         # Whatever `mode` says: without either hook, prompts or answers would pass unchecked.
         litellm_params["event_hook"] = [GuardrailEventHooks.pre_call, GuardrailEventHooks.post_call]
@@ -93,12 +111,16 @@ class Guardrail(CustomGuardrail):  # type: ignore[misc]
             raise _http_error(Withheld("unauthorized"), ROUTE_REFUSED)
         return gates, PASS if treatment == REFUSE else treatment
 
+    async def _answer_gates(self, key: Any, data: Mapping[str, Any]) -> tuple[Gates, str]:
+        """Those that the prompt left, or else new ones, which allow and restore nothing of it."""
+        return _Carried.of(data).get(id(self)) or await self._gates(key, data)
+
     async def async_pre_call_hook(
         self, user_api_key_dict: Any, cache: Any, data: dict[str, Any], call_type: Any
     ) -> dict[str, Any]:
-        gates, _ = await self._gates(user_api_key_dict, data)
+        gates, format = await self._gates(user_api_key_dict, data)
+        prompt = _as_json({key: data[key] for key in _PROMPT_KEYS if key in data}).encode()
         if gates.input is not None:
-            prompt = _as_json({key: data[key] for key in _PROMPT_KEYS if key in data}).encode()
             try:
                 if prompt == b"null":  # it cannot be written as JSON
                     raise Withheld("invalid_event")
@@ -106,17 +128,22 @@ class Guardrail(CustomGuardrail):  # type: ignore[misc]
                     data.update(json.loads(approved))
             except Withheld as withheld:
                 raise _http_error(withheld, PROMPT_REFUSED) from None
+        # A later call sees tokens, or what LiteLLM has retrieved: neither is the client's prompt.
+        if id(self) not in (carried := _Carried.of(data)):
+            carried[id(self)] = await gates.answering(None if format == PASS else prompt), format
         return data
 
     async def async_post_call_success_hook(
         self, data: dict[str, Any], user_api_key_dict: Any, response: Any
     ) -> Any:
-        gates, format = await self._gates(user_api_key_dict, data)
+        gates, format = await self._answer_gates(user_api_key_dict, data)
         if format == PASS:
             return response
         body = _as_json(response).encode()
         try:
-            async with gates.output.wire(once(body), format, body=True, **gates.scope) as attempt:
+            async with gates.output.wire(
+                once(body), format, body=True, restore=gates.restore, **gates.scope
+            ) as attempt:
                 approved = b"".join([piece async for piece in attempt])
         except Withheld as withheld:
             raise _http_error(withheld) from None
@@ -129,14 +156,18 @@ class Guardrail(CustomGuardrail):  # type: ignore[misc]
     async def async_post_call_streaming_iterator_hook(
         self, user_api_key_dict: Any, response: Any, request_data: dict[str, Any]
     ) -> AsyncGenerator[Any, None]:
-        gates, format = await self._gates(user_api_key_dict, request_data)
+        gates, format = await self._answer_gates(user_api_key_dict, request_data)
         if format == PASS:
             async for item in response:
                 yield item
             return
         items = _Items(gates.output, format)
         attempt = gates.output.wire(
-            items.written(response), format, keep_alive=self._holdback.keep_alive, **gates.scope
+            items.written(response),
+            format,
+            keep_alive=self._holdback.keep_alive,
+            restore=gates.restore,
+            **gates.scope,
         )
         try:
             async with attempt:
@@ -172,6 +203,23 @@ class Guardrail(CustomGuardrail):  # type: ignore[misc]
         original_exception.args = (text,)
         vars(original_exception).update(message=text, provider_specific_fields=None)
         return HTTPException(status, text)
+
+
+class _Carried(dict[int, tuple[Gates, str]]):
+    """A request's gates and format, by guardrail, between its hooks.
+
+    They ride on LiteLLM's logging object, and end with it. A client can set any id or metadata in
+    `data`, but JSON has no attributes.
+    """
+
+    @classmethod
+    def of(cls, data: Mapping[str, Any]) -> "_Carried":
+        attributes = getattr(data.get("litellm_logging_obj"), "__dict__", {})
+        carried: _Carried = attributes.setdefault(_CARRIED, cls())
+        return carried
+
+    def __deepcopy__(self, _memo: object) -> Self:
+        return self  # LiteLLM copies requests, and a gate cannot be copied
 
 
 class _Items:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from ._gate import Gate
+from ._vault import Vault
 
 __all__ = ["Choice", "Request"]
 
@@ -27,10 +28,19 @@ class Request:
 
 @dataclass(frozen=True, kw_only=True, slots=True)
 class Choice:
-    """How one request is gated. A gate that is left out is the integration's own."""
+    """How one request is gated. A gate that is left out is the integration's own.
+
+    `vault` takes the place of the one that `pseudonym_key` gives each request. Keep one for a
+    conversation whose history the provider stores, since later requests do not repeat its values.
+    """
 
     gate: Gate | None = None
     input_gate: Gate | None = None
     recipient: str | None = None
     destination: str | None = None
     context: Any = field(default=None, repr=False)
+    vault: Vault | None = None
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.vault, Vault | None):
+            raise TypeError("vault takes a Vault, such as Vault(key, scope=user_id)")

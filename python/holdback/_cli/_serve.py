@@ -8,7 +8,9 @@ from typing import Any
 
 import click
 
+from .._http.pseudonyms import HOW_TO_MAKE_A_KEY, KEY_VARIABLE, key_from_environment
 from .._limits import Limits
+from .._policy import Policy
 from ._common import (
     InputError,
     ReleaseCommand,
@@ -88,6 +90,8 @@ def serve(
     """Run a reverse proxy that gates one upstream.
 
     SIGHUP reloads the policies. SIGTERM lets open streams finish.
+
+    Pseudonyms in --input-policy take their key from HOLDBACK_PSEUDONYM_KEY.
     """
     try:
         from .._proxy.supervisor import SIGNALS, supervise
@@ -96,8 +100,12 @@ def serve(
         raise InputError(f"{error.name} is missing; install the serve extra") from None
     from ..audit import JSONLinesSink
 
+    key = _pseudonym_key()
+
     def load() -> Policies:
-        return Policies(load_policy(policy), load_policy(input_policy) if input_policy else None)
+        loaded = Policies(load_policy(policy), load_policy(input_policy) if input_policy else None)
+        _check_pseudonyms(*loaded, key)
+        return loaded
 
     with reading(audit):
         sink = JSONLinesSink(audit) if audit else None
@@ -109,7 +117,12 @@ def serve(
         policies=load(),
         gate_options=gate_options
         | {"audit": sink, "store": False, "limits": Limits(max_streams=max_streams)},
-        proxy_options={"upstream": upstream, "routes": routes, "keep_alive": keep_alive or None},
+        proxy_options={
+            "upstream": upstream,
+            "routes": routes,
+            "keep_alive": keep_alive or None,
+            "pseudonym_key": key,
+        },
         recipient_header=recipient_header and recipient_header.strip().lower(),
         destination=destination,
         grace=grace,
@@ -135,6 +148,27 @@ def serve(
         worker.run(listener)
     else:
         supervise(plan, listener, workers)
+
+
+def _pseudonym_key() -> bytes | None:
+    """Never an option, which a list of processes would show."""
+    try:
+        return key_from_environment()
+    except ValueError as error:
+        raise InputError(str(error)) from None
+
+
+def _check_pseudonyms(answers: Policy, prompts: Policy | None, key: bytes | None) -> None:
+    if prompts is None and (key or answers._makes_tokens):
+        cause = "--policy has pseudonyms" if answers._makes_tokens else f"{KEY_VARIABLE} is set"
+        raise InputError(
+            f"{cause}, but prompts would go upstream as they are; "
+            "name a policy with pseudonyms as --input-policy"
+        )
+    if prompts is not None and prompts._makes_tokens and not key:
+        raise InputError(
+            f"--input-policy has pseudonyms, so set {KEY_VARIABLE} to {HOW_TO_MAKE_A_KEY}"
+        )
 
 
 def _allow_many_connections() -> None:

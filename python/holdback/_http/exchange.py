@@ -128,7 +128,7 @@ class Exchange(ABC):
                 return Reply(status, for_new_body(headers), b"")
             if self._outline.expects == "nothing" and not gates.output.shadow:
                 return await self._relay_status(gates)
-            return await self._inspect(gates, treatment)
+            return await self._inspect(await gates.answering(self._outline.prompt), treatment)
         except Withheld as withheld:
             return self._refusal(withheld)
 
@@ -235,7 +235,12 @@ class Exchange(ABC):
                 await self.close_upstream()
 
         attempt = self.attempt = gate._wire(
-            source, format, identify(**gates.scope), body=expects == "body", request_id=request_id
+            source,
+            format,
+            identify(**gates.scope),
+            body=expects == "body",
+            request_id=request_id,
+            vault=gates.restore,
         )
         try:
             await self._cleanup.enter_async_context(attempt)

@@ -2,16 +2,23 @@
 
 import asyncio
 import json
+from collections.abc import Callable
 from dataclasses import fields
 from functools import partial
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, TypeVar
 from urllib.parse import parse_qs
 
 from .. import _core
+from .._errors import Withheld
+from .._gate import Gate
 from ..routing import Request
+
+T = TypeVar("T")
 
 # A larger body is parsed in a thread, in order not to stall the event loop.
 _MAX_INLINE_BYTES = 2**20
+# The same for running rules over it, which is slower.
+_MAX_INLINE_SCAN_BYTES = 2**16
 
 
 class Outline(NamedTuple):
@@ -23,8 +30,24 @@ class Outline(NamedTuple):
 async def read_outline(request: Request, format: str, body: bytes, *, may_block: bool) -> Outline:
     """Raises `Withheld` as `_core.outline` does."""
     read = partial(_read, request, format, body)
-    is_inline = may_block or len(body) <= _MAX_INLINE_BYTES
-    return read() if is_inline else await asyncio.get_running_loop().run_in_executor(None, read)
+    return await _run(read, is_inline=may_block or len(body) <= _MAX_INLINE_BYTES)
+
+
+async def answering(gate: Gate, prompt: bytes) -> Gate:
+    """The gate for this prompt's answer, which passes the values that `allow_from` finds in it."""
+    policy, strand = gate.policy, gate._strand
+    if not policy._compiled.reads_requests:
+        return gate
+    is_quick = len(prompt) <= _MAX_INLINE_SCAN_BYTES and not policy._has_slow_rules
+    try:
+        own = await _run(partial(policy._answering, prompt), is_inline=is_quick or bool(strand))
+    except Withheld:  # a prompt that cannot be read allows nothing
+        return gate
+    return gate.derive(policy=own)._on(strand)
+
+
+async def _run(work: Callable[[], T], *, is_inline: bool) -> T:
+    return work() if is_inline else await asyncio.get_running_loop().run_in_executor(None, work)
 
 
 def _read(request: Request, format: str, body: bytes) -> Outline:

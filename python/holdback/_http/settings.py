@@ -2,13 +2,16 @@
 
 import inspect
 from collections.abc import Awaitable, Callable, Mapping
-from dataclasses import dataclass
-from typing import Any, TypeAlias, TypedDict
+from dataclasses import dataclass, replace
+from typing import Any, Self, TypeAlias, TypedDict
 
 from .._gate import Gate
 from .._gate.values import check_keep_alive
+from .._vault import Vault, checked_key
 from ..routing import Choice, Request
 from .blocking import Strand
+from .prompts import answering
+from .pseudonyms import check_key_suits
 from .routes import Routes
 
 Chooser: TypeAlias = Callable[[Request], Choice | Awaitable[Choice | None] | None]
@@ -19,6 +22,7 @@ class HttpOptions(TypedDict, total=False):
     input_gate: Gate | None
     keep_alive: float | None
     max_request_bytes: int
+    pseudonym_key: str | bytes | None
 
 
 class _Scope(TypedDict):
@@ -32,12 +36,25 @@ class Gates:
     output: Gate
     input: Gate | None
     scope: _Scope
+    vault: Vault | None
+
+    @property
+    def restore(self) -> Vault | None:
+        """The vault for the answer. Most are empty, and then nothing need look for tokens."""
+        return None if self.vault is None or self.vault.is_empty else self.vault
+
+    async def answering(self, prompt: bytes | None) -> Self:
+        """These gates with `allow_from` applied to the prompt as the client sent it."""
+        output = self.output if prompt is None else await answering(self.output, prompt)
+        return self if output is self.output else replace(self, output=output)
 
     async def check_error(self, body: bytes) -> bytes:
         return await self.output._check_body(body, "error", **self.scope)
 
     async def check_prompt(self, body: bytes) -> bytes:
-        return await self.input._check_body(body, "prompt", **self.scope) if self.input else body
+        if self.input is None:
+            return body
+        return await self.input._check_body(body, "prompt", vault=self.vault, **self.scope)
 
 
 class HttpSettings:
@@ -50,6 +67,7 @@ class HttpSettings:
         input_gate: Gate | None = None,
         keep_alive: float | None = 10,
         max_request_bytes: int = 64 * 2**20,
+        pseudonym_key: str | bytes | None = None,
     ) -> None:
         if not isinstance(gate, Gate) or not isinstance(input_gate, Gate | None):
             raise TypeError("gate and input_gate take a Gate, such as Gate(Policy.default())")
@@ -58,6 +76,9 @@ class HttpSettings:
         if type(max_request_bytes) is not int or max_request_bytes < 1:
             raise ValueError("max_request_bytes must be a whole number above 0")
         check_keep_alive(keep_alive)
+        self._key = None if pseudonym_key is None else checked_key(pseudonym_key)
+        if choose is None:
+            check_key_suits(self._key, input_gate)
         self.gate = gate
         self.routes = Routes(routes or {})
         self.choose = choose
@@ -77,6 +98,9 @@ class HttpSettings:
             recipient=choice.recipient, destination=choice.destination, context=choice.context
         )
         output, prompts = choice.gate or self.gate, choice.input_gate or self.input_gate
+        vault = choice.vault
+        if vault is None and self._key and prompts and prompts._makes_tokens:
+            vault = Vault(self._key, scope=choice.recipient or "")
         if strand is not None:
             output, prompts = output._on(strand), prompts and prompts._on(strand)
-        return Gates(output, prompts, scope)
+        return Gates(output, prompts, scope, vault)
