@@ -1,7 +1,8 @@
 //! The engine of holdback: no I/O, no clock, no Python.
 //!
 //! Dependencies point one way:
-//! `budget` → `session` → `wire` → `release` → `policy` → `decoding` → `matching` → `rule`.
+//! `budget` → `session` → `wire` → `release` → `policy` → `pseudonym` → `decoding` →
+//! `matching` → `rule`.
 
 #![deny(unsafe_code)]
 #![warn(clippy::undocumented_unsafe_blocks)]
@@ -15,6 +16,7 @@ mod growth;
 mod json;
 mod matching;
 mod policy;
+mod pseudonym;
 mod reason;
 mod release;
 mod rule;
@@ -29,12 +31,16 @@ pub use fold::fold;
 pub use matching::Kernel;
 pub use matching::{Finding, Usage};
 pub use policy::{ExternalEngine, ExternalMatch, Policy, Reading};
+pub use pseudonym::{Terms, Vault};
 pub use reason::Reason;
 pub use release::{
     CommitError, Item, Limits, Options, Pending, Redaction, Truncation, Unit, UnitKind,
-    compose_redactions,
+    compose_redactions, in_bytes,
 };
-pub use rule::{Action, ChannelKind, FilterSpec, RuleSpec, Source};
+pub use rule::{
+    Action, ChannelKind, ExceptionsSpec, FilterSpec, Mask, Origin, PseudonymSpec, RuleSpec, Source,
+    Style,
+};
 pub use session::{Delivery, Session};
 #[doc(hidden)]
 pub use validate::names as validator_names;

@@ -1,13 +1,27 @@
 //! What a rule is made of. Matching and everything above it share these.
 
+mod exceptions;
 mod filter;
 mod hosts;
+mod mask;
+mod origin;
+mod samples;
 pub(crate) mod syntax;
+mod tools;
+mod values;
 
+pub(crate) use exceptions::Exceptions;
+pub use exceptions::ExceptionsSpec;
 pub use filter::FilterSpec;
 pub(crate) use filter::{AllowLists, Filter};
 pub(crate) use hosts::Hosts;
+pub use mask::Mask;
+pub use origin::Origin;
+pub(crate) use origin::Origins;
+pub(crate) use samples::is_sample;
 use strum::{EnumString, IntoStaticStr};
+pub(crate) use tools::{Argument, ToolGlobs};
+pub(crate) use values::{Values, comparable, with_grouping};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, EnumString)]
 #[strum(serialize_all = "snake_case")]
@@ -66,6 +80,19 @@ pub enum Source {
 }
 
 #[derive(Clone)]
+pub struct PseudonymSpec {
+    pub restore_to: Vec<String>,
+    pub restore_from: Vec<Origin>,
+}
+
+/// What takes a value's place, where it can, before the rule's replacement does.
+#[derive(Clone, Default)]
+pub struct Style {
+    pub pseudonym: Option<PseudonymSpec>,
+    pub mask: Option<Mask>,
+}
+
+#[derive(Clone)]
 pub struct RuleSpec {
     pub id: String,
     pub source: Source,
@@ -73,4 +100,6 @@ pub struct RuleSpec {
     pub replacement: String,
     pub channels: Vec<ChannelKind>,
     pub filter: FilterSpec,
+    pub exceptions: ExceptionsSpec,
+    pub style: Style,
 }

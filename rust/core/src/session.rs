@@ -2,10 +2,11 @@
 
 use std::sync::Arc;
 
+use crate::pseudonym::Vault;
 use crate::reason::{Reason, Result, contain_panic, require};
 use crate::release::{
-    CommitError, Finish, FinishKind, Halves, Item, Options, Pending, Purpose, Redaction, Response,
-    Truncation, Unit, split_halves,
+    CommitError, Finish, FinishKind, Halves, Item, Mode, Options, Pending, Purpose, Redaction,
+    Response, Truncation, Unit, split_halves,
 };
 use crate::rule::ChannelKind;
 use crate::wire::{Body, Checked, Format, Wire, any_finish};
@@ -63,8 +64,23 @@ impl Session {
         gated: bool,
         attempt_id: Option<&str>,
     ) -> Self {
+        Self::with_vault(options, delivery, gated, attempt_id, None)
+    }
+
+    /// A prompt's values go into the `vault`, and an answer's tokens are restored from it.
+    pub fn with_vault(
+        options: Arc<Options>,
+        delivery: Delivery,
+        gated: bool,
+        attempt_id: Option<&str>,
+        vault: Option<Arc<Vault>>,
+    ) -> Self {
+        let mode = vault.map_or(Mode::Plain, |vault| match delivery {
+            Delivery::Document(Body::Prompt | Body::Text) => Mode::making(vault),
+            _ => Mode::restoring(vault),
+        });
         let wants_text = matches!(delivery, Delivery::Text | Delivery::WireToText(_));
-        let (mut response, mut document) = (Response::new(options, wants_text, gated), None);
+        let (mut response, mut document) = (Response::new(options, wants_text, gated, mode), None);
         let wire = match delivery {
             Delivery::Text => None,
             Delivery::Document(body) => {
@@ -229,7 +245,7 @@ impl Session {
             && self.phase == Phase::Open
         {
             self.wire.as_mut().map_or(Ok(()), |wire| wire.flush(&self.response))?;
-            self.document.as_mut().map_or(Ok(()), |it| it.flush(&self.response))?;
+            self.document.as_mut().map_or(Ok(()), |it| it.flush(&mut self.response))?;
             self.phase = Phase::Ended(kind.reason());
         }
         Ok(())
@@ -321,6 +337,25 @@ impl Session {
         })
     }
 
+    /// Whether `take_unrestored` has, from now on, a copy of the output with no token restored.
+    pub fn copy_unrestored(&mut self, copies: bool) {
+        match (&mut self.response.output, &mut self.wire) {
+            (Some(output), _) => output.unrestored = copies.then(String::new),
+            (None, wire) => wire.iter_mut().for_each(|wire| wire.copy_unrestored(copies)),
+        }
+    }
+
+    /// That copy of what was handed over since the last call.
+    pub fn take_unrestored(&mut self) -> Vec<u8> {
+        let is_withholding = self.is_withholding();
+        let copy = match &mut self.response.output {
+            Some(_) if is_withholding => None,
+            Some(output) => output.unrestored.as_mut().map(|it| std::mem::take(it).into_bytes()),
+            None => self.wire.as_mut().and_then(|wire| wire.take_unrestored()),
+        };
+        copy.unwrap_or_default()
+    }
+
     /// From now on, text output goes to `take_items` unit by unit.
     pub fn collect_items(&mut self) {
         if let Some(output) = &mut self.response.output {
@@ -402,7 +437,11 @@ impl Session {
     }
 
     pub fn finding_counts(&self) -> impl Iterator<Item = (&str, u64)> {
-        let rules = &self.response.options.policy.rules;
-        self.response.inspector.tally.counts().map(|(rule, count)| (rules[rule].id.as_str(), count))
+        let policy = &self.response.options.policy;
+        self.response
+            .inspector
+            .tally
+            .counts()
+            .map(|(rule, count)| (policy.rule(rule).id.as_str(), count))
     }
 }

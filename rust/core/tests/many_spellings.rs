@@ -31,6 +31,8 @@ fn policy() -> Policy {
         replacement: "<>".into(),
         channels: ChannelKind::ALL.into(),
         filter: FilterSpec::default(),
+        exceptions: Default::default(),
+        style: Default::default(),
     };
     let rules = Vec::from_iter(patterns.into_iter().enumerate().map(rule));
     let reading = Reading { decodings: DEFAULT_DECODINGS, built_in_rules: 2 };

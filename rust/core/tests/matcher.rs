@@ -158,6 +158,8 @@ fn every_offset(kernel: Kernel) -> u64 {
         replacement: String::new(),
         channels: vec![ChannelKind::Text],
         filter: FilterSpec::default(),
+        exceptions: Default::default(),
+        style: Default::default(),
     });
     let policy = forced(kernel, Policy::new(&rules, 1 << 20, None).unwrap().into());
     for value in ["CASE-123456", "ＣASE-123456", "CAS\u{AD}E-123456", "Night7Jar", "ni𝐠ht7jar"]
@@ -183,6 +185,8 @@ fn the_prefilter_is_left_out_only_while_it_keeps_losing() {
             replacement: String::new(),
             channels: vec![ChannelKind::Text],
             filter: FilterSpec::default(),
+            exceptions: Default::default(),
+            style: Default::default(),
         };
         let policy = Policy::new(&[rule], 1 << 20, None).unwrap();
         assert!(!policy.scan(&text, ChannelKind::Text).unwrap().is_empty());

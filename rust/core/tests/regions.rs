@@ -56,6 +56,8 @@ fn policy(random: &mut Random, kernel: Kernel) -> Arc<Policy> {
             replacement: format!("<{number}>"),
             channels: ChannelKind::ALL.into(),
             filter: FilterSpec::default(),
+            exceptions: Default::default(),
+            style: Default::default(),
         });
     let reading = Reading { decodings: DEFAULT_DECODINGS, built_in_rules: 0 };
     let mut policy = Policy::with_reading(&Vec::from_iter(rules), reading, 32 << 20, None).unwrap();

@@ -17,6 +17,8 @@ fn panicking_once() -> Arc<Policy> {
         replacement: String::new(),
         channels: ChannelKind::ALL.into(),
         filter: FilterSpec::default(),
+        exceptions: Default::default(),
+        style: Default::default(),
     };
     let has_panicked = AtomicBool::new(false);
     let engine = move |_: usize, _: &str| {

@@ -13,7 +13,7 @@ const LUHN_RULE: usize = 2;
 
 /// Each rule matches the whole text, so that its filter alone decides.
 static POLICY: LazyLock<Policy> = LazyLock::new(|| {
-    let allowed_hosts = vec!["a.example".into(), "*.b.example:80".into()];
+    let allowed_hosts = Some(vec!["a.example".into(), "*.b.example:80".into()]);
     let validated = |name: &str| FilterSpec { validate: Some(name.into()), ..Default::default() };
     let filters = [
         FilterSpec { allowed_hosts, ..Default::default() },

@@ -52,7 +52,7 @@ fn set(rule: &mut RuleSpec, key: &str, value: &str) {
         "r" => rule.replacement = value.into(),
         "a" => rule.filter.allow.push(value.into()),
         "m" => rule.filter.allow_match.push(value.into()),
-        "h" => rule.filter.allowed_hosts.push(value.into()),
+        "h" => rule.filter.allowed_hosts.get_or_insert_default().push(value.into()),
         "e" => rule.filter.min_entropy = value.parse().ok(),
         "v" => rule.filter.validate = Some(value.into()),
         _ => {}

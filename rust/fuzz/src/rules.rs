@@ -11,5 +11,7 @@ pub fn redacting(number: usize, source: Source) -> RuleSpec {
         replacement: format!("<{}>", "#".repeat(number + 1)),
         channels: ChannelKind::ALL.into(),
         filter: FilterSpec::default(),
+        exceptions: Default::default(),
+        style: Default::default(),
     }
 }

@@ -11,6 +11,7 @@ use crate::errors::withheld;
 use crate::gil_cell::GilCell;
 use crate::one_argument::OneArgument;
 use crate::options::Options;
+use crate::vault::Vault;
 
 #[pyclass(frozen, subclass, module = "holdback._core")]
 pub struct TextGuard(GilCell<Stream>);
@@ -44,9 +45,10 @@ impl OneArgument for TextGuard {
 #[pymethods]
 impl TextGuard {
     #[new]
-    #[pyo3(signature = (options, /))]
-    fn new(options: &Options) -> Self {
-        let session = Session::new(Arc::clone(&options.0), Delivery::Text, false, None);
+    #[pyo3(signature = (options, vault = None, /))]
+    fn new(options: &Options, vault: Option<&Vault>) -> Self {
+        let (options, vault) = (Arc::clone(&options.0), vault.map(Vault::shared));
+        let session = Session::with_vault(options, Delivery::Text, false, None, vault);
         Self(GilCell::new(Stream::new(session)))
     }
 
@@ -70,10 +72,17 @@ pub struct WireGuard(GilCell<Stream>);
 #[pymethods]
 impl WireGuard {
     #[new]
-    #[pyo3(signature = (options, format, body, attempt_id, /))]
-    fn new(options: &Options, format: &str, body: bool, attempt_id: &str) -> PyResult<Self> {
+    #[pyo3(signature = (options, format, body, attempt_id, vault = None, /))]
+    fn new(
+        options: &Options,
+        format: &str,
+        body: bool,
+        attempt_id: &str,
+        vault: Option<&Vault>,
+    ) -> PyResult<Self> {
         let delivery = Delivery::Wire { format: format_named(format)?, body };
-        let session = Session::new(Arc::clone(&options.0), delivery, false, Some(attempt_id));
+        let (options, vault) = (Arc::clone(&options.0), vault.map(Vault::shared));
+        let session = Session::with_vault(options, delivery, false, Some(attempt_id), vault);
         Ok(Self(GilCell::new(Stream::new(session))))
     }
 

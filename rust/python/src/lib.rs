@@ -20,6 +20,7 @@ mod session;
 mod spans;
 mod sse;
 mod transcript;
+mod vault;
 
 use pyo3::prelude::*;
 
@@ -40,6 +41,7 @@ mod _core {
         session::{Pending, Session},
         spans::compose_spans,
         sse::{SSEDecoder, SSEEvent},
+        vault::{TokenTerms, Vault},
     };
 
     #[pymodule_init]

@@ -13,6 +13,7 @@ use crate::options::Options;
 use crate::session::{Pending, Session, commit_error};
 use crate::spans::{self, Span};
 use crate::transcript::{Transcript, utf8_of};
+use crate::vault::Vault;
 
 pub type PyStep<'py> = (Bound<'py, PyAny>, Option<Pending>, Option<&'static str>);
 type Summary = (bool, Option<&'static str>, usize, usize, BTreeMap<String, u64>);
@@ -22,6 +23,8 @@ struct Metered {
     meter: holdback_core::Meter,
     input: Option<Box<Transcript>>,
     output: Option<Box<Transcript>>,
+    /// The output with tokens in the places of their values, if there is a vault.
+    unrestored: Option<Box<Transcript>>,
     on_input: Option<Py<PyAny>>,
     is_itemized: bool,
     is_closed: bool,
@@ -57,9 +60,12 @@ impl Metered {
             true => output = self.take_items(output)?,
             false => self.copy_output(&output)?,
         }
+        if self.unrestored.is_some() {
+            self.copy_unrestored(py)?;
+        }
         let Step { unit, ending } = self.meter.step(&mut self.session.0.session);
         if self.meter.copies.is_none() {
-            (self.input, self.output) = (None, None);
+            self.drop_copies();
         }
         let unit = unit.map(|(unit, is_last)| Pending::new(py, unit, is_last));
         Ok((output, unit, ending.map(Reason::code)))
@@ -71,6 +77,21 @@ impl Metered {
             *copies += output.add(piece)?;
         }
         Ok(())
+    }
+
+    fn copy_unrestored(&mut self, py: Python) -> PyResult<()> {
+        let piece = PyBytes::new(py, &self.session.0.session.take_unrestored());
+        if let (Some(copy), Some(copies)) = (&mut self.unrestored, &mut self.meter.copies) {
+            *copies += copy.add(&piece)?;
+        }
+        Ok(())
+    }
+
+    fn drop_copies(&mut self) {
+        (self.input, self.output) = (None, None);
+        if self.unrestored.take().is_some() {
+            self.session.0.session.copy_unrestored(false);
+        }
     }
 
     /// One piece of prose, the usual case, stays a `str`.
@@ -117,7 +138,7 @@ impl Meter {
     #[new]
     #[pyo3(signature = (
         options, format, budget, limits, *, wire, gated, body, attempt_id, document, request_id, slow,
-        copy_input, copy_output, on_input,
+        copy_input, copy_output, on_input, vault = None,
     ))]
     #[expect(clippy::too_many_arguments, reason = "they are Python's keywords")]
     fn new(
@@ -135,8 +156,10 @@ impl Meter {
         copy_input: bool,
         copy_output: bool,
         on_input: Option<Py<PyAny>>,
+        vault: Option<&Vault>,
     ) -> PyResult<Self> {
-        let metered = Metered {
+        let copies_tokens = copy_output && vault.is_some() && document.is_none();
+        let mut metered = Metered {
             session: Session::new(
                 options,
                 format,
@@ -146,14 +169,17 @@ impl Meter {
                 Some(attempt_id),
                 document,
                 request_id,
+                vault,
             )?,
             meter: holdback_core::Meter::new(Account::new(budget, limits)?.0, slow),
             input: copy_input.then(Box::default),
             output: copy_output.then(Box::default),
+            unrestored: copies_tokens.then(Box::default),
             on_input,
             is_itemized: false,
             is_closed: false,
         };
+        metered.session.0.session.copy_unrestored(copies_tokens);
         Ok(Self { takes_text: metered.core().takes_text(), cell: GilCell::new(metered) })
     }
 
@@ -278,8 +304,17 @@ impl Meter {
         self.cell.get(py)?.output.take().map(|output| output.join(py, prefix)).transpose()
     }
 
+    #[pyo3(signature = (prefix, /))]
+    fn take_unrestored<'py>(
+        &self,
+        py: Python<'py>,
+        prefix: &[u8],
+    ) -> PyResult<Option<Bound<'py, PyBytes>>> {
+        self.cell.get(py)?.unrestored.take().map(|copy| copy.join(py, prefix)).transpose()
+    }
+
     fn drop_copies(&self, py: Python) -> PyResult<()> {
-        self.cell.get(py).map(|mut metered| (metered.input, metered.output) = (None, None))
+        self.cell.get(py).map(|mut metered| metered.drop_copies())
     }
 
     fn summary(&self, py: Python) -> PyResult<Summary> {

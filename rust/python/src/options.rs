@@ -72,4 +72,10 @@ impl Options {
         }
         Ok(Self(Arc::new(options)))
     }
+
+    #[pyo3(signature = (policy, /))]
+    fn with_policy(&self, policy: &CompiledPolicy) -> PyResult<Self> {
+        let options = self.0.with_policy(Arc::clone(&policy.0)).map_err(PolicyError::new_err)?;
+        Ok(Self(Arc::new(options)))
+    }
 }

@@ -2,8 +2,8 @@ use std::borrow::Cow;
 use std::sync::Arc;
 
 use holdback_core::{
-    ChannelKind, Decodings, ExternalEngine, ExternalMatch, FilterSpec, Finding, Kernel, Policy,
-    Reading, Reason, RuleSpec, Source,
+    ChannelKind, Decodings, ExceptionsSpec, ExternalEngine, ExternalMatch, FilterSpec, Finding,
+    Kernel, Mask, Policy, Reading, Reason, RuleSpec, Source, Style,
 };
 use pyo3::exceptions::{PyKeyboardInterrupt, PyTimeoutError, PyValueError};
 use pyo3::prelude::*;
@@ -11,6 +11,7 @@ use pyo3::types::PyString;
 
 use crate::convert::{detach_if_large, with_pairs_joined};
 use crate::errors::{PolicyError, withheld};
+use crate::vault::{Vault, origins_named, pseudonym_spec};
 
 #[derive(FromPyObject)]
 #[pyo3(from_item_all)]
@@ -25,15 +26,26 @@ struct Spec {
     external: bool,
     allow: Vec<String>,
     allow_match: Vec<String>,
-    allowed_hosts: Vec<String>,
+    allowed_hosts: Option<Vec<String>>,
     min_entropy: Option<f64>,
     validate: Option<String>,
+    allow_values: Vec<String>,
+    allow_from: Vec<String>,
+    tools: Vec<String>,
+    except_tools: Vec<String>,
+    mask: Option<(usize, usize, char)>,
+    pseudonym: Option<(Vec<String>, Vec<String>)>,
 }
 
 impl Spec {
     fn into_rule(self) -> PyResult<RuleSpec> {
         let mistake = |what| PolicyError::new_err(format!("rule '{}': {what}", self.id));
         let Self { allow, allow_match, allowed_hosts, min_entropy, validate, .. } = self;
+        let Self { allow_values, tools, except_tools, .. } = self;
+        let allow_from = origins_named(&self.allow_from).map_err(mistake)?;
+        let pseudonym = self.pseudonym.map(|(to, from)| pseudonym_spec(to, &from).map_err(mistake));
+        let mask =
+            self.mask.map(|(keep_first, keep_last, char)| Mask { keep_first, keep_last, char });
         let source = (self.external.then_some(Source::External))
             .or(self.pattern.map(Source::Pattern))
             .or(self.terms.map(Source::Terms))
@@ -48,6 +60,8 @@ impl Spec {
                 .map(|name| channel_named(name))
                 .collect::<PyResult<_>>()?,
             filter: FilterSpec { allow, allow_match, allowed_hosts, min_entropy, validate },
+            exceptions: ExceptionsSpec { allow_values, allow_from, tools, except_tools },
+            style: Style { pseudonym: pseudonym.transpose()?, mask },
             replacement: self.replacement,
             id: self.id,
         })
@@ -143,7 +157,8 @@ impl CompiledPolicy {
 #[pymethods]
 impl CompiledPolicy {
     #[new]
-    #[pyo3(signature = (rules, *, decode = Vec::new(), built_in = 0, cache_bytes = None, external = None, kernel = None))]
+    #[pyo3(signature = (rules, *, decode = Vec::new(), built_in = 0, cache_bytes = None, external = None, kernel = None, allow_samples = false))]
+    #[expect(clippy::too_many_arguments, reason = "they are Python's keywords")]
     fn new(
         py: Python,
         rules: Vec<Spec>,
@@ -152,6 +167,7 @@ impl CompiledPolicy {
         cache_bytes: Option<usize>,
         external: Option<Py<PyAny>>,
         kernel: Option<&str>,
+        allow_samples: bool,
     ) -> PyResult<Self> {
         let rules = rules.into_iter().map(Spec::into_rule).collect::<PyResult<Vec<_>>>()?;
         let cache_bytes = cache_bytes.unwrap_or(Policy::DEFAULT_CACHE_BYTES);
@@ -167,7 +183,32 @@ impl CompiledPolicy {
             let kernel = Kernel::available().into_iter().find(|kernel| kernel.name == name);
             policy.set_kernel(kernel.ok_or_else(|| PyValueError::new_err("no such kernel here"))?);
         }
-        Ok(Self(Arc::new(policy)))
+        Ok(Self(Arc::new(if allow_samples { policy.allowing_samples() } else { policy })))
+    }
+
+    #[pyo3(signature = (rules, allow_values, external, /))]
+    fn extend(
+        &self,
+        py: Python,
+        rules: Vec<Spec>,
+        allow_values: Vec<String>,
+        external: Option<Py<PyAny>>,
+    ) -> PyResult<Self> {
+        let rules = rules.into_iter().map(Spec::into_rule).collect::<PyResult<Vec<_>>>()?;
+        let extend = || self.0.extended(&rules, external.map(external_engine), &allow_values);
+        let policy = if rules.is_empty() { extend() } else { py.detach(extend) };
+        Ok(Self(Arc::new(policy.map_err(PolicyError::new_err)?)))
+    }
+
+    #[getter]
+    fn reads_requests(&self) -> bool {
+        self.0.reads_requests()
+    }
+
+    #[pyo3(signature = (body, /))]
+    fn answering(&self, py: Python, body: &[u8]) -> PyResult<Self> {
+        let policy = detach_if_large(py, body.len(), || self.0.answering(body));
+        Ok(Self(Arc::new(policy.map_err(|reason| withheld(py, reason, false))?)))
     }
 
     #[staticmethod]
@@ -192,19 +233,26 @@ impl CompiledPolicy {
         Self::scan_with(text, |text| self.0.scan_only(text, kind, &rules))
     }
 
-    #[pyo3(signature = (text, channel, /))]
+    #[pyo3(signature = (text, channel, vault = None, restore = None, /))]
     fn redact<'py>(
         &self,
         text: &Bound<'py, PyString>,
         channel: &str,
+        vault: Option<&Vault>,
+        restore: Option<&Vault>,
     ) -> PyResult<Bound<'py, PyString>> {
         let (py, kind) = (text.py(), channel_named(channel)?);
         let Ok(original) = text.to_str() else {
             let joined = with_pairs_joined(text)?;
             joined.to_str().map_err(|_| withheld(py, Reason::InvalidEvent, false))?;
-            return self.redact(&joined, channel);
+            return self.redact(&joined, channel, vault, restore);
         };
-        match detach_if_large(py, original.len(), || self.0.redact(original, kind)) {
+        let redact = || match (vault, restore) {
+            (Some(vault), _) => self.0.redact_into(original, kind, vault.shared()),
+            (None, Some(vault)) => self.0.restore(original, kind, vault.shared()),
+            (None, None) => self.0.redact(original, kind),
+        };
+        match detach_if_large(py, original.len(), redact) {
             Ok(Some(redacted)) => Ok(PyString::new(py, &redacted)),
             Ok(None) => Ok(text.clone()),
             Err(reason) => Err(withheld(py, reason, false)),

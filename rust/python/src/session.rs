@@ -9,6 +9,7 @@ use pyo3::types::PyString;
 use crate::convert::{Stream, format_named};
 use crate::options::Options;
 use crate::spans::{self, Span};
+use crate::vault::Vault;
 
 fn kind_name(kind: UnitKind, prose: &'static str) -> &'static str {
     match kind {
@@ -25,6 +26,7 @@ pub struct Pending {
     kind: &'static str,
     channel: &'static str,
     channel_id: usize,
+    tool: Option<String>,
     text: Py<PyString>,
     repeated: String,
     sentences: usize,
@@ -38,6 +40,7 @@ impl Pending {
             kind: kind_name(unit.kind, "prose"),
             channel: unit.channel.name(),
             channel_id: unit.channel_id,
+            tool: unit.tool,
             text: PyString::new(py, &unit.text).unbind(),
             repeated: unit.repeated,
             sentences: unit.sentences,
@@ -71,7 +74,7 @@ impl Session {
 #[pymethods]
 impl Session {
     #[new]
-    #[pyo3(signature = (options, format = None, *, wire = false, gated = false, body = false, attempt_id = None, document = None, request_id = None))]
+    #[pyo3(signature = (options, format = None, *, wire = false, gated = false, body = false, attempt_id = None, document = None, request_id = None, vault = None))]
     #[expect(clippy::too_many_arguments, reason = "they are Python's keywords")]
     pub fn new(
         options: &Options,
@@ -82,6 +85,7 @@ impl Session {
         attempt_id: Option<&str>,
         document: Option<&str>,
         request_id: Option<&str>,
+        vault: Option<&Vault>,
     ) -> PyResult<Self> {
         let document = document.map(str::parse).transpose();
         let document = document.map_err(|_| PyValueError::new_err("no such kind of document"))?;
@@ -91,8 +95,9 @@ impl Session {
             (Some(format), false) => Delivery::WireToText(format),
             (Some(format), true) => Delivery::Wire { format, body },
         };
-        let options = Arc::clone(&options.0);
-        let mut session = holdback_core::Session::new(options, delivery, gated, attempt_id);
+        let (options, vault) = (Arc::clone(&options.0), vault.map(Vault::shared));
+        let mut session =
+            holdback_core::Session::with_vault(options, delivery, gated, attempt_id, vault);
         if let Some(id) = request_id {
             session.set_request_id(id);
         }

@@ -2,17 +2,17 @@
 
 /// Why a spelling was not read.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Miss {
+pub(crate) enum Miss {
     /// The text means what it says.
     Plain,
     /// More text will tell.
     Undecided,
 }
 
-pub(super) type Read<T> = Result<T, Miss>;
+pub(crate) type Read<T> = Result<T, Miss>;
 
 #[inline]
-pub(super) fn plain_unless(condition: bool) -> Read<()> {
+pub(crate) fn plain_unless(condition: bool) -> Read<()> {
     if condition { Ok(()) } else { Err(Miss::Plain) }
 }
 
@@ -23,7 +23,7 @@ pub(super) fn optional<T>(read: Read<T>) -> Read<Option<T>> {
 }
 
 #[derive(Clone, Copy)]
-pub(super) struct Cursor<'a> {
+pub(crate) struct Cursor<'a> {
     /// From the first byte of the spelling.
     pub text: &'a str,
     pub length: usize,

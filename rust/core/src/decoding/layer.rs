@@ -117,16 +117,18 @@ impl Layer {
         self.copy(source, decided);
     }
 
+    /// Takes the source as it is, up to `end`.
     #[inline]
-    fn copy(&mut self, source: Text, end: usize) {
+    pub fn copy(&mut self, source: Text, end: usize) {
         if end > self.read_to {
             self.text.push(source.slice(self.read_to..end));
             self.read_to = end;
         }
     }
 
+    /// Takes the source up to `range`, and then `meaning` in place of that.
     #[inline]
-    fn replace(&mut self, source: Text, range: Range<usize>, meaning: &str, is_escape: bool) {
+    pub fn replace(&mut self, source: Text, range: Range<usize>, meaning: &str, is_escape: bool) {
         self.copy(source, range.start);
         let decoded = self.text.end()..self.text.end() + meaning.len();
         self.text.push(meaning);

@@ -13,7 +13,9 @@ mod rendering;
 mod spelling;
 mod structure;
 mod survey;
+mod value;
 
+pub(crate) use cursor::{Cursor, Miss, Read, plain_unless};
 pub(crate) use layer::Layer;
 pub(crate) use names::MAX_LAYERS;
 pub use names::{Decoding, Decodings};
@@ -21,3 +23,4 @@ pub(crate) use rendering::MAX_UNDERSCORES;
 pub(crate) use spelling::{Triggers, has_spelling, is_drawn_or_hidden};
 pub(crate) use structure::{Structure, Syntax};
 pub(crate) use survey::{has_mark, opens_emphasis, possible_spellings};
+pub(crate) use value::{as_shown, spellings_of};

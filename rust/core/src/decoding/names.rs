@@ -50,6 +50,10 @@ impl Decodings {
         Self(self.0 & other.0)
     }
 
+    pub(super) fn or(self, other: Self) -> Self {
+        Self(self.0 | other.0)
+    }
+
     #[inline]
     pub(super) fn is_empty(self) -> bool {
         self.0 == 0

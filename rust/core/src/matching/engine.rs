@@ -41,6 +41,10 @@ impl Engine {
         Self { program, prefilter, caches: Pool::new(), cache_bytes }
     }
 
+    pub fn cache_bytes(&self) -> usize {
+        self.cache_bytes
+    }
+
     pub fn set_kernel(&mut self, kernel: Kernel) {
         self.prefilter = Prefilter::new(kernel);
     }

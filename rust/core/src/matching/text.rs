@@ -47,6 +47,11 @@ impl<'a> Text<'a> {
     }
 
     #[inline]
+    pub fn start(self) -> usize {
+        self.base
+    }
+
+    #[inline]
     pub fn end(self) -> usize {
         self.base + self.text.len()
     }

@@ -1,24 +1,50 @@
-//! A compiled, immutable set of rules.
+//! Rules that are compiled together, and share their tables.
 
 use std::sync::Arc;
 
 use super::external::{self, ExternalEngine};
 use crate::decoding::{Decoding, Decodings, Triggers};
-use crate::matching::{
-    Engine, Finding, Kernel, Matcher, ProgramBuilder, Role, Text, Usage, nominator_pattern,
-};
+use crate::matching::{Engine, Finding, Matcher, ProgramBuilder, Role, Text, nominator_pattern};
+use crate::pseudonym::Terms;
 use crate::reason::Result;
-use crate::rule::{Action, AllowLists, ChannelKind, ChannelKinds, Filter, Hosts, RuleSpec, Source};
+use crate::rule::{
+    Action, AllowLists, ChannelKind, ChannelKinds, Exceptions, Filter, Hosts, Mask, Origins,
+    RuleSpec, Source,
+};
 
 pub(crate) struct Rule {
     pub id: String,
     pub action: Action,
     pub replacement: Arc<str>,
+    pub pseudonym: Option<Arc<Terms>>,
+    pub mask: Option<Mask>,
+    pub exceptions: Exceptions,
     /// Whether text waits for the rule: it alters the output, or a blocking set needs it.
     pub holds: bool,
+    /// Whether it also reads the text with its tokens restored: it blocks, or it finds links.
+    pub judges_restored_text: bool,
     /// Those that it passes links to.
     pub hosts: Hosts,
     pattern: Option<String>,
+}
+
+impl Rule {
+    fn new(spec: &RuleSpec, holds: bool) -> Result<Self, String> {
+        let terms = spec.style.pseudonym.as_ref().map(|it| Terms::new(&spec.id, it)).transpose()?;
+        Ok(Self {
+            id: spec.id.clone(),
+            action: spec.action,
+            replacement: spec.replacement.as_str().into(),
+            pseudonym: terms.map(Arc::new),
+            mask: spec.style.mask,
+            exceptions: Exceptions::new(&spec.exceptions)?,
+            holds,
+            judges_restored_text: spec.action == Action::Block
+                || spec.filter.allowed_hosts.is_some(),
+            hosts: Hosts::new(spec.filter.allowed_hosts.as_deref().unwrap_or_default()),
+            pattern: if let Source::Pattern(it) = &spec.source { Some(it.clone()) } else { None },
+        })
+    }
 }
 
 /// A `together` rule.
@@ -36,58 +62,74 @@ pub struct Reading {
     pub built_in_rules: usize,
 }
 
-pub struct Policy {
+/// What some of the rules have, so that a response need not look at each.
+pub(super) struct Features {
+    pub blocking_rules: bool,
+    pub judges_of_restored_text: bool,
+    pub allowed_values: bool,
+    pub allowed_origins: Origins,
+    pub tool_globs: bool,
+}
+
+impl Features {
+    fn of(rules: &[Rule]) -> Self {
+        let any = |has: fn(&Rule) -> bool| rules.iter().any(has);
+        Self {
+            blocking_rules: any(|rule| rule.action == Action::Block),
+            judges_of_restored_text: any(|rule| rule.judges_restored_text),
+            allowed_values: any(|rule| !rule.exceptions.values.is_empty()),
+            allowed_origins: rules
+                .iter()
+                .map(|rule| rule.exceptions.origins)
+                .fold(Origins::default(), Origins::or),
+            tool_globs: any(|rule| rule.exceptions.name_tools()),
+        }
+    }
+}
+
+pub(crate) struct Compiled {
     pub(crate) decodings: Decodings,
     pub(crate) triggers: Triggers,
-    /// The rules before this position are the policy's own.
+    /// The number, in its policy, of the first of these rules.
+    pub(super) first_rule: usize,
+    /// The rules before this number are the policy's own.
     first_built_in: usize,
-    pub(crate) rules: Vec<Rule>,
+    rules: Vec<Rule>,
+    pub(super) has: Features,
     pub(crate) engine: Engine,
     pub(super) sets: Vec<RuleSet>,
     external_rules: Vec<Role>,
     external: Option<ExternalEngine>,
 }
 
-impl Policy {
-    pub const DEFAULT_CACHE_BYTES: usize = 32 << 20;
-
-    /// An error names the rule, the cause and the way out.
-    pub fn new(
+impl Compiled {
+    /// The rules are numbered on from the `earlier` ones, which their sets may name.
+    pub(super) fn new(
         specs: &[RuleSpec],
-        cache_bytes: usize,
-        external: Option<ExternalEngine>,
-    ) -> Result<Self, String> {
-        Self::with_reading(specs, Reading::default(), cache_bytes, external)
-    }
-
-    pub fn with_reading(
-        specs: &[RuleSpec],
+        earlier: &[&Self],
         Reading { decodings, built_in_rules }: Reading,
         cache_bytes: usize,
         external: Option<ExternalEngine>,
     ) -> Result<Self, String> {
+        let first_rule = earlier.last().map_or(0, |last| last.end());
         let mut holds: Vec<bool> = specs.iter().map(|spec| spec.action != Action::Flag).collect();
         for spec in specs {
             let Source::Together(members) = &spec.source else { continue };
-            check_set(spec, members, specs).map_err(|cause| blame(spec, cause))?;
-            members.iter().for_each(|member| holds[*member] |= spec.action == Action::Block);
+            check_set(spec, members, specs, earlier).map_err(|cause| blame(spec, &cause))?;
+            let own = members.iter().filter_map(|member| member.checked_sub(first_rule));
+            own.for_each(|member| holds[member] |= spec.action == Action::Block);
         }
         let mut builder = ProgramBuilder::default();
         builder.has_marks = decodings.has(Decoding::Markup);
         let (mut rules, mut sets, mut external_rules) = (Vec::new(), Vec::new(), Vec::new());
         let mut allow_lists = AllowLists::new();
-        for (rule, spec) in specs.iter().enumerate() {
+        for ((rule, spec), holds) in (first_rule..).zip(specs).zip(holds) {
             let channels = ChannelKinds::of(&spec.channels);
             let blamed = |cause: String| blame(spec, &cause);
             let filter = Filter::new(&spec.filter, &mut allow_lists).map_err(blamed)?;
-            let role = Role { rule, channels, holds: holds[rule], filter };
-            let (id, replacement) = (spec.id.clone(), spec.replacement.as_str().into());
-            let mut pattern = None;
+            let role = Role { rule, channels, holds, filter };
             match &spec.source {
-                Source::Pattern(source) => {
-                    builder.add_pattern(source, role).map_err(blamed)?;
-                    pattern = Some(source.clone());
-                }
+                Source::Pattern(source) => builder.add_pattern(source, role).map_err(blamed)?,
                 Source::Terms(terms) => builder.add_terms(terms, role).map_err(blamed)?,
                 Source::Together(members) => {
                     sets.push(RuleSet { rule, members: members.clone(), channels })
@@ -95,48 +137,51 @@ impl Policy {
                 Source::External if external.is_some() => external_rules.push(role),
                 Source::External => return Err(blame(spec, "it has no engine; give one")),
             }
-            let (action, hosts) = (spec.action, Hosts::new(&spec.filter.allowed_hosts));
-            rules.push(Rule { id, action, replacement, holds: holds[rule], hosts, pattern });
+            rules.push(Rule::new(spec, holds).map_err(blamed)?);
         }
-        let engine = Engine::new(builder.build()?, cache_bytes);
-        let policy = Self {
+        Ok(Self {
             decodings,
             triggers: Triggers::new(decodings),
-            first_built_in: rules.len().saturating_sub(built_in_rules),
+            first_rule,
+            first_built_in: first_rule + rules.len().saturating_sub(built_in_rules),
+            has: Features::of(&rules),
             rules,
-            engine,
+            engine: Engine::new(builder.build()?, cache_bytes),
             sets,
             external_rules,
             external,
-        };
-        for spec in specs.iter().filter(|spec| spec.action == Action::Redact) {
-            policy.check_replacement(spec).map_err(|cause| blame(spec, &cause))?;
-        }
-        Ok(policy)
+        })
     }
 
-    fn check_replacement(&self, spec: &RuleSpec) -> Result<(), String> {
+    pub(crate) fn rule(&self, number: usize) -> &Rule {
+        &self.rules[number - self.first_rule]
+    }
+
+    /// The number after that of its last rule.
+    fn end(&self) -> usize {
+        self.first_rule + self.rules.len()
+    }
+
+    pub(super) fn check_replacement(&self, spec: &RuleSpec) -> Result<(), String> {
         if spec.replacement.is_empty() {
-            return Err("the replacement is empty; give a label such as \"[removed]\"".into());
-        }
-        if self.rules.iter().all(|rule| rule.action != Action::Block) {
-            return Ok(());
+            return Err(blame(
+                spec,
+                "the replacement is empty; give a label such as \"[removed]\"",
+            ));
         }
         let mut findings = Vec::new();
-        for kind in &spec.channels {
+        for kind in spec.channels.iter().filter(|_| self.has.blocking_rules) {
             Matcher::new(*kind)
                 .finish(&self.engine, Text::whole(&spec.replacement), &mut findings)
                 .and_then(|()| self.ask_external(&spec.replacement, *kind, &mut findings))
-                .map_err(|_| "the replacement cannot be checked; shorten it")?;
+                .map_err(|_| blame(spec, "the replacement cannot be checked; shorten it"))?;
         }
-        let mut matching = findings.iter().map(|found| &self.rules[found.rule]);
-        match matching.find(|rule| rule.action == Action::Block) {
-            Some(rule) => Err(format!(
-                "blocking rule '{}' matches its replacement; choose another (for a pack's rule, in an override)",
-                rule.id
-            )),
-            None => Ok(()),
-        }
+        let mut matching = findings.iter().map(|found| self.rule(found.rule));
+        let Some(Rule { id, .. }) = matching.find(|rule| rule.action == Action::Block) else {
+            return Ok(());
+        };
+        let way_out = "choose another (for a pack's rule, in an override)";
+        Err(blame(spec, &format!("blocking rule '{id}' matches its replacement; {way_out}")))
     }
 
     /// Adds what the other engine finds in one reading.
@@ -158,43 +203,28 @@ impl Policy {
     }
 
     pub(super) fn has_built_in_rules(&self) -> bool {
-        self.first_built_in < self.rules.len()
+        self.first_built_in < self.end()
     }
 
     pub(super) fn has_own_rules(&self) -> bool {
-        self.first_built_in > 0
+        self.first_built_in > self.first_rule
     }
 
-    /// Whether JSON's values, read one by one, can have findings that its text has not.
-    pub(crate) fn reads_values_apart(&self) -> bool {
+    pub(super) fn reads_values_apart(&self) -> bool {
         self.has_own_rules() || !self.decodings.has(Decoding::Escapes)
     }
 
-    /// A rule that can only be matched on a whole text, if there is one.
-    #[inline]
     pub(crate) fn whole_text_rule(&self) -> Option<&Rule> {
-        self.external_rules.first().map(|external| &self.rules[external.rule])
+        self.external_rules.first().map(|external| self.rule(external.rule))
     }
 
-    /// The most characters that a rule can hold back; `None` if there is no bound.
-    pub fn hold_back(&self, rule: usize) -> Option<usize> {
+    pub(super) fn hold_back(&self, rule: usize) -> Option<usize> {
         let is_external = self.external_rules.iter().any(|external| external.rule == rule);
         self.engine.program.hold_back(rule).filter(|_| !is_external)
     }
 
-    /// A pattern for another engine that matches folded text wherever the rule can, if there is one.
-    pub fn nominator_pattern(&self, rule: usize) -> Option<String> {
+    pub(super) fn nominator_pattern(&self, rule: usize) -> Option<String> {
         nominator_pattern(self.rules.get(rule)?.pattern.as_deref()?)
-    }
-
-    pub fn cache_usage(&self) -> Usage {
-        self.engine.usage()
-    }
-
-    /// For tests: replaces the prefilter's kernel, which is otherwise the best one.
-    #[doc(hidden)]
-    pub fn set_kernel(&mut self, kernel: Kernel) {
-        self.engine.set_kernel(kernel);
     }
 }
 
@@ -202,14 +232,28 @@ fn blame(spec: &RuleSpec, cause: &str) -> String {
     format!("rule '{}': {cause}", spec.id)
 }
 
-fn check_set(set: &RuleSpec, members: &[usize], specs: &[RuleSpec]) -> Result<(), &'static str> {
-    let is_plain = |member: &usize| {
-        specs.get(*member).is_some_and(|spec| !matches!(spec.source, Source::Together(_)))
+fn check_set(
+    set: &RuleSpec,
+    members: &[usize],
+    specs: &[RuleSpec],
+    earlier: &[&Compiled],
+) -> Result<(), String> {
+    let first_rule = earlier.last().map_or(0, |last| last.end());
+    let is_plain = |member: &usize| match member.checked_sub(first_rule) {
+        Some(own) => specs.get(own).is_some_and(|it| !matches!(it.source, Source::Together(_))),
+        None => earlier.iter().flat_map(|part| &part.sets).all(|it| it.rule != *member),
     };
+    let earlier_rule =
+        |member: &usize| earlier.iter().find(|it| *member < it.end()).map(|it| it.rule(*member));
+    let lets_text_go = members.iter().filter_map(earlier_rule).find(|rule| !rule.holds);
     if set.action == Action::Redact {
-        Err("a together rule cannot redact; set its action to block or flag")
+        Err("a together rule cannot redact; set its action to block or flag".into())
     } else if members.is_empty() || !members.iter().all(is_plain) {
-        Err("together does not nest; list rules that have a pattern or terms")
+        Err("together does not nest; list rules that have a pattern or terms".into())
+    } else if let Some(Rule { id, .. }) = lets_text_go.filter(|_| set.action == Action::Block) {
+        Err(format!(
+            "its member '{id}' only flags, so text does not wait for it; put this rule in the policy that has that one"
+        ))
     } else {
         Ok(())
     }

@@ -2,7 +2,7 @@
 
 use arrayvec::ArrayVec;
 
-use super::compiled::Policy;
+use super::compiled::Compiled;
 use crate::decoding::{Decoding, Layer, MAX_LAYERS, Structure, has_spelling};
 use crate::matching::Text;
 
@@ -26,7 +26,7 @@ pub(super) struct TooMany;
 /// Makes layers. A block starts at each of the `edges` of their source.
 #[derive(Clone, Copy)]
 pub(super) struct Decoder<'a> {
-    pub policy: &'a Policy,
+    pub compiled: &'a Compiled,
     pub edges: &'a [usize],
     pub max_spellings: usize,
 }
@@ -47,7 +47,7 @@ impl Decoder<'_> {
     pub fn json(self, whole: &str, form: Form) -> Result<Option<Layer>, TooMany> {
         let is_read = match form {
             Form::Json => true,
-            Form::Any => self.policy.decodings.has(Decoding::Escapes),
+            Form::Any => self.compiled.decodings.has(Decoding::Escapes),
         };
         let has_escape = is_read && memchr::memchr(b'\\', whole.as_bytes()).is_some();
         if !has_escape || form == Form::Any && self.edges.is_empty() && !may_have_json(whole) {
@@ -77,7 +77,7 @@ impl Decoder<'_> {
 
     /// The other layers of a part, as far as they differ from their sources or are undecided.
     pub fn layers(self, part: Part) -> Result<Vec<Layer>, TooMany> {
-        let (names, mut layers) = (self.policy.decodings.layers(), Vec::<Layer>::new());
+        let (names, mut layers) = (self.compiled.decodings.layers(), Vec::<Layer>::new());
         // Those that have nothing to undo in the latest text.
         let mut idle = ArrayVec::<_, MAX_LAYERS>::new();
         for (number, &own) in (1..).zip(&names) {
@@ -92,7 +92,7 @@ impl Decoder<'_> {
                 continue;
             }
             let (mut layer, context) =
-                (Layer::new(part.in_emphasis), self.policy.engine.program.context_bytes);
+                (Layer::new(part.in_emphasis), self.compiled.engine.program.context_bytes);
             layer.reserve(context + source.end() - part.start);
             layer.start(source, source.floor(part.start.saturating_sub(context))..part.start);
             for text in source.growing(part.start) {

@@ -5,7 +5,7 @@
 
 use std::ops::Range;
 
-use super::compiled::Policy;
+use super::compiled::Compiled;
 use super::duplicates::one_each;
 use super::layers::Form;
 use crate::decoding::{Layer, Structure};
@@ -14,7 +14,7 @@ use crate::matching::{Finding, Text};
 use crate::reason::Result;
 use crate::rule::ChannelKind;
 
-impl Policy {
+impl Compiled {
     /// Adds the findings in `value`, by offsets into its own text.
     pub(crate) fn find_in_json(
         &self,

@@ -1,7 +1,9 @@
-//! A compiled, immutable set of rules, and what one response has matched of it.
+//! Immutable sets of compiled rules, and what one response has matched of them.
 
+mod allowance;
 mod compiled;
 mod duplicates;
+mod extended;
 mod external;
 mod layers;
 mod members;
@@ -11,8 +13,10 @@ mod scan;
 mod tally;
 mod whole;
 
-pub use compiled::{Policy, Reading};
+pub(crate) use compiled::Compiled;
+pub use compiled::Reading;
 pub(crate) use duplicates::add_joined;
+pub use extended::Policy;
 pub use external::{ExternalEngine, ExternalMatch};
 pub(crate) use layers::Form;
 pub(crate) use readings::{Input, Readings};

@@ -6,7 +6,7 @@
 
 use arrayvec::ArrayVec;
 
-use super::compiled::Policy;
+use super::compiled::Compiled;
 use super::duplicates::{Duplicates, in_original, split_escape};
 use crate::decoding::{Decoding, Decodings, Layer, MAX_LAYERS, MAX_UNDERSCORES, Structure};
 use crate::decoding::{has_spelling, is_drawn_or_hidden};
@@ -24,10 +24,12 @@ const MIN_TRIMMED: usize = 1024;
 /// What a step of the readings is given.
 #[derive(Clone, Copy)]
 pub(crate) struct Input<'a> {
-    pub policy: &'a Policy,
+    pub compiled: &'a Compiled,
     pub text: Text<'a>,
     /// It has read all of the text.
     pub structure: &'a Structure,
+    /// Whether a finding may yet be let pass, so that one of a blocking rule need not be the last.
+    pub may_pass: bool,
 }
 
 /// What follows the text so far.
@@ -68,6 +70,8 @@ struct Decoded {
     flagging: Duplicates,
     /// The edges of blocks that the last layer has yet to get.
     edges: Vec<usize>,
+    /// No finding that is still to be reported starts before this offset.
+    open: usize,
     bytes: usize,
 }
 
@@ -94,14 +98,14 @@ impl Readings {
         found: &mut Vec<Finding>,
     ) -> Result<usize> {
         match is_plain && !self.is_decoding {
-            true => self.literal.advance(&on.policy.engine, on.text, found),
+            true => self.literal.advance(&on.compiled.engine, on.text, found),
             false => self.step(on, Sequel::More, found),
         }
     }
 
     /// One block ends and another begins where the text so far ends.
-    pub fn add_edge(&mut self, policy: &Policy) {
-        let decoded = self.decoded.get_or_insert_with(|| Decoded::new(policy));
+    pub fn add_edge(&mut self, compiled: &Compiled) {
+        let decoded = self.decoded.get_or_insert_with(|| Decoded::new(compiled));
         decoded.edges.push(self.literal.scanned());
         self.is_decoding = true;
     }
@@ -115,14 +119,14 @@ impl Readings {
     pub fn finish(&mut self, on: Input, found: &mut Vec<Finding>) -> Result<()> {
         match self.is_decoding || self.literal.scanned() < on.text.end() {
             true => self.step(on, Sequel::Nothing, found).map(drop),
-            false => self.literal.finish(&on.policy.engine, on.text, found),
+            false => self.literal.finish(&on.compiled.engine, on.text, found),
         }
     }
 
     /// Adds what `finish` would, but leaves the stream open.
     pub fn preview(&mut self, on: Input, found: &mut Vec<Finding>) -> Result<()> {
         if !self.is_decoding {
-            return self.literal.preview(&on.policy.engine, on.text, found);
+            return self.literal.preview(&on.compiled.engine, on.text, found);
         }
         self.previewed_bytes += self.bytes() + on.structure.bytes();
         let allowed = PREVIEW_MULTIPLE * on.text.end() + PREVIEW_ALLOWANCE;
@@ -134,18 +138,18 @@ impl Readings {
 
     #[inline(never)]
     fn step(&mut self, on: Input, mut sequel: Sequel, found: &mut Vec<Finding>) -> Result<usize> {
-        let (engine, ends) = (&on.policy.engine, sequel == Sequel::Nothing);
+        let (engine, ends) = (&on.compiled.engine, sequel == Sequel::Nothing);
         let last = self.decoded.as_ref().and_then(|decoded| decoded.stages.last());
         let (from, in_emphasis) = (self.literal.scanned(), last.is_some_and(Stage::in_emphasis));
-        if !self.is_decoding && !has_spelling(on.text, from, on.policy.decodings, in_emphasis) {
-            return read(&mut self.literal, on.policy, on.text, sequel, found);
+        if !self.is_decoding && !has_spelling(on.text, from, on.compiled.decodings, in_emphasis) {
+            return read(&mut self.literal, on.compiled, on.text, sequel, found);
         }
-        let decoded = self.decoded.get_or_insert_with(|| Decoded::new(on.policy));
+        let decoded = self.decoded.get_or_insert_with(|| Decoded::new(on.compiled));
         decoded.decode(on, &self.literal, ends);
         let known = found.len();
-        let mut hold = read(&mut self.literal, on.policy, on.text, sequel, found)?;
+        let mut hold = read(&mut self.literal, on.compiled, on.text, sequel, found)?;
         if found.len() > known && decoded.stages[0].names.is_none() && decoded.stages[0].is_forked {
-            found.extract_if(known.., |it| on.policy.is_built_in(it.rule)).for_each(drop);
+            found.extract_if(known.., |it| on.compiled.is_built_in(it.rule)).for_each(drop);
         }
         let mut open = self.literal.open_from(engine, on.text);
         let mut quiet = Quiet::of(&self.literal, on.text, open);
@@ -160,7 +164,7 @@ impl Readings {
             if sequel == Sequel::Break && !undecided.is_empty() {
                 sequel = Sequel::More; // this reading, and those after it, have not reached the break
             }
-            let own_hold = read(matcher, on.policy, text, sequel, found)?;
+            let own_hold = read(matcher, on.compiled, text, sequel, found)?;
             let own_open = matcher.open_from(engine, text);
             layers.push(layer);
             found[known..].iter_mut().for_each(|it| *it = in_original(&layers, *it));
@@ -177,8 +181,8 @@ impl Readings {
         }
         let mut is_over = ends;
         for finding in found.drain(known..) {
-            let rule = &on.policy.rules[finding.rule];
-            is_over |= rule.action == Action::Block;
+            let rule = on.compiled.rule(finding.rule);
+            is_over |= rule.action == Action::Block && !on.may_pass;
             if rule.holds { holding.add(finding) } else { flagging.add(finding) }
         }
         let is_waiting = !holding.is_idle() || !flagging.is_idle();
@@ -203,16 +207,18 @@ impl Readings {
 
     /// Whether no match is in progress, not even one that holds nothing back.
     pub fn is_at_rest(&self, on: Input) -> bool {
-        !self.is_decoding && self.literal.open_from(&on.policy.engine, on.text) == on.text.end()
+        !self.is_decoding && self.literal.open_from(&on.compiled.engine, on.text) == on.text.end()
     }
 
     /// The offset before which the text is not needed again.
-    pub fn retain_from(&self, policy: &Policy) -> usize {
+    pub fn retain_from(&self, compiled: &Compiled) -> usize {
         let decoded = self.decoded.as_ref().filter(|_| self.is_decoding);
         let first = decoded.and_then(|it| it.stages.iter().find_map(Stage::fork));
-        let context = policy.engine.program.context_bytes;
+        let context = compiled.engine.program.context_bytes;
         let undecided = first.map_or(usize::MAX, |(it, _)| it.read_to().saturating_sub(context));
-        self.literal.retain_from(&policy.engine).min(undecided)
+        // A finding is judged by its original text, even if that has left.
+        let open = decoded.map_or(usize::MAX, |it| it.open);
+        self.literal.retain_from(&compiled.engine).min(undecided).min(open)
     }
 
     /// What the layers take.
@@ -226,35 +232,35 @@ impl Readings {
 #[inline]
 fn read(
     matcher: &mut Matcher,
-    policy: &Policy,
+    compiled: &Compiled,
     text: Text,
     sequel: Sequel,
     found: &mut Vec<Finding>,
 ) -> Result<usize> {
     if sequel == Sequel::Nothing {
-        return matcher.finish(&policy.engine, text, found).map(|()| text.end());
+        return matcher.finish(&compiled.engine, text, found).map(|()| text.end());
     }
-    let hold = matcher.advance(&policy.engine, text, found)?;
+    let hold = matcher.advance(&compiled.engine, text, found)?;
     if sequel == Sequel::Break {
-        matcher.break_off(&policy.engine, text, found)?;
+        matcher.break_off(&compiled.engine, text, found)?;
     }
     Ok(hold)
 }
 
 impl Decoded {
     #[cold]
-    fn new(policy: &Policy) -> Box<Self> {
-        let json = policy.decodings.has(Decoding::Escapes).then_some(None);
-        let names = json.into_iter().chain(policy.decodings.layers().into_iter().map(Some));
+    fn new(compiled: &Compiled) -> Box<Self> {
+        let json = compiled.decodings.has(Decoding::Escapes).then_some(None);
+        let names = json.into_iter().chain(compiled.decodings.layers().into_iter().map(Some));
         let stages = names.map(|names| Stage { names, is_forked: false, fork: None }).collect();
         let (holding, flagging, edges) = Default::default();
-        Box::new(Self { stages, holding, flagging, edges, bytes: 0 })
+        Box::new(Self { stages, holding, flagging, edges, open: 0, bytes: 0 })
     }
 
     /// Takes the new text through the layers. It forks matchers, so none may have read it yet.
     #[inline]
     fn decode(&mut self, on: Input, literal: &Matcher, ends: bool) {
-        let (mut source, mut parent, engine) = (on.text, literal, &on.policy.engine);
+        let (mut source, mut parent, engine) = (on.text, literal, &on.compiled.engine);
         let (mut later, mut edges) = (&mut self.stages[..], Vec::new());
         if !self.edges.is_empty() {
             edges.clone_from(&self.edges);
@@ -298,7 +304,7 @@ impl Decoded {
     /// Frees what no match from `open` on needs; unless it `goes_on`, everything.
     #[inline]
     fn tidy(&mut self, goes_on: bool, mut open: usize, context: usize) {
-        self.bytes = self.holding.bytes() + self.flagging.bytes();
+        (self.open, self.bytes) = (open, self.holding.bytes() + self.flagging.bytes());
         for stage in self.stages.iter_mut().filter(|stage| stage.is_forked) {
             let Some((layer, _)) = stage.fork.as_deref_mut() else { continue };
             let is_large = layer.bytes() >= MIN_TRIMMED;
@@ -342,7 +348,7 @@ impl Quiet {
     /// Whether every open match, and all that it can see behind it, is the same in each reading.
     #[inline]
     fn is_reached(&self, on: Input) -> bool {
-        let program = &on.policy.engine.program;
+        let program = &on.compiled.engine.program;
         // What an `_` means depends on what comes before its run.
         let is_in_run =
             self.plain < MAX_UNDERSCORES && on.text.before(on.text.end()).ends_with('_');

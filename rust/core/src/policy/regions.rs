@@ -6,7 +6,7 @@
 
 use std::ops::Range;
 
-use super::compiled::Policy;
+use super::compiled::Compiled;
 use super::layers::{Decoder, Part, TooMany};
 use crate::decoding::{Decoding, Layer, has_mark, opens_emphasis, possible_spellings};
 use crate::matching::{Finding, Matcher, Text};
@@ -37,7 +37,7 @@ pub(super) struct Region {
 }
 
 pub(super) struct Regions<'a> {
-    policy: &'a Policy,
+    compiled: &'a Compiled,
     text: Text<'a>,
     /// Disjoint stretches that are taken whole or not at all, the last first, and whether each
     /// has to be decoded.
@@ -46,10 +46,10 @@ pub(super) struct Regions<'a> {
 
 impl<'a> Regions<'a> {
     /// `searched` is what the exact searches of `text` have looked at, with their context.
-    pub fn new(policy: &'a Policy, text: Text<'a>, searched: Stretches) -> Self {
-        let (program, names) = (&policy.engine.program, policy.decodings);
+    pub fn new(compiled: &'a Compiled, text: Text<'a>, searched: Stretches) -> Self {
+        let (program, names) = (&compiled.engine.program, compiled.decodings);
         if names.has_runs() {
-            return Self { policy, text, ahead: vec![(0..text.end(), true)] };
+            return Self { compiled, text, ahead: vec![(0..text.end(), true)] };
         }
         let back = (program.reach_chars + program.context_bytes).max(SLACK);
         let mut spelled = Stretches::default();
@@ -83,7 +83,7 @@ impl<'a> Regions<'a> {
             }
         }
         ahead.reverse();
-        Self { policy, text, ahead }
+        Self { compiled, text, ahead }
     }
 
     /// Searches the layers of each region. `on_finding` gets them with each finding in the last.
@@ -131,7 +131,7 @@ impl<'a> Regions<'a> {
         matchers: &mut [Matcher],
         all: &mut Vec<(usize, Finding)>,
     ) -> Result<bool> {
-        let (engine, mut source, mut found) = (&self.policy.engine, part.text, Vec::new());
+        let (engine, mut source, mut found) = (&self.compiled.engine, part.text, Vec::new());
         // Whether there may have been an exact search in the source.
         let mut has_searched = true;
         for ((depth, layer), matcher) in (1..).zip(layers).zip(matchers) {

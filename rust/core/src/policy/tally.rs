@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::compiled::Policy;
+use super::extended::Policy;
 use crate::reason::{Reason, Result, require};
 use crate::rule::{Action, ChannelKind, ChannelKinds};
 
@@ -20,13 +20,13 @@ impl Tally {
             return Ok(());
         }
         *kinds = kinds.with(kind);
-        for set in policy.sets.iter().filter(|set| set.members.contains(&rule)) {
+        for set in policy.sets().filter(|set| set.members.contains(&rule)) {
             let occurs = |member| {
                 self.seen.get(member).is_some_and(|(_, kinds)| kinds.overlaps(set.channels))
             };
             if set.members.iter().all(occurs) {
                 self.seen.insert(set.rule, (1, set.channels));
-                require(policy.rules[set.rule].action != Action::Block, Reason::Blocked)?;
+                require(policy.rule(set.rule).action != Action::Block, Reason::Blocked)?;
             }
         }
         Ok(())
@@ -34,7 +34,7 @@ impl Tally {
 
     /// Whether a member of some `together` set has matched.
     pub fn has_begun_a_set(&self, policy: &Policy) -> bool {
-        policy.sets.iter().flat_map(|set| &set.members).any(|rule| self.seen.contains_key(rule))
+        policy.sets().flat_map(|set| &set.members).any(|rule| self.seen.contains_key(rule))
     }
 
     pub fn counts(&self) -> impl Iterator<Item = (usize, u64)> {

@@ -2,7 +2,7 @@
 
 use arrayvec::ArrayVec;
 
-use super::compiled::Policy;
+use super::compiled::Compiled;
 use super::duplicates::{Duplicates, in_original, split_escape};
 use super::layers::{Decoder, Form, Part, TooMany};
 use super::readings::{Input, Readings};
@@ -20,7 +20,7 @@ fn chain<'a>(json: &'a Option<Layer>, others: &'a [Layer]) -> ArrayVec<&'a Layer
     json.iter().chain(others).collect()
 }
 
-impl Policy {
+impl Compiled {
     /// Adds the findings in a whole text, in no order and without `together` rules. `nominated`, if
     /// given, has all the rules that the literal reading can match.
     pub(crate) fn find(
@@ -47,7 +47,7 @@ impl Policy {
         kind: ChannelKind,
         form: Form,
     ) -> Result<Result<Vec<Finding>, TooMany>> {
-        let decoder = Decoder { policy: self, edges: &[], max_spellings: MAX_SPELLINGS };
+        let decoder = Decoder { compiled: self, edges: &[], max_spellings: MAX_SPELLINGS };
         let Ok(json) = decoder.json(whole, form) else { return Ok(Err(TooMany)) };
         let text = json.as_ref().map_or(Text::whole(whole), Layer::text);
         let (mut all, mut searched) = (Vec::new(), Stretches::default());
@@ -96,11 +96,17 @@ impl Policy {
         let (mut readings, mut structure, mut read_to) = (Readings::new(kind), form.structure(), 0);
         for text in Text::whole(whole).growing(0) {
             structure.read(text, std::mem::replace(&mut read_to, text.end()));
-            readings.advance(Input { policy: self, text, structure: &structure }, false, found)?;
+            let on = Input { compiled: self, text, structure: &structure, may_pass: true };
+            readings.advance(on, false, found)?;
             structure.discard_before(structure.undecided_escape().unwrap_or(read_to));
         }
         structure.finish();
-        let on = Input { policy: self, text: Text::whole(whole), structure: &structure };
+        let on = Input {
+            compiled: self,
+            text: Text::whole(whole),
+            structure: &structure,
+            may_pass: true,
+        };
         readings.finish(on, found)
     }
 
@@ -115,7 +121,21 @@ impl Policy {
         if self.whole_text_rule().is_none() {
             return Ok(());
         }
-        let decoder = Decoder { policy: self, edges, max_spellings: MAX_SPELLINGS };
+        self.find_in_readings(whole, form, edges, found, |text, found| {
+            self.ask_external(text, kind, found)
+        })
+    }
+
+    /// Adds what `search` finds in each reading of a whole text.
+    pub(crate) fn find_in_readings(
+        &self,
+        whole: &str,
+        form: Form,
+        edges: &[usize],
+        found: &mut Vec<Finding>,
+        search: impl Fn(&str, &mut Vec<Finding>) -> Result<()>,
+    ) -> Result<()> {
+        let decoder = Decoder { compiled: self, edges, max_spellings: MAX_SPELLINGS };
         let json = decoder.json(whole, form).or(Err(Reason::TooLarge))?;
         let text = json.as_ref().map_or(Text::whole(whole), Layer::text);
         let edges = Vec::from_iter(
@@ -125,14 +145,14 @@ impl Policy {
         let others = Decoder { edges: &edges, ..decoder }.layers(part).or(Err(Reason::TooLarge))?;
         let (layers, mut all) = (chain(&json, &others), Vec::new());
         if layers.is_empty() {
-            return self.ask_external(whole, kind, found);
+            return search(whole, found);
         }
         if json.is_none() || form == Form::Any {
-            self.ask_external(whole, kind, &mut all)?;
+            search(whole, &mut all)?;
         }
         for (depth, layer) in (1..).zip(&layers) {
             let known = all.len();
-            self.ask_external(layer.text().from(0), kind, &mut all)?;
+            search(layer.text().from(0), &mut all)?;
             all[known..].iter_mut().for_each(|it| *it = in_original(&layers[..depth], *it));
         }
         Duplicates::join(&|offset| split_escape(&layers, offset), all, found);

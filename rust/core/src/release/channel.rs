@@ -3,16 +3,19 @@
 use std::ops::Range;
 
 use super::approval::{Approvals, ChannelId, Cleared, Offer, Progress};
+use super::audience::{Audience, Target};
 use super::cutter::Cutter;
-use super::detect::Edge;
 use super::edits::{self, Edits, Redaction, compose_redactions};
 use super::inspector::{Inspector, Work};
 use super::options::Options;
 use super::output::{Item, Output};
+use super::readers::Edge;
 use super::records;
 use super::shape::Shaper;
 use super::surrogates::{self, Halves};
 use super::unit::{Cut, Purpose, UnitKind};
+use super::whole::{Searched, add_values};
+use crate::json::Document;
 use crate::matching::Window;
 use crate::reason::{Reason, Result, require};
 use crate::rule::ChannelKind;
@@ -23,6 +26,14 @@ const MAX_UNSEEN_BYTES: usize = 4096;
 
 /// Where a channel's units end, and where its text does.
 type Ends = (usize, usize);
+
+/// Which form of an approved text is meant.
+#[derive(Clone, Copy)]
+pub(crate) enum Version {
+    Outgoing,
+    /// With tokens where the outgoing text has their values.
+    Unrestored,
+}
 
 /// A channel's place in its response, and what it shares with the others.
 pub(super) struct Shared<'a> {
@@ -40,8 +51,13 @@ pub(crate) struct Channel {
     is_delivered: bool,
     /// A tool call's name.
     name: String,
+    /// Those that lead to the text in the call's arguments, if it is one of them.
+    keys: Box<[String]>,
     window: Window,
+    /// The redactions.
     edits: Edits,
+    /// If tokens become values here: those edits too, and the redactions, as far as it is approved.
+    restored: Option<Box<Edits>>,
     cutter: Cutter,
     progress: Progress,
     /// The first half of a surrogate pair, waiting for the second.
@@ -57,7 +73,13 @@ pub(crate) struct Channel {
 }
 
 impl Channel {
-    pub(super) fn new(kind: ChannelKind, purpose: Purpose, is_first: bool, cutter: Cutter) -> Self {
+    pub(super) fn new(
+        kind: ChannelKind,
+        purpose: Purpose,
+        is_first: bool,
+        cutter: Cutter,
+        has_vault: bool,
+    ) -> Self {
         let is_visible =
             kind == ChannelKind::Text && !matches!(purpose, Purpose::Tokens | Purpose::Data);
         Self {
@@ -65,6 +87,9 @@ impl Channel {
             purpose,
             is_delivered: is_first && (is_visible || purpose.is_tool_call()),
             name: String::new(),
+            keys: Box::default(),
+            restored: (has_vault && (is_for_reader(kind, purpose) || purpose.is_tool_call()))
+                .then(Box::default),
             window: Window::default(),
             edits: Edits::default(),
             cutter,
@@ -94,9 +119,17 @@ impl Channel {
         (self.progress.offered(), self.end())
     }
 
+    pub fn tool_name(&self) -> Option<&str> {
+        Some(&*self.name).filter(|name| !name.is_empty())
+    }
+
+    /// Those of text that is not approved yet may be missing from the outgoing version.
     #[inline]
-    pub fn edits(&self) -> &Edits {
-        &self.edits
+    pub fn edits(&self, version: Version) -> &Edits {
+        match (version, &self.restored) {
+            (Version::Outgoing, Some(restored)) => restored,
+            _ => &self.edits,
+        }
     }
 
     pub fn high_surrogate(&self) -> Option<u16> {
@@ -125,13 +158,13 @@ impl Channel {
     }
 
     /// Whether no match is in progress at the end of the text.
-    pub(super) fn is_at_rest(&self, options: &Options) -> bool {
-        self.high_surrogate.is_none() && self.cutter.is_at_rest(&self.window, &options.policy)
+    pub(super) fn is_at_rest(&self) -> bool {
+        self.high_surrogate.is_none() && self.cutter.is_at_rest(&self.window)
     }
 
     /// Whether one edit, or the deletion of the tail, lies on both sides of `offset`.
     pub fn is_edited_across(&self, offset: usize) -> bool {
-        self.edits.cut_at(offset) != offset
+        [&self.edits, self.edits(Version::Outgoing)].iter().any(|it| it.cut_at(offset) != offset)
     }
 
     pub fn may_be_unfinished(&self) -> bool {
@@ -147,7 +180,10 @@ impl Channel {
         let needed_from = pinned_from.min(self.progress.approved());
         let text = if self.is_done() { 0 } else { self.end() - needed_from };
         let units = self.progress.outstanding() * size_of::<Offer>();
-        let bookkeeping = self.edits.bytes() + waiting + units;
+        let bookkeeping = self.edits.bytes()
+            + self.restored.as_ref().map_or(0, |it| it.bytes())
+            + waiting
+            + units;
         text + bookkeeping.saturating_sub(FREE_BOOKKEEPING_BYTES)
     }
 
@@ -158,8 +194,16 @@ impl Channel {
         let (policy, inspector) = (&*shared.options.policy, &mut *shared.inspector);
         let is_gated = shared.approvals.is_gated();
         let open_to_approvers = if is_gated { self.progress.approved() } else { usize::MAX };
-        let work =
-            Work { policy, inspector, kind, copied, edits: &mut self.edits, open_to_approvers };
+        let target = target(kind, self.purpose, &self.name, &self.keys);
+        let work = Work {
+            policy,
+            inspector,
+            kind,
+            target,
+            copied,
+            edits: &mut self.edits,
+            open_to_approvers,
+        };
         (&mut self.cutter, &self.window, work)
     }
 
@@ -194,7 +238,7 @@ impl Channel {
                 let text = self.window.view().slice(start..cut.end);
                 self.edits.render(start, text, &mut self.unseen);
             }
-            self.deliver(unit, shared.output);
+            self.deliver(unit, shared);
         }
     }
 
@@ -261,9 +305,10 @@ impl Channel {
         self.step(shared, |cutter, text, work| cutter.add_edge(text, work, edge))
     }
 
-    /// The text is the value of `key` in a call's arguments.
-    pub(super) fn set_key(&mut self, key: &str) {
+    /// The text is the value of `key` in a call's arguments, to which the `keys` lead.
+    pub(super) fn set_key(&mut self, key: &str, keys: &[String]) {
         if self.end() == 0 {
+            self.keys = keys.into();
             self.cutter.set_key(key);
         }
     }
@@ -304,6 +349,7 @@ impl Channel {
         if self.progress.offered() < self.end() || self.high_surrogate.is_some() {
             let rest = self.progress.cut_off();
             self.edits.remove(rest.clone());
+            self.restored.iter_mut().for_each(|restored| restored.push(rest.clone(), ""));
             self.edits.push(rest, "");
             shared.inspector.edited = true;
         }
@@ -321,40 +367,102 @@ impl Channel {
 
     /// Approves a unit, and writes it to a text output. On the wire, its events may now leave.
     #[inline(always)]
-    pub(super) fn deliver(&mut self, unit: Cleared, output: &mut Option<Output>) {
+    pub(super) fn deliver(&mut self, unit: Cleared, shared: &mut Shared) {
         let unit = self.progress.approve(unit);
+        if self.restored.is_some() && !(self.edits.is_empty() && self.has_no_token_from(unit.start))
+        {
+            self.restore(unit, shared.inspector);
+        }
         // Events and their echoes need the edits later; a text output does not.
-        let Some(output) = output else { return };
-        if !self.edits.is_empty() {
-            self.edits.discard_before(unit.start);
+        let Some(output) = shared.output else { return };
+        for edits in [Some(&mut self.edits), self.restored.as_deref_mut()].into_iter().flatten() {
+            if !edits.is_empty() {
+                edits.discard_before(unit.start);
+            }
         }
         match (&mut output.items, unit.cut.kind) {
-            _ if !self.is_delivered => {}
-            (None, UnitKind::ToolCall) | (Some(_), UnitKind::Punctuation) => {}
-            (None, _) => self.render(unit.start..unit.cut.end, &mut output.text),
+            _ if !self.is_delivered => return,
+            (None, UnitKind::ToolCall) | (Some(_), UnitKind::Punctuation) => return,
+            (None, _) => self.render(unit.start..unit.cut.end, Version::Outgoing, &mut output.text),
             (Some(items), _) => self.itemize(unit, items),
+        }
+        if let Some(copy) = &mut output.unrestored {
+            self.copy(unit, output.items.is_some(), copy);
         }
     }
 
-    /// Appends the outgoing form of `range`.
-    #[inline(always)]
-    fn render(&self, range: Range<usize>, output: &mut String) {
-        let (start, text) = (range.start, self.window.view().slice(range));
-        if self.edits.is_empty() {
-            output.push_str(text)
-        } else {
-            self.edits.render(start, text, output)
+    #[inline]
+    fn has_no_token_from(&self, offset: usize) -> bool {
+        self.cutter
+            .tokens()
+            .is_some_and(|it| it.0.back().is_none_or(|last| last.range.end <= offset))
+    }
+
+    /// Gives an approved unit its outgoing edits.
+    #[inline(never)]
+    fn restore(&mut self, unit: Offer, inspector: &Inspector) {
+        let Some(mut restored) = self.restored.take() else { return };
+        let whole = self.cutter.tokens().is_none().then(|| self.restored_whole(unit, inspector));
+        match whole.flatten() {
+            Some(text) => restored.push(unit.content(), text),
+            None => {
+                for edit in
+                    self.edits.touching(unit.content()).filter(|it| it.range.end <= unit.cut.end)
+                {
+                    restored.push(edit.range.clone(), edit.replacement.clone());
+                }
+                self.cutter.tokens().inspect(|it| it.add_values(unit.content(), &mut restored));
+            }
         }
+        self.restored = Some(restored);
+    }
+
+    /// A unit whose values are redacted whole, with their tokens restored, if it has any to restore.
+    fn restored_whole(&self, unit: Offer, inspector: &Inspector) -> Option<String> {
+        let text = self.content(unit, Version::Unrestored);
+        let target = target(self.kind, self.purpose, &self.name, &self.keys);
+        let document = self.is_json(unit).then(|| Document::parse(text.trim_ascii_start()));
+        let mut edits = Edits::default();
+        // What is not the JSON that it should be has no place for a value.
+        let document = document.transpose().ok()?;
+        let searched = match document.as_ref().map(Document::root) {
+            Some(root) => Searched::json(root, Audience::of_json(target, root)),
+            None => Searched::prose(&text, target),
+        };
+        add_values(&searched, inspector, &mut edits);
+        (!edits.is_empty())
+            .then(|| text.replacen(searched.text, &edits.applied_to(searched.text), 1))
+    }
+
+    /// Appends `range` with its edits made.
+    #[inline(always)]
+    fn render(&self, range: Range<usize>, version: Version, output: &mut String) {
+        let (start, text, edits) =
+            (range.start, self.window.view().slice(range), self.edits(version));
+        if edits.is_empty() { output.push_str(text) } else { edits.render(start, text, output) }
     }
 
     #[cold]
     fn itemize(&self, unit: Offer, items: &mut Vec<Item>) {
-        items.push(Item { kind: unit.cut.kind, name: self.name.clone(), text: self.content(unit) });
+        let text = self.content(unit, Version::Outgoing);
+        items.push(Item { kind: unit.cut.kind, name: self.name.clone(), text });
     }
 
-    fn content(&self, unit: Offer) -> String {
+    /// Items come without punctuation, so their records are kept as JSON Lines.
+    #[cold]
+    fn copy(&self, unit: Offer, is_item: bool, copy: &mut String) {
+        match (unit.cut.kind, is_item) {
+            (UnitKind::ToolCall, _) => {}
+            (UnitKind::Record, true) => {
+                copy.extend([&*self.content(unit, Version::Unrestored), "\n"])
+            }
+            _ => self.render(unit.start..unit.cut.end, Version::Unrestored, copy),
+        }
+    }
+
+    fn content(&self, unit: Offer, version: Version) -> String {
         let mut text = String::new();
-        self.render(unit.content(), &mut text);
+        self.render(unit.content(), version, &mut text);
         text
     }
 
@@ -364,7 +472,7 @@ impl Channel {
 
     /// A unit as its approver sees it.
     pub(super) fn shown(&self, unit: Offer) -> String {
-        let text = self.content(unit);
+        let text = self.content(unit, Version::Unrestored);
         if self.is_json(unit) { records::readable(&text) } else { text }
     }
 
@@ -402,4 +510,19 @@ impl Channel {
         }
         Ok(())
     }
+}
+
+#[inline]
+fn is_for_reader(kind: ChannelKind, purpose: Purpose) -> bool {
+    kind == ChannelKind::Text && !matches!(purpose, Purpose::Tokens | Purpose::Passed)
+}
+
+#[inline]
+fn target<'a>(
+    kind: ChannelKind,
+    purpose: Purpose,
+    tool: &'a str,
+    keys: &'a [String],
+) -> Target<'a> {
+    if is_for_reader(kind, purpose) { Target::Reader } else { Target::tool(tool, keys) }
 }

@@ -1,15 +1,16 @@
 //! Inspects a channel's text as its unit demands, and cuts what has passed into units.
 
-use super::detect::{Detectors, Edge};
+use super::detect::Detectors;
 use super::edits::Edits;
 use super::inspector::Work;
 use super::options::Options;
+use super::readers::Edge;
 use super::records::{self, Records};
 use super::sentences::Sentences;
+use super::tokens::Tokens;
 use super::unit::{Cut, Purpose, Unit, UnitKind};
 use crate::decoding::Structure;
 use crate::matching::Window;
-use crate::policy::Policy;
 use crate::reason::Result;
 use crate::rule::ChannelKind;
 
@@ -19,6 +20,8 @@ enum Cutting {
     Sentence,
     /// One unit of this kind, once the text has ended.
     Whole(UnitKind),
+    /// A call's free text, which is read once it has ended, as the tool's name matters.
+    ToolText,
     Records(Box<Records>),
     /// One JSON value, which is a unit of this kind.
     Json(UnitKind),
@@ -41,10 +44,19 @@ pub(super) struct Cutter {
 const ALL: usize = usize::MAX;
 
 impl Cutter {
-    pub fn new(options: &Options, kind: ChannelKind, purpose: Purpose, is_gated: bool) -> Self {
+    pub fn new(
+        options: &Options,
+        kind: ChannelKind,
+        purpose: Purpose,
+        is_gated: bool,
+        has_vault: bool,
+    ) -> Self {
         let cutting = match (purpose, options.unit) {
             (Purpose::Arguments, _) => Cutting::Json(UnitKind::ToolCall),
             (Purpose::Data, _) => Cutting::Json(UnitKind::Record),
+            (Purpose::ToolText, _) if has_vault || options.policy.names_tools() => {
+                Cutting::ToolText
+            }
             (Purpose::ToolText, _) => Cutting::Whole(UnitKind::ToolCall),
             (Purpose::Passed, _) => Cutting::Passed,
             (_, Unit::Answer) => Cutting::Whole(UnitKind::Prose),
@@ -56,7 +68,7 @@ impl Cutter {
         let is_json = matches!(cutting, Cutting::Records(_) | Cutting::Json(_) | Cutting::Passed);
         let counts = is_gated && !is_json && matches!(purpose, Purpose::Answer | Purpose::Prose);
         let reads_sentences = counts || matches!(cutting, Cutting::Sentence);
-        let detectors = (!is_json).then(|| Detectors::new(&options.policy, kind));
+        let detectors = (!is_json).then(|| Detectors::new(&options.policy, kind, has_vault));
         Self {
             detectors: detectors.unwrap_or_default(),
             sentences: reads_sentences.then(|| Sentences::new(options.max_sentence_chars).into()),
@@ -80,10 +92,10 @@ impl Cutter {
     /// Reads the new text.
     pub fn advance(&mut self, text: &Window, work: &mut Work, options: &Options) -> Result<()> {
         if let Some(sentences) = &mut self.sentences {
-            sentences.read(text, options.sentence_boundary.as_ref())?;
+            sentences.read(text, options.sentence_boundary.as_deref())?;
         }
         match &mut self.cutting {
-            Cutting::Json(_) | Cutting::Value(_) | Cutting::Passed => Ok(()),
+            Cutting::Json(_) | Cutting::Value(_) | Cutting::ToolText | Cutting::Passed => Ok(()),
             Cutting::Records(records) => records.read(text, work),
             _ => self.settle(text, work).map(drop),
         }
@@ -103,6 +115,11 @@ impl Cutter {
         self.detectors.structure()
     }
 
+    /// Those of a running text, if the response has a vault.
+    pub fn tokens(&self) -> Option<&Tokens> {
+        self.detectors.tokens()
+    }
+
     /// Has a unit end at `offset`, if none does.
     pub fn hurry_to(&mut self, offset: usize) {
         self.due_to = self.due_to.max(offset);
@@ -110,11 +127,14 @@ impl Cutter {
 
     /// Settles what waits, as if the text ended. It may go on.
     pub fn leave(&mut self, text: &Window, work: &mut Work) -> Result<()> {
-        if matches!(self.cutting, Cutting::Prefix | Cutting::Sentence) {
-            self.hurry_to(text.end());
-            self.detectors.finish(text, work, false)?;
+        match self.cutting {
+            Cutting::Prefix | Cutting::Sentence => {
+                self.hurry_to(text.end());
+                self.detectors.finish(text, work, false)
+            }
+            Cutting::Immediate => self.detectors.decide(text, work),
+            _ => Ok(()),
         }
-        Ok(())
     }
 
     /// The text is complete.
@@ -124,6 +144,10 @@ impl Cutter {
             Cutting::Value(key) => records::inspect_value(key, text.view().from(0), work)?,
             Cutting::Passed => {}
             Cutting::Records(records) => records.finish(text, work)?,
+            Cutting::ToolText => {
+                self.detectors.advance(text, work)?;
+                self.detectors.finish(text, work, true)?;
+            }
             _ => self.detectors.finish(text, work, true)?,
         }
         self.due_to = ALL;
@@ -139,8 +163,8 @@ impl Cutter {
         matches!(self.cutting, Cutting::Records(_))
     }
 
-    pub fn is_at_rest(&self, text: &Window, policy: &Policy) -> bool {
-        self.detectors.is_at_rest(text, policy)
+    pub fn is_at_rest(&self, text: &Window) -> bool {
+        self.detectors.is_at_rest(text)
     }
 
     /// The text stops short. With `keep_settled`, its unfinished unit is due as far as it is settled.
@@ -151,11 +175,15 @@ impl Cutter {
     /// The unit that starts at `start`, if it is complete and has passed the rules.
     pub fn next(&mut self, start: usize, text: &Window, edits: &Edits) -> Option<Cut> {
         let end = match &mut self.cutting {
-            Cutting::Immediate => text.end(),
+            Cutting::Immediate => self.detectors.decided(text),
             Cutting::Sentence => self.sentence_end(start, text, edits)?,
             Cutting::Records(records) => return records.cuts.pop_front(),
             // The one unit is due once, when the text has ended.
-            Cutting::Whole(_) | Cutting::Json(_) | Cutting::Value(_) | Cutting::Passed
+            Cutting::Whole(_)
+            | Cutting::Json(_)
+            | Cutting::Value(_)
+            | Cutting::ToolText
+            | Cutting::Passed
                 if std::mem::take(&mut self.due_to) != ALL =>
             {
                 return None;
@@ -164,7 +192,7 @@ impl Cutter {
             Cutting::Passed => text.end(),
             // A call without arguments is a unit too.
             Cutting::Json(kind) => return Some(Cut::new(text.end(), *kind)),
-            Cutting::Whole(_) | Cutting::Value(_) => {
+            Cutting::Whole(_) | Cutting::Value(_) | Cutting::ToolText => {
                 return Some(Cut::new(text.end(), UnitKind::ToolCall));
             }
         };
@@ -184,8 +212,14 @@ impl Cutter {
             _ => return None,
         };
         // An approver's redaction may need all of an escape or a number.
-        let end = self.detectors.structure().split_by(end).map_or(end, |split| split.end);
-        Some(edits.cut_at(end.min(settled)))
+        let mut end = self.structure().split_by(end).map_or(end, |split| split.end).min(settled);
+        loop {
+            let after_edit = edits.cut_at(end);
+            end = self.tokens().map_or(after_edit, |tokens| tokens.split_by(after_edit).end);
+            if end == after_edit {
+                return Some(end);
+            }
+        }
     }
 
     /// The start of the oldest long match in progress, and the bytes of bookkeeping.
@@ -200,8 +234,8 @@ impl Cutter {
     /// The offset before which no detector needs the text again.
     #[cold]
     pub fn retain_from(&self, options: &Options) -> usize {
-        let boundary = options.sentence_boundary.as_ref();
+        let boundary = options.sentence_boundary.as_deref();
         let for_sentences = self.sentences.as_ref().map_or(ALL, |it| it.retain_from(boundary));
-        self.detectors.retain_from(&options.policy).min(for_sentences)
+        self.detectors.retain_from().min(for_sentences)
     }
 }

@@ -1,112 +1,32 @@
-//! A channel's detectors: how far its running text is settled, and with which edits.
+//! How far a channel's running text is settled, and with which edits.
 
 use std::collections::BTreeSet;
 
+use super::audience::Audience;
 use super::edits::{Merger, Redaction};
 use super::inspector::Work;
+use super::readers::{Edge, Readers};
+use super::restorer::Restorer;
 use super::shape::Shaper;
+use super::style::Author;
+use super::tokens::Tokens;
 use crate::decoding::Structure;
 use crate::matching::{Finding, Window};
-use crate::policy::{Form, Input, Policy, Readings, add_joined};
+use crate::policy::Policy;
 use crate::reason::{Reason, Result, require};
 use crate::rule::ChannelKind;
 
-/// What parts two blocks of a channel.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) enum Edge {
-    /// Nothing: it is a boundary where a rule needs one.
-    Block,
-    /// A tool call, past which a complete finding does not grow.
-    ToolCall,
-}
-
-/// Reads a growing text. It adds findings to the inspector's, and gives a *hold point*: the offset
-/// before which no further finding of its that holds text back can start.
-enum Detector {
-    /// The policy's patterns and terms.
-    Automaton(Readings),
-    /// The rules of an engine that needs the whole text, and the edges in that so far.
-    WholeText(Vec<(usize, Edge)>),
-}
-
-impl Detector {
-    /// Reads the new text, and returns the hold point.
-    #[inline(always)]
-    fn advance(&mut self, on: Input, is_plain: bool, found: &mut Vec<Finding>) -> Result<usize> {
-        match self {
-            Self::Automaton(it) => it.advance(on, is_plain, found),
-            Self::WholeText(_) => Ok(0),
-        }
-    }
-
-    /// Adds the findings as they stand if the text ends here. Unless it `ends`, it may still go on.
-    fn finish(&mut self, on: Input, work: &mut Work, ends: bool) -> Result<()> {
-        let found = &mut work.inspector.found;
-        match self {
-            Self::Automaton(it) if ends => it.finish(on, found),
-            Self::Automaton(it) => it.preview(on, found),
-            Self::WholeText(edges) => {
-                find_external(on, work.kind, edges).map(|findings| found.extend(findings))
-            }
-        }
-    }
-
-    /// The start of a long match in progress, which pins the text even if none is held.
-    #[inline]
-    fn pinned_from(&self) -> Option<usize> {
-        if let Self::Automaton(it) = self { it.pinned_from() } else { None }
-    }
-
-    #[inline]
-    fn bytes(&self) -> usize {
-        if let Self::Automaton(it) = self { it.bytes() } else { 0 }
-    }
-
-    /// The offset before which the text is not needed again.
-    fn retain_from(&self, policy: &Policy) -> usize {
-        if let Self::Automaton(it) = self { it.retain_from(policy) } else { 0 }
-    }
-}
-
-/// Searches the text between tool calls, and then all of it.
-fn find_external(on: Input, kind: ChannelKind, edges: &[(usize, Edge)]) -> Result<Vec<Finding>> {
-    let search = |start: usize, end: usize| {
-        let inside = edges.iter().filter(|(at, _)| (start + 1..end).contains(at));
-        let (inside, mut found) = (Vec::from_iter(inside.map(|(at, _)| at - start)), Vec::new());
-        on.policy.find_external(
-            on.text.slice(start..end),
-            (kind, Form::Any),
-            &inside,
-            &mut found,
-        )?;
-        Ok(Vec::from_iter(found.into_iter().map(|it| it.moved_by(start))))
-    };
-    let (mut found, mut start, end) = (Vec::new(), 0, on.text.end());
-    for &(call, _) in edges.iter().filter(|(at, edge)| *edge == Edge::ToolCall && *at < end) {
-        found.extend(search(std::mem::replace(&mut start, call), call)?);
-    }
-    found.extend(search(start, end)?);
-    if start > 0 {
-        add_joined(&mut found, search(0, end)?);
-    }
-    Ok(found)
-}
-
-/// The default has no detector and settles nothing: it is for text that is inspected as JSON.
+/// The default reads and settles nothing: it is for text that is inspected as JSON.
 #[derive(Default)]
 pub(super) struct Detectors {
-    all: Vec<Detector>,
-    read_to: usize,
-    structure: Structure,
-    merger: Merger,
+    readers: Readers,
+    /// Present if the response has a vault.
+    restorer: Option<Box<Restorer>>,
+    merger: Merger<Author>,
     /// Merged redactions that wait for the end of the escape or the number that they touch.
     unshaped: Vec<Redaction>,
     /// The text and its edits are final up to here.
     settled: usize,
-    pinned_from: Option<usize>,
-    /// What the detectors, the structure and the redactions that wait take.
-    bytes: usize,
-    last_edge: Option<(usize, Edge)>,
     /// Where the channel was last left, and settled as if it ended.
     left_at: usize,
     /// The findings acted on then, which a detector may report again.
@@ -114,10 +34,9 @@ pub(super) struct Detectors {
 }
 
 impl Detectors {
-    pub fn new(policy: &Policy, kind: ChannelKind) -> Self {
-        let mut all = vec![Detector::Automaton(Readings::new(kind))];
-        all.extend(policy.whole_text_rule().map(|_| Detector::WholeText(Vec::new())));
-        Self { all, ..Self::default() }
+    pub fn new(policy: &Policy, kind: ChannelKind, has_vault: bool) -> Self {
+        let restorer = has_vault.then(|| Box::new(Restorer::new(policy, kind)));
+        Self { readers: Readers::new(policy, kind, has_vault), restorer, ..Self::default() }
     }
 
     #[inline]
@@ -125,30 +44,29 @@ impl Detectors {
         self.settled
     }
 
-    pub fn structure(&self) -> &Structure {
-        &self.structure
+    /// The offset before which each token is known.
+    pub fn decided(&self, text: &Window) -> usize {
+        self.restorer.as_ref().map_or(text.end(), |it| it.decided())
     }
 
-    /// The earliest hold point wins.
+    pub fn structure(&self) -> &Structure {
+        &self.readers.structure
+    }
+
+    pub fn tokens(&self) -> Option<&Tokens> {
+        self.restorer.as_ref().map(|it| &it.tokens)
+    }
+
     #[inline(always)]
     pub fn advance(&mut self, window: &Window, work: &mut Work) -> Result<()> {
-        debug_assert!(!self.all.is_empty() && work.inspector.found.is_empty());
-        let (text, from) = (window.view(), std::mem::replace(&mut self.read_to, window.end()));
-        let is_plain = !work.policy.triggers.occur_in(text.bytes_from(from));
-        if !(is_plain && self.structure.is_dormant()) {
-            self.structure.read(text, from);
+        debug_assert!(work.inspector.found.is_empty());
+        let text = window.view();
+        let mut hold = self.readers.advance(text, work.policy, &mut work.inspector.found)?;
+        if let Some(restorer) = &mut self.restorer {
+            hold = restorer.advance(text, &self.readers.structure, hold, work)?;
+            self.readers.bytes += restorer.bytes;
         }
-        let on = Input { policy: work.policy, text, structure: &self.structure };
-        let (mut hold, mut pinned, mut bytes) = (text.end(), None, 0);
-        for detector in &mut self.all {
-            hold = hold.min(detector.advance(on, is_plain, &mut work.inspector.found)?);
-            if let Some(own) = detector.pinned_from() {
-                pinned = Some(own.min(pinned.unwrap_or(own)));
-            }
-            bytes += detector.bytes();
-        }
-        (self.pinned_from, self.bytes) = (pinned, bytes);
-        if work.inspector.found.is_empty() && self.merger.is_idle() && self.structure.is_blank() {
+        if work.inspector.found.is_empty() && self.merger.is_idle() && self.structure().is_blank() {
             self.settled = self.settled.max(hold);
             return Ok(());
         }
@@ -157,39 +75,29 @@ impl Detectors {
 
     /// One block ends where the text so far does.
     pub fn add_edge(&mut self, text: &Window, work: &mut Work, edge: Edge) -> Result<()> {
-        let new = (text.end(), edge);
-        if self.all.is_empty() || text.end() == 0 || self.last_edge >= Some(new) {
+        if self.readers.is_empty() {
             return Ok(());
         }
-        let is_first_here = self.last_edge.replace(new).is_none_or(|(at, _)| at < text.end());
-        self.structure.start_block();
-        let on = Input { policy: work.policy, text: text.view(), structure: &self.structure };
-        for detector in &mut self.all {
-            match detector {
-                Detector::WholeText(edges) => {
-                    edges.pop_if(|_| !is_first_here);
-                    edges.push(new);
-                }
-                Detector::Automaton(readings) => {
-                    if is_first_here {
-                        readings.add_edge(work.policy);
-                    }
-                    if edge == Edge::ToolCall {
-                        readings.break_off(on, &mut work.inspector.found)?;
-                    }
-                }
-            }
+        self.readers.add_edge(text.view(), edge, &mut work.inspector.found)?;
+        if let Some(restorer) = &mut self.restorer {
+            restorer.add_edge(text.view(), &self.readers.structure, edge, work)?;
         }
+        self.settle(text, work, Some(self.settled))
+    }
+
+    /// Gives up on a token that has begun, so that its text can leave before it is settled.
+    pub fn decide(&mut self, text: &Window, work: &mut Work) -> Result<()> {
+        let Some(restorer) = &mut self.restorer else { return Ok(()) };
+        restorer.read(text.view(), &self.readers.structure, true, work)?;
         self.settle(text, work, Some(self.settled))
     }
 
     /// Settles everything as if the text ended. Unless it `ends`, the context is kept.
     pub fn finish(&mut self, text: &Window, work: &mut Work, ends: bool) -> Result<()> {
-        if ends {
-            self.structure.finish();
+        self.readers.finish(text.view(), ends, &mut work.inspector.found)?;
+        if let Some(restorer) = &mut self.restorer {
+            restorer.finish(text.view(), &self.readers.structure, ends, work)?;
         }
-        let on = Input { policy: work.policy, text: text.view(), structure: &self.structure };
-        self.all.iter_mut().try_for_each(|detector| detector.finish(on, work, ends))?;
         let previewed = if ends { Vec::new() } else { work.inspector.found.clone() };
         self.settle(text, work, None)?;
         self.previewed.extend(previewed);
@@ -201,54 +109,68 @@ impl Detectors {
     #[inline(never)]
     fn settle(&mut self, text: &Window, work: &mut Work, hold: Option<usize>) -> Result<()> {
         if !work.inspector.found.is_empty() {
-            self.judge(work)?;
+            self.judge(text, work)?;
         }
-        let shaper = Shaper { structure: &self.structure, text: text.view(), from: self.settled };
-        let merged = work.settle(&mut self.merger, hold.unwrap_or(text.end()), &mut self.unshaped);
-        self.settled = hold.map_or(text.end(), |_| shaper.floor(merged, &self.unshaped));
+        let shaper =
+            Shaper { structure: &self.readers.structure, text: text.view(), from: self.settled };
+        let merged = self.merger.settle(hold.unwrap_or(text.end()), |group| {
+            self.unshaped.push(group.redaction(work.policy, &shaper));
+        });
+        self.settled = hold.map_or(text.end(), |_| self.floor(&shaper, merged));
         let due = self.unshaped.partition_point(|it| it.range.end <= self.settled);
         shaper.apply(self.unshaped.drain(..due), work.edits);
-        let undecided = self.structure.undecided_escape().unwrap_or(usize::MAX);
-        self.structure.discard_before(self.settled.min(undecided).min(work.open_to_approvers));
-        let waiting = self.merger.bytes() + size_of_val(&*self.unshaped);
-        self.bytes = self.all.iter().map(Detector::bytes).sum::<usize>() + waiting;
-        self.bytes += self.structure.bytes();
+        let restoring = self.restorer.as_ref().map_or(0, |it| it.bytes);
+        let waiting = self.merger.bytes() + size_of_val(&*self.unshaped) + restoring;
+        self.readers.measure(self.settled.min(work.open_to_approvers), waiting);
         Ok(())
     }
 
+    /// The last offset up to `hold` that splits neither what is to be shaped nor a token.
+    fn floor(&self, shaper: &Shaper, mut hold: usize) -> usize {
+        loop {
+            let shaped = shaper.floor(hold, &self.unshaped);
+            hold = self.tokens().map_or(shaped, |tokens| tokens.floor(shaped).max(shaper.from));
+            if hold == shaped {
+                return hold;
+            }
+        }
+    }
+
     #[cold]
-    fn judge(&mut self, work: &mut Work) -> Result<()> {
+    fn judge(&mut self, text: &Window, work: &mut Work) -> Result<()> {
         let found = &mut work.inspector.found;
         found.retain(|finding| !self.previewed.contains(finding));
-        let holding = found.iter().filter(|finding| work.policy.rules[finding.rule].holds);
+        work.policy.drop_allowed(text.view(), work.kind, found);
+        Audience::of_text(work.target).drop_spared(work.policy, found);
+        let holding = found.iter().filter(|finding| work.policy.rule(finding.rule).holds);
         let earliest = holding.map(|finding| finding.start).min().unwrap_or(usize::MAX);
         // Text that was released when the channel was left cannot be redacted any more.
         let reaches_back = earliest < self.left_at;
         debug_assert!(reaches_back || earliest >= self.settled, "a finding before a hold point");
         work.inspector.disclosed |= reaches_back;
-        work.judge(&mut self.merger)?;
+        work.inspector.judge(work.policy, work.kind, work.copied, &mut self.merger)?;
         require(!reaches_back, Reason::Blocked)
     }
 
     /// Whether all the text is settled, and none of it is context for what may follow.
-    pub fn is_at_rest(&self, text: &Window, policy: &Policy) -> bool {
-        let on = Input { policy, text: text.view(), structure: &self.structure };
-        matches!(&self.all[..], [Detector::Automaton(readings)] if readings.is_at_rest(on))
+    pub fn is_at_rest(&self, text: &Window) -> bool {
+        self.readers.is_at_rest(text.view())
             && self.settled == text.end()
-            && self.structure.is_dormant()
+            && self.restorer.as_ref().is_none_or(|it| it.is_at_rest())
     }
 
     #[inline]
     pub fn pinned_from(&self) -> Option<usize> {
-        self.pinned_from
+        self.readers.pinned_from
     }
 
-    pub fn retain_from(&self, policy: &Policy) -> usize {
-        self.all.iter().map(|detector| detector.retain_from(policy)).fold(usize::MAX, usize::min)
+    pub fn retain_from(&self) -> usize {
+        let restoring = self.restorer.as_ref().map_or(usize::MAX, |it| it.retain_from());
+        self.readers.retain_from().min(restoring)
     }
 
     #[inline]
     pub fn waiting_bytes(&self) -> usize {
-        self.bytes
+        self.readers.bytes
     }
 }

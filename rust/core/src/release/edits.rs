@@ -1,7 +1,7 @@
 //! Replacements in a text, and how overlapping ones merge.
 
 use std::cmp::Reverse;
-use std::collections::{BTreeMap, BinaryHeap};
+use std::collections::{BTreeMap, BTreeSet, BinaryHeap};
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -13,6 +13,16 @@ pub struct Redaction {
 }
 
 impl Redaction {
+    /// In two, if one of the ordered `cuts` is inside it, so that later parts get no replacement.
+    pub(super) fn written_once(mut self, cuts: &[usize]) -> impl Iterator<Item = Self> {
+        let next = cuts.get(cuts.partition_point(|cut| *cut <= self.range.start));
+        let rest = next.filter(|cut| **cut < self.range.end).map(|&cut| Self {
+            range: cut..std::mem::replace(&mut self.range.end, cut),
+            replacement: "".into(),
+        });
+        std::iter::once(self).chain(rest)
+    }
+
     /// What lies in `part` of some ordered, disjoint redactions, by offsets into that.
     pub(crate) fn within(all: &[Self], part: Range<usize>) -> Vec<Self> {
         let later = &all[all.partition_point(|it| it.range.end <= part.start)..];
@@ -96,23 +106,36 @@ impl Edits {
     }
 }
 
-/// The one merging of overlaps, for rules and approvers alike: spans that overlap join under the
-/// label of the one that starts first, then the longest, then the lowest label.
-#[derive(Default)]
-pub(super) struct Merger {
-    waiting: BinaryHeap<Reverse<(usize, Reverse<usize>, usize)>>,
-    /// A group that a later span may still join, and its label.
-    open: Option<(Range<usize>, usize)>,
+/// Spans that overlap, with the label of the one that starts first, then the longest, then the
+/// lowest label.
+pub(super) struct Group<L> {
+    pub range: Range<usize>,
+    pub label: L,
+    /// The labels of the other spans.
+    pub others: BTreeSet<L>,
 }
 
-impl Merger {
-    pub fn add(&mut self, span: Range<usize>, label: usize) {
+/// The one merging of overlaps, for rules and approvers alike.
+pub(super) struct Merger<L> {
+    waiting: BinaryHeap<Reverse<(usize, Reverse<usize>, L)>>,
+    /// A later span may still join it.
+    open: Option<Group<L>>,
+}
+
+impl<L: Ord> Default for Merger<L> {
+    fn default() -> Self {
+        Self { waiting: BinaryHeap::new(), open: None }
+    }
+}
+
+impl<L: Ord + Copy> Merger<L> {
+    pub fn add(&mut self, span: Range<usize>, label: L) {
         self.waiting.push(Reverse((span.start, Reverse(span.end), label)));
     }
 
     #[inline]
     pub fn bytes(&self) -> usize {
-        self.waiting.len() * size_of::<[usize; 3]>()
+        self.waiting.len() * size_of::<(usize, usize, L)>()
     }
 
     #[inline]
@@ -122,19 +145,24 @@ impl Merger {
 
     /// Given that no further span starts before `hold`, completes the groups that it can, in order.
     /// Returns the offset up to which they are final.
-    pub fn settle(&mut self, hold: usize, mut complete: impl FnMut(Range<usize>, usize)) -> usize {
-        let mut complete = |(span, label)| complete(span, label);
+    pub fn settle(&mut self, hold: usize, mut complete: impl FnMut(Group<L>)) -> usize {
         while let Some(&Reverse((start, Reverse(end), label))) =
             self.waiting.peek().filter(|next| next.0.0 < hold)
         {
             self.waiting.pop();
             match &mut self.open {
-                Some((group, _)) if start < group.end => group.end = group.end.max(end),
-                open => open.replace((start..end, label)).into_iter().for_each(&mut complete),
+                Some(group) if start < group.range.end => {
+                    group.range.end = group.range.end.max(end);
+                    group.others.insert(label);
+                }
+                open => {
+                    let alone = Group { range: start..end, label, others: BTreeSet::new() };
+                    open.replace(alone).into_iter().for_each(&mut complete);
+                }
             }
         }
-        self.open.take_if(|(group, _)| group.end <= hold).into_iter().for_each(complete);
-        self.open.as_ref().map_or(hold, |(group, _)| group.start)
+        self.open.take_if(|group| group.range.end <= hold).into_iter().for_each(complete);
+        self.open.as_ref().map_or(hold, |group| group.range.start)
     }
 }
 
@@ -178,9 +206,20 @@ pub(super) fn merged(earlier: &[Redaction], later: &[Redaction]) -> Vec<Redactio
     for (label, span) in earlier.iter().chain(later).map(|it| it.range.clone()).enumerate() {
         merger.add(span, label);
     }
-    merger.settle(usize::MAX, |range, label| {
+    merger.settle(usize::MAX, |Group { range, label, .. }| {
         let first = earlier.get(label).unwrap_or_else(|| &later[label - earlier.len()]);
         all.push(Redaction { range, ..first.clone() });
     });
     all
+}
+
+/// Turns spans of characters into spans of bytes, unless one is empty, unlabelled or outside `text`.
+pub fn in_bytes(text: &str, spans: &[Redaction]) -> Option<Vec<Redaction>> {
+    let offsets = Vec::from_iter(text.char_indices().map(|(at, _)| at).chain([text.len()]));
+    let convert = |span: &Redaction| {
+        let range = *offsets.get(span.range.start)?..*offsets.get(span.range.end)?;
+        (!range.is_empty() && !span.replacement.is_empty())
+            .then(|| Redaction { range, ..span.clone() })
+    };
+    spans.iter().map(convert).collect()
 }

@@ -1,17 +1,51 @@
 //! What findings do to one response.
 
 use std::ops::Range;
+use std::sync::{Arc, LazyLock, OnceLock};
 
-use super::edits::{Edits, Merger, Redaction};
+use super::audience::Target;
+use super::edits::{Edits, Merger};
+use super::making::Making;
+use super::style::Author;
 use crate::matching::Finding;
 use crate::policy::{Policy, Tally};
+use crate::pseudonym::{Contents, Vault};
 use crate::reason::{Reason, Result, require};
 use crate::rule::{Action, ChannelKind};
+
+/// A short token can stand for a long value, any number of times.
+const MAX_RESTORED_BYTES: usize = 32 << 20;
+
+static NO_TOKENS: LazyLock<Contents> = LazyLock::new(Contents::default);
+
+/// What is done with values, beside replacing them.
+#[derive(Default)]
+pub(crate) enum Mode {
+    #[default]
+    Plain,
+    /// An answer's tokens become values, as the vault has them when the first text comes.
+    Restoring(Arc<Vault>, OnceLock<Arc<Contents>>),
+    /// A prompt's values become tokens.
+    Making(Box<Making>),
+    /// Nothing is replaced. Each finding is noted, as its rule and its text.
+    Listing(Vec<(usize, String)>),
+}
+
+impl Mode {
+    pub fn restoring(vault: Arc<Vault>) -> Self {
+        Self::Restoring(vault, OnceLock::new())
+    }
+
+    pub fn making(vault: Arc<Vault>) -> Self {
+        Self::Making(Box::new(Making::new(vault)))
+    }
+}
 
 #[derive(Default)]
 pub(crate) struct Inspector {
     /// Text has left already, so there is nothing to redact it in.
     pub(super) redact_blocks: bool,
+    pub mode: Mode,
     pub tally: Tally,
     /// How many findings there were, counted or not.
     pub findings_seen: u64,
@@ -21,6 +55,7 @@ pub(crate) struct Inspector {
     pub disclosed: bool,
     /// Empty between uses.
     pub(super) found: Vec<Finding>,
+    restored_bytes: usize,
 }
 
 /// Where the findings in one text go.
@@ -28,6 +63,7 @@ pub(super) struct Work<'a> {
     pub policy: &'a Policy,
     pub inspector: &'a mut Inspector,
     pub kind: ChannelKind,
+    pub target: Target<'a>,
     /// This part only repeats other text, where its findings are counted.
     pub copied: &'a Range<usize>,
     pub edits: &'a mut Edits,
@@ -35,39 +71,58 @@ pub(super) struct Work<'a> {
     pub open_to_approvers: usize,
 }
 
-impl Work<'_> {
-    /// Acts on the findings in `found`: counts them, blocks, or passes them on for redaction.
-    pub fn judge(&mut self, merger: &mut Merger) -> Result<()> {
-        let (inspector, mut blocked) = (&mut *self.inspector, false);
-        for Finding { start, end, rule } in inspector.found.drain(..) {
-            inspector.findings_seen += 1;
-            if start < self.copied.start || end > self.copied.end {
-                blocked |= inspector.tally.count(self.policy, rule, self.kind).is_err();
+impl Inspector {
+    pub fn new(mode: Mode) -> Self {
+        Self { mode, ..Self::default() }
+    }
+
+    pub fn is_restoring(&self) -> bool {
+        matches!(self.mode, Mode::Restoring(..))
+    }
+
+    /// The tokens that may be restored.
+    #[inline]
+    pub(super) fn vault_contents(&self) -> &Contents {
+        match &self.mode {
+            Mode::Restoring(vault, contents) => contents.get_or_init(|| vault.contents()),
+            _ => &NO_TOKENS,
+        }
+    }
+
+    pub(super) fn room_to_restore(&self) -> usize {
+        MAX_RESTORED_BYTES - self.restored_bytes
+    }
+
+    pub(super) fn charge_restored(&mut self, bytes: usize) -> Result<()> {
+        require(bytes <= self.room_to_restore(), Reason::TooLarge)?;
+        self.restored_bytes += bytes;
+        Ok(())
+    }
+
+    /// Acts on the findings in `found`: counts those outside the part that is `copied`, and blocks,
+    /// or passes them on for redaction.
+    pub(super) fn judge(
+        &mut self,
+        policy: &Policy,
+        kind: ChannelKind,
+        copied: &Range<usize>,
+        merger: &mut Merger<Author>,
+    ) -> Result<()> {
+        let mut blocked = false;
+        for Finding { start, end, rule } in self.found.drain(..) {
+            self.findings_seen += 1;
+            if start < copied.start || end > copied.end {
+                blocked |= self.tally.count(policy, rule, kind).is_err();
             }
-            match self.policy.rules[rule].action {
+            match policy.rule(rule).action {
                 Action::Flag => {}
-                Action::Redact if !inspector.redact_blocks => {
-                    inspector.edited = true;
-                    merger.add(start..end, rule);
+                Action::Redact if !self.redact_blocks => {
+                    self.edited = true;
+                    merger.add(start..end, Author::rule(policy, rule));
                 }
                 Action::Redact | Action::Block => blocked = true,
             }
         }
         require(!blocked, Reason::Blocked)
-    }
-
-    /// Adds the merged findings before `hold` to `redactions`. Returns how far those are complete.
-    pub fn settle(
-        &self,
-        merger: &mut Merger,
-        hold: usize,
-        redactions: &mut Vec<Redaction>,
-    ) -> usize {
-        merger.settle(hold, |range, rule| {
-            redactions.push(Redaction {
-                range,
-                replacement: self.policy.rules[rule].replacement.clone(),
-            });
-        })
     }
 }

@@ -32,10 +32,11 @@ pub enum Truncation {
     All,
 }
 
+#[derive(Clone)]
 pub struct Options {
     pub(crate) policy: Arc<Policy>,
     pub(crate) unit: Unit,
-    pub(crate) sentence_boundary: Option<Engine>,
+    pub(crate) sentence_boundary: Option<Arc<Engine>>,
     pub limits: Limits,
     pub(super) max_sentence_chars: usize,
     pub release_truncated: Truncation,
@@ -47,12 +48,7 @@ pub struct Options {
 impl Options {
     /// Fails if a rule needs more context than the unit gives.
     pub fn new(policy: Arc<Policy>, unit: Unit) -> Result<Self, String> {
-        if let Some(rule) = policy.whole_text_rule().filter(|_| unit != Unit::Answer) {
-            return Err(format!(
-                "rule '{}': engine = \"regex\" needs the whole text; use the answer unit",
-                rule.id
-            ));
-        }
+        check_fit(&policy, unit)?;
         Ok(Self {
             policy,
             unit,
@@ -65,6 +61,11 @@ impl Options {
         })
     }
 
+    /// The same settings for another policy. Fails as `new` does.
+    pub fn with_policy(&self, policy: Arc<Policy>) -> Result<Self, String> {
+        check_fit(&policy, self.unit).map(|()| Self { policy, ..self.clone() })
+    }
+
     pub fn set_max_sentence_chars(&mut self, chars: isize) -> Result<(), &'static str> {
         self.max_sentence_chars = chars.unsigned_abs();
         if chars < 1 { Err("max_sentence_chars must be at least 1") } else { Ok(()) }
@@ -74,7 +75,14 @@ impl Options {
     pub fn set_sentence_boundary(&mut self, pattern: &str) -> Result<(), String> {
         let mut builder = ProgramBuilder::default();
         builder.add_boundary(pattern).map_err(|cause| format!("sentence_boundary: {cause}"))?;
-        self.sentence_boundary = Some(Engine::new(builder.build()?, BOUNDARY_CACHE_BYTES));
+        self.sentence_boundary = Some(Engine::new(builder.build()?, BOUNDARY_CACHE_BYTES).into());
         Ok(())
     }
+}
+
+fn check_fit(policy: &Policy, unit: Unit) -> Result<(), String> {
+    let Some(rule) = policy.whole_text_rule().filter(|_| unit != Unit::Answer) else {
+        return Ok(());
+    };
+    Err(format!("rule '{}': engine = \"regex\" needs the whole text; use the answer unit", rule.id))
 }

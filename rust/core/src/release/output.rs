@@ -14,6 +14,8 @@ pub(crate) struct Output {
     pub text: String,
     /// If set, units go here one by one, tool calls among them, instead of into `text`.
     pub items: Option<Vec<Item>>,
+    /// If set, the text goes here too, with tokens in the places of their values.
+    pub unrestored: Option<String>,
 }
 
 impl Output {
@@ -24,5 +26,6 @@ impl Output {
     pub fn clear(&mut self) {
         self.text = String::new();
         self.items.iter_mut().for_each(Vec::clear);
+        self.unrestored.iter_mut().for_each(String::clear);
     }
 }

@@ -1,8 +1,9 @@
 //! Inspecting the parts of a message: strings that their reader joins.
 
+use super::audience::Target;
 use super::edits::Redaction;
 use super::shape;
-use super::whole::{Whole, redacted};
+use super::whole::{Searched, Whole, redacted};
 use crate::decoding::Syntax;
 use crate::json;
 use crate::matching::{Finding, Text};
@@ -16,28 +17,18 @@ impl Whole<'_> {
     /// The redacted form of each part, or nothing if it passes. A value that is cut is redacted in
     /// each. One that is complete in a part does not grow, as the next most often starts a sentence.
     pub fn parts(&mut self, parts: &[impl AsRef<str>]) -> Result<Vec<Option<String>>> {
-        let (mut found, mut joined, mut placed) = (Vec::new(), String::new(), Vec::new());
+        let (mut joined, mut placed) = (String::new(), Vec::new());
         for part in parts.iter().map(AsRef::as_ref) {
-            let start = joined.len();
-            found.extend(self.find_in_string(part)?.into_iter().map(|it| it.moved_by(start)));
-            placed.push((start, part));
+            placed.push((joined.len(), part));
             joined += part;
         }
+        let cuts = Vec::from_iter(placed.iter().map(|(start, _)| *start));
         let is_json = json::as_document(&joined).is_some();
-        let mut together = self.find_in_string(&joined)?;
-        if !is_json {
-            let edges = placed.iter().map(|(start, _)| *start);
-            add_joined(&mut together, self.find_with_edges(&joined, edges)?);
-        }
-        together.sort_unstable_by_key(|it| it.start);
-        let before = |offset| together.partition_point(|it| it.start < offset);
-        let added = placed.iter().flat_map(|&(start, part)| {
-            self.unsettled(start, part, &together[before(start)..before(start + part.len())])
-        });
-        add_joined(&mut found, added);
-
-        let all = self.judge(found)?;
-        let edits = is_json.then(|| shape::whole(&joined, Form::Any.structure(), &all));
+        // Without a target nothing is restored, so this is the only text that is searched.
+        let searched = Searched { cuts: &cuts, ..Searched::prose(&joined, Target::Unknown) };
+        let all =
+            self.inspect(&searched, |it, joined| it.find_in_parts(joined, &placed, is_json))?;
+        let edits = is_json.then(|| shape::whole(&joined, Form::Any, &all));
         let redact = |(start, part): (usize, &str)| match &edits {
             Some(edits) => edits.touch(start..start + part.len()).then(|| {
                 let mut text = String::new();
@@ -47,6 +38,31 @@ impl Whole<'_> {
             None => redacted(part, &Redaction::within(&all, start..start + part.len())),
         };
         Ok(placed.into_iter().map(redact).collect())
+    }
+
+    /// `placed` has each part, with its start in the `joined` text.
+    fn find_in_parts(
+        &self,
+        joined: &str,
+        placed: &[(usize, &str)],
+        is_json: bool,
+    ) -> Result<Vec<Finding>> {
+        let mut found = Vec::new();
+        for &(start, part) in placed {
+            found.extend(self.find_in_string(part)?.into_iter().map(|it| it.moved_by(start)));
+        }
+        let mut together = self.find_in_string(joined)?;
+        if !is_json {
+            let edges = placed.iter().map(|(start, _)| *start);
+            add_joined(&mut together, self.find_with_edges(joined, edges)?);
+        }
+        together.sort_unstable_by_key(|it| it.start);
+        let before = |offset| together.partition_point(|it| it.start < offset);
+        let added = placed.iter().flat_map(|&(start, part)| {
+            self.unsettled(start, part, &together[before(start)..before(start + part.len())])
+        });
+        add_joined(&mut found, added);
+        Ok(found)
     }
 
     /// The findings if those `edges` that are inside a word may be boundaries; none if none is.
@@ -85,7 +101,7 @@ impl Whole<'_> {
         let is_settled = |it: &Finding| {
             let own = it.start - start..it.end - start;
             if own.end > part.len() {
-                return self.policy.rules[it.rule].hosts.allow(&part[own.start..]);
+                return self.policy.rule(it.rule).hosts.allow(&part[own.start..]);
             }
             structure.zones(own).all(|(extent, zone)| {
                 extent.end < part.len() && (zone.depth > 0 || zone.syntax != Syntax::Text)

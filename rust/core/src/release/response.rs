@@ -5,12 +5,12 @@ use std::sync::Arc;
 use super::approval::{Approvals, ChannelId};
 use super::channel::{Channel, Shared};
 use super::cutter::Cutter;
-use super::detect::Edge;
-use super::edits::Redaction;
+use super::edits::{Redaction, in_bytes};
 use super::finish::FinishKind;
-use super::inspector::Inspector;
+use super::inspector::{Inspector, Mode};
 use super::options::{Options, Truncation};
 use super::output::Output;
+use super::readers::Edge;
 use super::surrogates::Halves;
 use super::unit::{Purpose, Unit, UnitKind};
 use super::whole::Whole;
@@ -25,7 +25,9 @@ pub struct Pending {
     pub kind: UnitKind,
     pub channel: ChannelKind,
     pub channel_id: usize,
-    /// The outgoing text, after redaction.
+    /// A tool call's name.
+    pub tool: Option<String>,
+    /// The outgoing text, after redaction and before any token is restored.
     pub text: String,
     /// The sentence before it, if that was in no unit since it repeated another channel.
     pub repeated: String,
@@ -51,11 +53,12 @@ pub(crate) struct Response {
 }
 
 impl Response {
-    pub fn new(options: Arc<Options>, wants_text: bool, is_gated: bool) -> Self {
-        let redact_blocks = options.unit == Unit::Immediate;
+    pub fn new(options: Arc<Options>, wants_text: bool, is_gated: bool, mode: Mode) -> Self {
+        let mut inspector = Inspector::new(mode);
+        inspector.redact_blocks = options.unit == Unit::Immediate;
         Self {
             options,
-            inspector: Inspector { redact_blocks, ..Inspector::default() },
+            inspector,
             output: wants_text.then(Output::default),
             channels: Vec::new(),
             approvals: Approvals::new(is_gated),
@@ -102,10 +105,11 @@ impl Response {
     ) -> Result<ChannelId> {
         let id = self.next_id();
         require(id < MAX_CHANNELS, Reason::TooLarge)?;
-        let cutter = Cutter::new(&self.options, kind, purpose, self.approvals.is_gated());
+        let has_vault = self.inspector.is_restoring();
+        let cutter = Cutter::new(&self.options, kind, purpose, self.is_gated(), has_vault);
         // Most responses have one or two channels, and there may be many thousands of responses.
         self.channels.reserve_exact(usize::from(id < 4));
-        self.channels.push((Channel::new(kind, purpose, is_first, cutter), 0));
+        self.channels.push((Channel::new(kind, purpose, is_first, cutter, has_vault), 0));
         Ok(id)
     }
 
@@ -147,8 +151,8 @@ impl Response {
         self.update(id, |channel, shared| channel.add_edge(edge, shared))
     }
 
-    pub fn set_key(&mut self, id: ChannelId, key: &str) {
-        self.channels[id].0.set_key(key);
+    pub fn set_key(&mut self, id: ChannelId, key: &str, keys: &[String]) {
+        self.channels[id].0.set_key(key, keys);
     }
 
     pub fn leave(&mut self, id: ChannelId) -> Result<()> {
@@ -162,12 +166,7 @@ impl Response {
 
     /// Inspects what stands alone.
     pub fn whole(&mut self, kind: ChannelKind) -> Whole<'_> {
-        Whole {
-            policy: &self.options.policy,
-            inspector: &mut self.inspector,
-            kind,
-            is_repeat: false,
-        }
+        Whole::new(&self.options.policy, &mut self.inspector, kind)
     }
 
     /// Fails unless something may still leave after such a finish.
@@ -198,7 +197,7 @@ impl Response {
 
     /// Whether no match is in progress at the end of the channel's text.
     pub fn is_at_rest(&self, id: ChannelId) -> bool {
-        self.channel(id).is_at_rest(&self.options)
+        self.channel(id).is_at_rest()
     }
 
     /// Whether a scanner or a `together` rule would judge more text by what has come so far.
@@ -225,7 +224,18 @@ impl Response {
             _ => self.update(unit.channel, |it, _| (it.kind(), it.shown(unit), it.take_unseen())),
         };
         let (kind, sentences) = (unit.cut.kind, unit.cut.sentences);
-        Some(Pending { number, kind, channel, channel_id: unit.channel, text, repeated, sentences })
+        let tool = (kind == UnitKind::ToolCall).then(|| self.channel(unit.channel).tool_name());
+        let tool = tool.flatten().map(String::from);
+        Some(Pending {
+            number,
+            kind,
+            channel,
+            channel_id: unit.channel,
+            tool,
+            text,
+            repeated,
+            sentences,
+        })
     }
 
     /// Approves the oldest unit, with redactions in characters of its `Pending::text`. It fails if
@@ -243,19 +253,8 @@ impl Response {
             self.inspector.edited = true;
         }
         for (id, unit) in Vec::from_iter(self.approvals.commit(number)) {
-            self.update(id, |channel, shared| channel.deliver(unit, shared.output));
+            self.update(id, |channel, shared| channel.deliver(unit, shared));
         }
         Ok(Ok(()))
     }
-}
-
-/// Turns spans of characters into spans of bytes, unless one is empty, unlabelled or outside `text`.
-fn in_bytes(text: &str, spans: &[Redaction]) -> Option<Vec<Redaction>> {
-    let offsets = Vec::from_iter(text.char_indices().map(|(at, _)| at).chain([text.len()]));
-    let convert = |span: &Redaction| {
-        let range = *offsets.get(span.range.start)?..*offsets.get(span.range.end)?;
-        (!range.is_empty() && !span.replacement.is_empty())
-            .then(|| Redaction { range, ..span.clone() })
-    };
-    spans.iter().map(convert).collect()
 }

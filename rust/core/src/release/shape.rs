@@ -7,6 +7,7 @@ use super::edits::{Edits, Redaction};
 use crate::decoding::{Structure, Syntax};
 use crate::json;
 use crate::matching::Text;
+use crate::policy::Form;
 
 /// What one label replaces.
 struct Piece {
@@ -35,6 +36,20 @@ impl Shaper<'_> {
                 _ => return hold.max(self.from),
             }
         }
+    }
+
+    /// What `range` says to a parser, unless it is more than one value, or ends inside an escape.
+    pub fn value_at(&self, range: Range<usize>) -> Option<String> {
+        let mut pieces = Vec::new();
+        self.divide(range.clone(), &Arc::default(), 0, &mut pieces);
+        let [piece] = &pieces[..] else { return None };
+        let mut escapes = Edits::default();
+        for (escape, meaning) in self.structure.escapes(piece.range.clone()) {
+            escapes.push(escape.clone(), meaning.to_string());
+        }
+        let mut value = String::new();
+        escapes.render(piece.range.start, self.text.slice(piece.range.clone()), &mut value);
+        (!splits_escape(&range, self.structure)).then_some(value)
     }
 
     /// Turns ordered, disjoint redactions into edits.
@@ -112,8 +127,44 @@ fn escaped(text: Arc<str>, depth: u8) -> Arc<str> {
     })
 }
 
+fn splits_escape(range: &Range<usize>, structure: &Structure) -> bool {
+    structure.undecided_escape().is_some_and(|start| start < range.end)
+        || [range.start, range.end].iter().any(|&at| structure.escapes(at..at).next().is_some())
+}
+
+/// `value` as it must be written to take the place of the word at `range`, if it can.
+pub(super) fn in_place_of(
+    range: Range<usize>,
+    value: &Arc<str>,
+    structure: &Structure,
+) -> Option<Arc<str>> {
+    // Its opening bracket may have been taken for that of a list.
+    let (_, zone) = structure.zones(range.end - 1..range.end).next()?;
+    (!splits_escape(&range, structure)).then(|| escaped(Arc::clone(value), zone.depth))
+}
+
+/// Gives each of some ordered, disjoint `items` of a whole text, with the structure around it.
+pub(super) fn visit<T, E>(
+    whole: &str,
+    form: Form,
+    items: impl Iterator<Item = (Range<usize>, T)>,
+    mut visit: impl FnMut(T, &Shaper) -> Result<(), E>,
+) -> Result<(), E> {
+    let (mut items, mut structure, mut read_to) = (items.peekable(), form.structure(), 0);
+    for text in Text::whole(whole).growing(0) {
+        let Some((next, _)) = items.peek() else { break };
+        structure.discard_before(next.start.min(structure.undecided_escape().unwrap_or(read_to)));
+        structure.read(text, std::mem::replace(&mut read_to, text.end()));
+        while let Some((_, item)) = items.next_if(|(range, _)| range.end <= read_to) {
+            visit(item, &Shaper { structure: &structure, text, from: 0 })?;
+        }
+    }
+    Ok(())
+}
+
 /// The edits for ordered, disjoint redactions of a whole text.
-pub(super) fn whole(whole: &str, mut structure: Structure, mut waiting: &[Redaction]) -> Edits {
+pub(super) fn whole(whole: &str, form: Form, mut waiting: &[Redaction]) -> Edits {
+    let mut structure = form.structure();
     let (mut edits, mut from, mut read_to) = (Edits::default(), 0, 0);
     for text in Text::whole(whole).growing(0) {
         if waiting.is_empty() {

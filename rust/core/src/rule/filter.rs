@@ -18,8 +18,8 @@ pub struct FilterSpec {
     pub allow: Vec<String>,
     /// Patterns that discard a match when found in it, context included.
     pub allow_match: Vec<String>,
-    /// Discards a value that is a URL at one of these hosts.
-    pub allowed_hosts: Vec<String>,
+    /// For a rule that finds links: discards a URL at one of these hosts.
+    pub allowed_hosts: Option<Vec<String>>,
     pub min_entropy: Option<f64>,
     pub validate: Option<String>,
 }
@@ -52,7 +52,7 @@ impl Filter {
             allow_long: allow(long)?,
             allow_match: any_of(spec.allow_match.iter().collect(), lists)
                 .map_err(|cause| format!("allow_match: {cause}"))?,
-            hosts: (!spec.allowed_hosts.is_empty()).then(|| Hosts::new(&spec.allowed_hosts)),
+            hosts: spec.allowed_hosts.as_deref().map(Hosts::new),
             min_entropy: spec.min_entropy,
             validator: spec.validate.as_ref().map(validator).transpose()?,
         })

@@ -1,4 +1,4 @@
-//! A body that has no wire format: a prompt, or a provider's error.
+//! A body that has no wire format: a prompt, a user's text, or a provider's error.
 //!
 //! The rules read each of its values where it stands. An approver gets them as one text for each
 //! kind of channel, so that a body costs a scanner one call.
@@ -6,20 +6,26 @@
 use std::borrow::Cow;
 
 use super::prompt::{self, Item, Role};
-use super::unclaimed::inspect_data;
+use super::turns::Part;
+use super::values;
 use crate::json::{self, Changes, Document, Json};
 use crate::reason::{Reason, Result, require};
-use crate::release::{ChannelId, Purpose, Redaction, Response, readable, redact_spans, redacted};
+use crate::release::{
+    ChannelId, DIVIDER_MARK, Mode, Purpose, Redaction, Response, Version, readable, redact_spans,
+    redacted,
+};
 use crate::rule::ChannelKind;
 
 const MAX_COMMAS_AND_BRACKETS: usize = 1_000_000;
-const SEPARATOR: &str = "\n\u{241E}\n";
+const DIVIDER: [char; 3] = ['\n', DIVIDER_MARK, '\n'];
 const BOM: char = '\u{FEFF}';
 
 #[derive(Clone, Copy, PartialEq, Eq, strum::EnumString)]
 #[strum(serialize_all = "snake_case")]
 pub enum Body {
     Prompt,
+    /// What a user has written.
+    Text,
     /// JSON, in which nothing is exempt, or text.
     Error,
 }
@@ -28,7 +34,14 @@ impl Body {
     fn items(self, root: Json) -> Vec<Item> {
         match self {
             Self::Prompt => prompt::items(root),
-            Self::Error => vec![Item { node: root, kind: ChannelKind::Text, role: Role::Data }],
+            Self::Text | Self::Error => {
+                vec![Item {
+                    node: root,
+                    kind: ChannelKind::Text,
+                    role: Role::Data,
+                    part: Part::USER,
+                }]
+            }
         }
     }
 }
@@ -82,19 +95,21 @@ impl Checked {
         response: &mut Response,
         text_bytes: &mut usize,
     ) -> Result<()> {
+        if self.body == Body::Text && !std::mem::replace(&mut self.is_text, true) {
+            let text = simdutf8::basic::from_utf8(body).or(Err(Reason::InvalidEvent))?;
+            return self.inspect(json::quote(text).as_bytes(), response, text_bytes);
+        }
         let Some(document) = parse(body)? else {
             require(self.body == Body::Error && !self.is_text, Reason::InvalidEvent)?;
             self.is_text = true;
             return self.inspect(as_string(body)?.as_bytes(), response, text_bytes);
         };
-        let (items, mut changes) = (self.body.items(document.root()), Changes::new());
+        let items = self.body.items(document.root());
         let size = items.iter().map(|item| item.node.raw().len()).sum();
         require(size <= response.options.limits.max_total_bytes, Reason::TooLarge)?;
         response.check_held(size)?;
         *text_bytes = size;
-        for run in items.chunk_by(|_, next| matches!(next.role, Role::NextPart)) {
-            inspect(run, response, &mut changes)?;
-        }
+        let changes = values::redact(&items, &response.options.policy, &mut response.inspector)?;
         self.json = match changes.is_empty() {
             true => simdutf8::basic::from_utf8(body).or(Err(Reason::InvalidEvent))?.into(),
             false => document.spliced(&changes),
@@ -113,7 +128,7 @@ impl Checked {
             let texts = Vec::from_iter(leaves(&items, kind).map(|(leaf, _)| shown(leaf)));
             if !texts.is_empty() {
                 let channel = response.open(kind, Purpose::Passed, false)?;
-                response.append(channel, &texts.join(SEPARATOR))?;
+                response.append(channel, &texts.join(&String::from_iter(DIVIDER)))?;
                 response.close(channel, "")?;
                 channels.push((kind, channel));
             }
@@ -123,22 +138,41 @@ impl Checked {
     }
 
     /// Makes the approver's redactions, and lets the body go.
-    pub fn flush(&mut self, response: &Response) -> Result<()> {
+    pub fn flush(&mut self, response: &mut Response) -> Result<()> {
         debug_assert!(response.is_end_approved());
-        let edits = |channel: ChannelId| response.channel(channel).edits();
+        let edits = |channel: ChannelId| response.channel(channel).edits(Version::Unrestored);
         if self.channels.iter().any(|(_, channel)| !edits(*channel).is_empty()) {
             let (document, mut changes) = (self.document()?, Changes::new());
             let items = self.body.items(document.root());
-            for &(kind, channel) in &self.channels {
-                let all = Vec::from_iter(edits(channel).touching(0..usize::MAX).cloned());
-                redact_leaves(leaves(&items, kind), &all, &mut changes)?;
+            let spans = Vec::from_iter(self.channels.iter().map(|&(kind, channel)| {
+                (kind, Vec::from_iter(edits(channel).touching(0..usize::MAX).cloned()))
+            }));
+            for (kind, all) in spans {
+                redact_leaves(
+                    leaves(&items, kind),
+                    &all,
+                    &mut response.inspector.mode,
+                    &mut changes,
+                )?;
             }
             self.json = document.spliced(&changes);
+            self.replace_known(response)?;
         }
         if self.is_text {
             self.json = self.document()?.root().text().into_owned();
         }
         self.is_approved = true;
+        Ok(())
+    }
+
+    /// A value that an approver has made a token of goes wherever else it stands, too.
+    fn replace_known(&mut self, response: &mut Response) -> Result<()> {
+        let Mode::Making(making) = &mut response.inspector.mode else { return Ok(()) };
+        making.skips_rules = true;
+        let (document, mut changes) = (self.document()?, Changes::new());
+        let (items, policy) = (self.body.items(document.root()), &response.options.policy);
+        values::replace_known(&items, policy, &mut response.inspector, &mut changes)?;
+        self.json = document.spliced(&changes);
         Ok(())
     }
 
@@ -151,33 +185,14 @@ impl Checked {
     }
 }
 
-/// Inspects one item, or the parts of one text.
-fn inspect(run: &[Item], response: &mut Response, changes: &mut Changes) -> Result<()> {
-    let (Item { node, kind, role }, rest) = run.split_first().ok_or(Reason::InvalidEvent)?;
-    let mut whole = response.whole(*kind);
-    match role {
-        _ if !rest.is_empty() => {
-            let texts = Vec::from_iter(run.iter().map(|part| part.node.text()));
-            let edited = run.iter().zip(whole.parts(&texts)?);
-            changes.extend(
-                edited.filter_map(|(it, text)| Some((it.node.id, Some(json::quote(&text?))))),
-            );
-        }
-        Role::Member(key) => {
-            changes
-                .extend(whole.member(&key.text(), node.raw())?.map(|json| (node.id, Some(json))));
-        }
-        Role::Fixed => require(whole.json(*node)?.is_empty(), Reason::Blocked)?,
-        Role::Text | Role::NextPart | Role::Data => inspect_data(*node, whole, changes)?,
-    }
-    Ok(())
-}
-
-/// The strings and numbers of one kind, and whether each must stay as it is.
-fn leaves<'a>(items: &[Item<'a>], kind: ChannelKind) -> impl Iterator<Item = (Json<'a>, bool)> {
+/// The strings and numbers of one kind, each with the item that it is in.
+fn leaves<'a>(
+    items: &'a [Item<'a>],
+    kind: ChannelKind,
+) -> impl Iterator<Item = (Json<'a>, &'a Item<'a>)> {
     items.iter().filter(move |item| item.kind == kind).flat_map(|item| {
         let leaves = item.node.subtree().filter(|node| node.is_string() || node.is_number());
-        leaves.map(|leaf| (leaf, matches!(item.role, Role::Fixed)))
+        leaves.map(move |leaf| (leaf, item))
     })
 }
 
@@ -189,17 +204,23 @@ fn shown(leaf: Json) -> Cow<str> {
 
 /// Makes `all` the redactions of the leaves' joined text, each where it stands.
 fn redact_leaves<'a>(
-    leaves: impl Iterator<Item = (Json<'a>, bool)>,
+    leaves: impl Iterator<Item = (Json<'a>, &'a Item<'a>)>,
     all: &[Redaction],
+    mode: &mut Mode,
     changes: &mut Changes,
 ) -> Result<()> {
     let mut start = 0;
-    for (leaf, is_fixed) in leaves {
+    for (leaf, item) in leaves {
         let text = shown(leaf);
         let own = Redaction::within(all, start..start + text.len());
-        start += text.len() + SEPARATOR.len();
+        start += text.len() + DIVIDER.map(char::len_utf8).iter().sum::<usize>();
         if !own.is_empty() {
-            require(!is_fixed, Reason::Blocked)?;
+            require(!matches!(item.role, Role::Fixed), Reason::Blocked)?;
+            if let Mode::Making(making) = mode {
+                making.place = item.part.place();
+                own.iter()
+                    .try_for_each(|it| making.note(&it.replacement, &text[it.range.clone()]))?;
+            }
             let edited = match json::as_document(&text).is_some() {
                 true => redact_spans(&text, &own)?,
                 false => redacted(&text, &own).unwrap_or_default(),

@@ -156,6 +156,10 @@ impl Calls {
 }
 
 impl Call {
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
     pub fn follow_arguments(&mut self, piece: &str) {
         let is_blank = piece.trim_ascii().is_empty();
         match &mut self.arguments {

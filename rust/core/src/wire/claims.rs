@@ -117,6 +117,23 @@ pub(super) struct TextClaim<'a> {
     pub novelty: Novelty,
 }
 
+/// Where a value belongs in a call's arguments.
+pub(super) struct ArgumentPath {
+    /// Its last step, which is the value's context.
+    pub key: String,
+    /// Its steps, but for positions in lists.
+    pub keys: Vec<String>,
+}
+
+impl ArgumentPath {
+    fn of(json_path: &str) -> Self {
+        let steps = || json_path.split(['.', '[', ']', '\'', '"']).filter(|step| !step.is_empty());
+        let is_key = |step: &&str| *step != "$" && !step.bytes().all(|byte| byte.is_ascii_digit());
+        let keys = steps().filter(is_key).map(String::from).collect();
+        Self { key: steps().next_back().unwrap_or_default().into(), keys }
+    }
+}
+
 pub(super) enum Claim<'a> {
     /// The claims after this are about this choice.
     Choice(u32),
@@ -129,11 +146,11 @@ pub(super) enum Claim<'a> {
         id: Option<Key>,
     },
     CallName(Json<'a>),
-    /// The `field` of the current call is the value of this key.
-    Key(Field, String),
-    /// A number of the current call, after its `key`. As a string it belongs under `holder`.
+    /// The `field` of the current call is the value at this path.
+    Key(Field, ArgumentPath),
+    /// A number of the current call. As a string it belongs under `holder`.
     Number {
-        key: String,
+        path: ArgumentPath,
         node: Json<'a>,
         holder: &'static str,
     },
@@ -288,12 +305,15 @@ impl<'a> Claims<'a> {
         let [path, string, number] = [path, holder, number].map(|name| part.get(name));
         self.free_form(path, ChannelKind::Tool);
         let path = path.text();
-        let key = path.trim_end_matches([']', '\'', '"']).rsplit(['.', '[', '\'', '"']).next();
-        let (key, field) = (key.unwrap_or_default(), Field::TOOL_TEXT.named(&path));
+        let field = Field::TOOL_TEXT.named(&path);
         if string.is_truthy() {
-            self.all.push(Claim::Key(field, key.into()));
+            self.all.push(Claim::Key(field, ArgumentPath::of(&path)));
         }
-        self.claim(number, || Claim::Number { key: key.into(), node: number, holder });
+        self.claim(number, || Claim::Number {
+            path: ArgumentPath::of(&path),
+            node: number,
+            holder,
+        });
         self.text(string, field)
     }
 

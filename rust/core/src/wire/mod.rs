@@ -24,7 +24,9 @@ mod request;
 mod stream;
 mod template;
 mod tracker;
+mod turns;
 mod unclaimed;
+mod values;
 
 pub use body::Body;
 pub(crate) use body::Checked;

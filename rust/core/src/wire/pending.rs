@@ -11,7 +11,7 @@ use super::parts::Part;
 use super::piece::{NextPiece, Piece};
 use crate::json::{Changes, Document, NodeId, ROOT};
 use crate::reason::{Reason, Result};
-use crate::release::{ChannelId, FinishKind, Halves, Response};
+use crate::release::{ChannelId, FinishKind, Halves, Response, Version};
 
 const EMPTY_STRING: &str = "\"\"";
 
@@ -34,7 +34,7 @@ impl Quote {
     fn may_reveal(&self, response: &Response) -> bool {
         match self.source {
             Source::Any => response.inspector.edited,
-            Source::Channel(id) => !response.channel(id).edits().is_empty(),
+            Source::Channel(id) => !response.channel(id).edits(Version::Unrestored).is_empty(),
             Source::Point(id, offset) => response.channel(id).is_edited_across(offset),
         }
     }
@@ -130,10 +130,11 @@ impl PendingEvent {
     }
 
     /// The event as it leaves. It is parsed again only if something in it has to change.
-    pub fn outgoing<'a>(
+    pub fn written<'a>(
         &self,
         frame: &'a [u8],
         (format, framing): (&Format, Framing),
+        version: Version,
         response: &Response,
         calls: &Calls,
     ) -> Result<Cow<'a, [u8]>> {
@@ -144,7 +145,8 @@ impl PendingEvent {
         }
         let envelope = framing.open(frame, true)?;
         let Payload::Json(payload) = &envelope.payload else { return Err(Reason::InvalidEvent) };
-        let rewrite = |json: &str| Ok(self.rewrite(&Document::parse(json)?, response, calls));
+        let rewrite =
+            |json: &str| Ok(self.rewrite(&Document::parse(json)?, version, response, calls));
         let rewritten = match format.wrapping_of(envelope.name) {
             Some(it) => (it.rewrap)(payload, &rewrite(&(it.unwrap)(payload)?)?)?,
             None => rewrite(payload)?,
@@ -158,10 +160,17 @@ impl PendingEvent {
         Ok(framing.reseal(frame, &rewritten).into())
     }
 
-    fn rewrite(&self, document: &Document, response: &Response, calls: &Calls) -> String {
+    fn rewrite(
+        &self,
+        document: &Document,
+        version: Version,
+        response: &Response,
+        calls: &Calls,
+    ) -> String {
         let mut changes = self.changes.clone();
         for piece in self.pieces.iter().filter(|piece| piece.is_edited(response)) {
-            let rendered = Some(piece.render(response.channel(piece.channel), document));
+            let rendered =
+                Some(piece.render(response.channel(piece.channel).edits(version), document));
             match changes.entry(piece.node) {
                 // A copy is in two channels. If their edits differ, neither is enough.
                 Entry::Occupied(mut other) if *other.get() != rendered => {

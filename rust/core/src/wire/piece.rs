@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
 use crate::json::{self, Document, NodeId};
-use crate::release::{Channel, ChannelId, Halves, Response};
+use crate::release::{ChannelId, Edits, Halves, Response, Version};
 
 /// A value in an event that spells a range of a channel.
 #[derive(Clone)]
@@ -29,29 +29,29 @@ impl Piece {
 
     #[inline]
     pub fn is_edited(&self, response: &Response) -> bool {
-        response.channel(self.channel).edits().touch(self.reach())
+        response.channel(self.channel).edits(Version::Outgoing).touch(self.reach())
     }
 
     /// The value's outgoing JSON. A half of a surrogate pair stays if its character does.
-    pub fn render(&self, channel: &Channel, document: &Document) -> String {
+    pub fn render(&self, edits: &Edits, document: &Document) -> String {
         let node = document.node(self.node);
         let mut text = String::new();
         if !node.is_string() {
-            channel.edits().render(self.range.start, node.raw(), &mut text);
+            edits.render(self.range.start, node.raw(), &mut text);
             return if text.is_empty() { "{}".into() } else { text };
         }
         let bytes = node.wtf8();
         let whole = crate::release::split_halves(&bytes).map_or("", |(whole, _)| whole);
         let whole_start = self.range.end - whole.len();
-        let is_kept = |at: usize| !channel.edits().touch(at..at + 1);
+        let is_kept = |at: usize| !edits.touch(at..at + 1);
         let escape =
             |half: Option<u16>| half.map(|half| format!("\\u{half:04x}")).unwrap_or_default();
         let low = escape(self.halves.leading_low.filter(|_| is_kept(self.range.start)));
         let high = escape(self.halves.trailing_high.filter(|_| is_kept(self.range.end)));
         if self.halves.leading_low.is_some() && low.is_empty() {
-            channel.edits().render(self.range.start, "\u{10000}", &mut text);
+            edits.render(self.range.start, "\u{10000}", &mut text);
         }
-        channel.edits().render(whole_start, whole, &mut text);
+        edits.render(whole_start, whole, &mut text);
         let literal = json::quote(&text);
         format!("\"{low}{}{high}\"", &literal[1..literal.len() - 1])
     }

@@ -2,6 +2,7 @@
 //! share, since a prompt may be for any route.
 
 use super::format::{Format, has_any};
+use super::turns::{Part, Turns};
 use super::unclaimed::is_known_key;
 use crate::json::Json;
 use crate::rule::ChannelKind;
@@ -99,6 +100,7 @@ pub(super) struct Item<'a> {
     pub node: Json<'a>,
     pub kind: ChannelKind,
     pub role: Role<'a>,
+    pub part: Part,
 }
 
 /// What the values around one say about it.
@@ -116,6 +118,8 @@ pub(super) fn items(prompt: Json) -> Vec<Item> {
     let (kind, mut items) = (ChannelKind::Text, Items(Vec::new()));
     let place = Place { kind, key: None, is_for_provider: false, is_from_user: false };
     items.value(prompt, "", place);
+    let turns = Turns::of(prompt);
+    items.0.iter_mut().for_each(|item| item.part = turns.part_of(item.node));
     items.0
 }
 
@@ -123,7 +127,7 @@ struct Items<'a>(Vec<Item<'a>>);
 
 impl<'a> Items<'a> {
     fn add(&mut self, node: Json<'a>, kind: ChannelKind, role: Role<'a>) {
-        self.0.push(Item { node, kind, role });
+        self.0.push(Item { node, kind, role, part: Part::USER });
     }
 
     fn value(&mut self, node: Json<'a>, name: &str, place: Place<'a>) {

@@ -10,7 +10,7 @@ use super::piece::Piece;
 use super::tracker::Tracker;
 use crate::growth::reservation;
 use crate::reason::{Reason, Result, require};
-use crate::release::{Response, Unit};
+use crate::release::{Response, Unit, Version};
 
 /// The common events need no allocation.
 pub(super) enum Wait {
@@ -46,8 +46,12 @@ impl Wait {
             }
         };
         if !event.is_dropped(&tracker.calls, &tracker.choices) {
-            let outgoing = event.outgoing(frame, (to.format, to.framing), from, &tracker.calls)?;
-            to.send(&outgoing);
+            let shape = (to.format, to.framing);
+            let written = |version| event.written(frame, shape, version, from, &tracker.calls);
+            let outgoing = written(Version::Outgoing)?;
+            let unrestored =
+                to.unrestored.is_some().then(|| written(Version::Unrestored)).transpose()?;
+            to.send_restored(&outgoing, unrestored.as_ref().unwrap_or(&outgoing));
             if event.is_error
                 && to.framing == Framing::Sse
                 && to.format.has(Trait::RepeatsErrorsBare)

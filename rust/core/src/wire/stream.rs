@@ -181,6 +181,14 @@ impl Wire {
         self.intake.queue.outbox.text_sent
     }
 
+    pub fn copy_unrestored(&mut self, copies: bool) {
+        self.intake.queue.outbox.unrestored = copies.then(Vec::new);
+    }
+
+    pub fn take_unrestored(&mut self) -> Option<Vec<u8>> {
+        self.intake.queue.outbox.unrestored.as_mut().map(std::mem::take)
+    }
+
     #[inline]
     pub fn take_output<T>(&mut self, receive: impl FnOnce(&[u8]) -> T) -> T {
         self.intake.queue.outbox.take(receive)

@@ -100,6 +100,8 @@ impl Random {
                 replacement: format!("<{number}>"),
                 channels: ChannelKind::ALL.into(),
                 filter: FilterSpec::default(),
+                exceptions: Default::default(),
+                style: Default::default(),
             })
             .collect();
         let cache_bytes = [8 << 10, 32 << 20][self.below(2)];

@@ -4,7 +4,7 @@ use super::reader::EventReader;
 use super::structure::Tracker;
 use crate::json::{self, Json, NodeId};
 use crate::reason::{Reason, Result, require};
-use crate::release::{ChannelId, Edge, Finish, FinishKind, Response};
+use crate::release::{ChannelId, Edge, Finish, FinishKind, Response, Target};
 use crate::rule::ChannelKind;
 use crate::wire::claims::{CallEnd, Claim, Claims, Key, Novelty};
 use crate::wire::format::{Format, Trait};
@@ -64,14 +64,15 @@ impl<'a, 'r> EventReader<'a, 'r> {
             Claim::CallName(node) => {
                 self.call.map_or(Ok(()), |(_, id)| self.tracker.calls.name(id, &node.text()))?
             }
-            Claim::Key(field, key) => {
+            Claim::Key(field, path) => {
                 let channel = self.channel(field)?;
-                self.response.set_key(channel, &key);
+                self.response.set_key(channel, &path.key, &path.keys);
             }
-            Claim::Number { key, node, holder } => {
-                if let Some(string) =
-                    self.response.whole(ChannelKind::Tool).member(&key, node.raw())?
-                {
+            Claim::Number { path, node, holder } => {
+                let tool = self.call.map_or("", |(_, id)| self.tracker.calls.all[id].name());
+                let whole = self.response.whole(ChannelKind::Tool);
+                let mut whole = whole.for_target(Target::tool(tool, &path.keys));
+                if let Some(string) = whole.member(&path.key, node.raw())? {
                     // A value's key is the node before it.
                     let member =
                         [(node.id - 1, Some(json::quote(holder))), (node.id, Some(string))];

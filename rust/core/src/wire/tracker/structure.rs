@@ -3,7 +3,7 @@
 use rustc_hash::FxHashMap;
 
 use crate::reason::{Reason, Result, require};
-use crate::release::{ChannelId, FinishKind, Response};
+use crate::release::{ChannelId, FinishKind, Response, Version};
 use crate::wire::calls::{CallId, Calls};
 use crate::wire::choices::Choices;
 use crate::wire::claims::Key;
@@ -71,7 +71,8 @@ impl Tracker {
         self.calls.conclude(response, format.has(Trait::CallsEndWithChoice), is_normal)?;
         let is_cut = |id: &ChannelId| {
             let channel = response.channel(*id);
-            !channel.is_tool_call() && channel.edits().touch(channel.end()..usize::MAX)
+            !channel.is_tool_call()
+                && channel.edits(Version::Unrestored).touch(channel.end()..usize::MAX)
         };
         let loses_text = || channels().any(is_cut) || self.calls.any_dropped();
         require(!will_be_joined || !loses_text(), kind.reason())?;

@@ -1,0 +1,68 @@
+//! Findings that pass for what their whole value is.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+
+use super::extended::Policy;
+use crate::decoding::spellings_of;
+use crate::matching::{Finding, Text};
+use crate::rule::{Action, ChannelKind, Origin, Values, comparable, is_sample};
+
+pub(super) enum Allowance {
+    Samples,
+    /// For the rules that redact.
+    Values(Values),
+    /// What each rule has found in the request, for the answer's text.
+    Requested(HashSet<(usize, String)>),
+}
+
+impl Policy {
+    pub fn allowing_samples(mut self) -> Self {
+        self.allowances.push(Arc::new(Allowance::Samples));
+        self
+    }
+
+    /// For the answer to a request, in which a rule has found each value, in that part.
+    pub(crate) fn allowing_requested(
+        &self,
+        found: impl Iterator<Item = (usize, String, Origin)>,
+    ) -> Self {
+        let allowed =
+            found.filter(|(rule, _, origin)| self.rule(*rule).exceptions.origins.contains(*origin));
+        let values = HashSet::from_iter(allowed.flat_map(|(rule, value, _)| {
+            spellings_of(&value).into_iter().map(move |it| (rule, comparable(&it)))
+        }));
+        let mut policy = self.clone();
+        policy
+            .allowances
+            .extend((!values.is_empty()).then(|| Arc::new(Allowance::Requested(values))));
+        policy
+    }
+
+    pub(crate) fn allows_values(&self) -> bool {
+        !self.allowances.is_empty() || self.parts().any(|part| part.has.allowed_values)
+    }
+
+    pub(crate) fn drop_allowed(&self, text: Text, kind: ChannelKind, found: &mut Vec<Finding>) {
+        if !found.is_empty() && self.allows_values() {
+            found.retain(|it| {
+                let spellings = spellings_of(text.slice(it.start..it.end));
+                !spellings.iter().any(|value| self.allows(it.rule, comparable(value), kind))
+            });
+        }
+    }
+
+    fn allows(&self, number: usize, value: String, kind: ChannelKind) -> bool {
+        let (rule, found) = (self.rule(number), (number, value));
+        rule.exceptions.values.contain(&found.1)
+            || self.allowances.iter().any(|allowance| match &**allowance {
+                Allowance::Samples => is_sample(&found.1),
+                Allowance::Values(values) => {
+                    rule.action == Action::Redact && values.contain(&found.1)
+                }
+                Allowance::Requested(values) => {
+                    kind == ChannelKind::Text && values.contains(&found)
+                }
+            })
+    }
+}

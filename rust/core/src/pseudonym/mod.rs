@@ -1,0 +1,16 @@
+//! Pseudonyms: tokens that stand for a prompt's values, and the way back.
+//!
+//! A [`vault`] makes each [`token`] under some [`terms`], and remembers it. The [`finder`] reads
+//! tokens in a model's text, and [`known`] reads their values in a prompt.
+
+mod finder;
+mod known;
+mod terms;
+mod token;
+mod vault;
+
+pub(crate) use finder::{Finder, Sighting};
+pub(crate) use known::Known;
+pub use terms::Terms;
+pub use vault::Vault;
+pub(crate) use vault::{Contents, Entry, Provenance};
