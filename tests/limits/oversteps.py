@@ -10,7 +10,13 @@ import time
 
 MIB = 2**20
 ADDRESS_SPACE = 1024 * MIB
-MODULES = ("past_stream_limits", "past_gate_limits", "past_policy_limits", "past_http_limits")
+MODULES = (
+    "past_stream_limits",
+    "past_gate_limits",
+    "past_policy_limits",
+    "past_http_limits",
+    "past_vault_limits",
+)
 
 
 def refused(expected):
