@@ -5,7 +5,9 @@ import json
 import pytest
 from agent_streams import ui_event
 from holdback import Policy, Rule, TextGuard, Withheld
-from pseudonym_kit import (
+from structure_kit import UNITS, cuts, released, released_whole
+from test_wire_echoes import logprobs
+from token_kit import (
     EMAIL,
     EMAIL_LABEL,
     EMAIL_TOKEN,
@@ -21,8 +23,6 @@ from pseudonym_kit import (
     policy_with,
     streamed,
 )
-from structure_kit import UNITS, cuts, released, released_whole
-from test_wire_echoes import logprobs
 from wire_client import fields, read, spelled_in
 from wire_kit import ALL_FORMATS, DONE, FORMATS, parse, run, without
 from wire_streams import (

@@ -4,7 +4,10 @@ import json
 
 import pytest
 from holdback import Policy, Rule, Vault
-from pseudonym_kit import (
+from pseudonym_reference import KEY, token
+from request_shapes import SHAPES, called, model, request, result, system, user
+from structure_kit import cuts, released
+from token_kit import (
     CUED_NAME,
     EMAIL,
     EMAIL_TOKEN,
@@ -21,9 +24,6 @@ from pseudonym_kit import (
     sent_upstream,
     streamed,
 )
-from pseudonym_reference import KEY, token
-from request_shapes import SHAPES, called, model, request, result, system, user
-from structure_kit import cuts, released
 from wire_kit import FORMATS
 from wire_streams import call, text, thought
 

@@ -5,7 +5,9 @@ from itertools import combinations
 
 import pytest
 from holdback import Policy, Rule, Vault, Withheld
-from pseudonym_kit import (
+from pseudonym_reference import KEY, PARTS, token
+from request_shapes import SHAPES, called, model, request, result, system, user
+from token_kit import (
     CUED_NAME,
     EMAIL,
     EMAIL_TOKEN,
@@ -16,8 +18,6 @@ from pseudonym_kit import (
     policy_with,
     sent_upstream,
 )
-from pseudonym_reference import KEY, PARTS, token
-from request_shapes import SHAPES, called, model, request, result, system, user
 
 every_shape = pytest.mark.parametrize("shape", SHAPES)
 CHAT = "openai-chat"

@@ -7,7 +7,11 @@ from itertools import pairwise
 
 import pytest
 from holdback import Policy, Rule, Vault, Withheld
-from pseudonym_kit import (
+from pseudonym_reference import KEY, PARTS, Reference, mapped, token
+from request_shapes import SHAPES, called, model, request, result, shape_of, system, user
+from structure_kit import released, released_whole
+from test_wire_properties import cut
+from token_kit import (
     MANGLINGS,
     PROSE_UNITS,
     filled,
@@ -16,10 +20,6 @@ from pseudonym_kit import (
     sent_upstream,
     streamed,
 )
-from pseudonym_reference import KEY, PARTS, Reference, mapped, token
-from request_shapes import SHAPES, called, model, request, result, shape_of, system, user
-from structure_kit import released, released_whole
-from test_wire_properties import cut
 from wire_client import leaves
 from wire_kit import ALL_FORMATS, FORMATS
 from wire_streams import call, text, thought

@@ -2,8 +2,8 @@
 
 import pytest
 from holdback import Policy, Rule, Vault
-from pseudonym_kit import EMAIL, EMAIL_TOKEN, NAME, NAME_TOKEN, POLICY, filled, holding
 from pseudonym_reference import KEY, token
+from token_kit import EMAIL, EMAIL_TOKEN, NAME, NAME_TOKEN, POLICY, filled, holding
 
 DEFAULT = Policy([], packs=["pii"], overrides=[{"match": "pii.*", "pseudonym": True}])
 

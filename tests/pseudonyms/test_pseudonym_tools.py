@@ -4,7 +4,10 @@ import json
 
 import pytest
 from holdback import Policy, Rule, Vault
-from pseudonym_kit import (
+from pseudonym_reference import KEY
+from request_shapes import request, system
+from structure_kit import released, released_whole
+from token_kit import (
     EMAIL,
     EMAIL_TOKEN,
     NAME,
@@ -15,9 +18,6 @@ from pseudonym_kit import (
     policy_with,
     sent_upstream,
 )
-from pseudonym_reference import KEY
-from request_shapes import request, system
-from structure_kit import released, released_whole
 from wire_client import fields, joined, read, spelled_in
 from wire_kit import FORMATS, parse, run, sse, without
 from wire_streams import LENGTH, PIECEWISE, call, chat_chunk, gemini_chunk, stream, typed
