@@ -2,9 +2,11 @@
 
 import json
 import logging
+import re
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from importlib.util import find_spec
+from types import SimpleNamespace
 
 import pytest
 from gate_kit import (
@@ -18,8 +20,9 @@ from gate_kit import (
     read_text,
     read_wire,
 )
-from holdback import Gate, Limits, Scanner, Withheld
+from holdback import Gate, Limits, Scanner, Vault, Withheld
 from holdback.scanners import LlamaGuard, Moderation, Presidio
+from vault_kit import ADDRESS, KEY, TOKEN, filled
 
 
 def moderation_reply(body):
@@ -185,6 +188,39 @@ async def test_presidio_across_windows_and_denying(presidio, monkeypatch):
     denying = Presidio(action="deny", analyzer=presidio._analyzer)
     with pytest.raises(Withheld, match="blocked"):
         await gate.derive(scanners=[Scanner(denying, when="final")]).check(sentence)
+
+
+@on_both_loops
+async def test_presidios_entity_is_the_tokens_kind(presidio):
+    scanners = [Scanner(presidio, pseudonym=True)]
+    gate, vault = Gate(POLICY, unit="sentence", scanners=scanners, limits=PATIENT), Vault(KEY)
+    prompt = "Yesterday Margaret Thompson called about it."
+    checked = await gate.check(prompt, vault=vault)
+    (token,) = TOKEN.findall(checked)
+    assert token.startswith("[person_")
+    assert checked == prompt.replace("Margaret Thompson", token)
+    assert await read_text(gate.text(Script(*checked, STOP), restore=vault)) == (prompt, None)
+
+
+class CredulousAnalyzer:
+    def get_supported_entities(self, language):
+        return ["PERSON"]
+
+    def analyze(self, text, language, **options):
+        spans = [match.span() for match in re.finditer(r"email_\w+", text)]
+        return [SimpleNamespace(start=start, end=end, entity_type="PERSON") for start, end in spans]
+
+
+@on_both_loops
+async def test_presidio_does_not_deny_a_token_that_it_takes_for_a_name():
+    if not find_spec("presidio_analyzer"):
+        pytest.skip("presidio-analyzer is not installed")
+    denying = Presidio(action="deny", analyzer=CredulousAnalyzer())
+    gate = Gate(POLICY, unit="sentence", scanners=[Scanner(denying)])
+    vault, token = filled()
+    attempt = gate.text(Script("Hello. ", f"Ask {token}. ", "Or email_bob.", STOP), restore=vault)
+    sent, withheld = await read_text(attempt)
+    assert (sent.strip(), withheld.reason) == (f"Hello. Ask {ADDRESS}.", "blocked")
 
 
 def test_presidio_names_its_mistakes(presidio):

@@ -29,6 +29,7 @@ from .values import (
     check_vault,
     identify,
     utf8,
+    with_pairs_joined,
 )
 
 if TYPE_CHECKING:
@@ -256,7 +257,8 @@ class Gate:
         if vault is None or not text:
             return await pass_whole(settings, order, text)
         order = replace(order, document="text", vault=vault)
-        return (await pass_whole(settings, order, utf8(text))).decode("utf-8", "surrogatepass")
+        approved = await pass_whole(settings, order, utf8(with_pairs_joined(text)))
+        return approved.decode("utf-8", "surrogatepass")
 
     async def replay(
         self,

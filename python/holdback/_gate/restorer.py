@@ -13,7 +13,8 @@ class Restorer:
     """A session without rules, which steps aside where it would end the stream.
 
     It is given one line or frame at a time, so that what it refuses can pass as it came. All that
-    follows passes too, with its tokens.
+    follows passes too, with its tokens. As in any session, a tool call that a length limit has
+    cut off is dropped.
     """
 
     def __init__(self, options: _core.Options, order: Order) -> None:
@@ -67,7 +68,7 @@ class Restorer:
                 self._unanswered.clear()
             return output
         # Our own error event names the attempt, and a provider's own ending does not.
-        is_providers = self._order.wire and output and self._order.id.encode() not in output
-        return (
-            output if reason == "released" or is_providers else self._empty.join(self._unanswered)
-        )
+        is_providers = self._order.wire and self._order.id.encode() not in output
+        if reason == "released" or (reason in ("truncated", "refused") and is_providers):
+            return output
+        return self._empty.join(self._unanswered)

@@ -135,5 +135,12 @@ def utf8(data: str | bytes | bytearray | memoryview) -> bytes:
     return data.encode("utf-8", "surrogatepass") if isinstance(data, str) else bytes(data)
 
 
+def with_pairs_joined(text: str) -> str:
+    """Each surrogate pair as its one character, as the core reads `str` deltas."""
+    if text.isascii():
+        return text
+    return text.encode("utf-16-le", "surrogatepass").decode("utf-16-le", "surrogatepass")
+
+
 def utf8_size(data: str | bytes) -> int:
     return len(utf8(data)) if isinstance(data, str) and not data.isascii() else len(data)
