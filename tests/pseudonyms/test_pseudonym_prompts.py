@@ -210,3 +210,25 @@ def test_a_rule_with_a_mask_gives_a_token_only_with_a_vault():
     assert (
         policy.redact(f"{EMAIL} {EMAIL_TOKEN}", restore=filled(policy)) == f"********.org {EMAIL}"
     )
+
+
+def test_a_short_value_leaves_the_models_own_words_and_calls_as_they_were():
+    later = [model("Also, all is well."), user("So?"), called({"Alarm": "Alto"}), result("Done.")]
+    cued = user(f"holder «{token('name', 'Al')}»")
+    assert forwarded(request(CHAT, user("holder «Al»"), *later)) == request(CHAT, cued, *later)
+
+
+def test_a_known_value_does_not_rename_a_tool():
+    def prompt(value):
+        tools = [{"type": "function", "function": {"name": "lookup"}}]
+        return request(CHAT, user(f"holder «{value}»"), called({}), result("1")) | {"tools": tools}
+
+    assert forwarded(prompt("Lookup")) == prompt(token("name", "Lookup"))
+
+
+@every_shape
+def test_a_user_cannot_strike_words_from_the_system_prompt_by_giving_them_a_cue(shape):
+    def prompt(value):
+        return request(shape, system("Never give a refund."), user(f"holder «{value}»"))
+
+    assert forwarded(prompt("Never give")) == prompt(token("name", "Never give"))

@@ -6,7 +6,8 @@ import re
 from itertools import pairwise
 
 import pytest
-from holdback import Policy, Rule, Vault, Withheld
+import wire_client
+from holdback import Limits, Policy, Rule, Vault, Withheld, _core
 from pseudonym_reference import KEY, PARTS, Reference, mapped, token
 from request_shapes import SHAPES, called, model, request, result, shape_of, system, user
 from structure_kit import released, released_whole
@@ -20,9 +21,8 @@ from token_kit import (
     sent_upstream,
     streamed,
 )
-from wire_client import leaves
 from wire_kit import ALL_FORMATS, FORMATS
-from wire_streams import call, text, thought
+from wire_streams import call, stream, text, thought
 
 # No value is part of another.
 EMAILS = ["ann@home.org", "bo.b@work.org", "cy@mail.org", "email@name.org", "null@true.org"]
@@ -33,7 +33,7 @@ NAMES = [
     "山田 太郎",
     "fox 😀 den",
     "a&b <c> 5%",
-    "tab\there\\",
+    "tab\there",
 ]
 FILLER = ["Hi", "name", "email_", "[", "]", "[name", "50%", "é", "中", "😀", '"', "\\", "_", "[1]"]
 GAPS = [" ", " ", " ", ", ", ". ", "\n", " (", ") ", "! "]
@@ -57,19 +57,28 @@ class Exchange:
         self.rng, scope, parts = rng, rng.choice(["", "tenant-7", "é"]), rng.choice(RESTORE_FROM)
         self.policy = policy_with(restore_to=["lookup.to"], restore_from=parts)
         self.vault, self.reference = Vault(KEY, scope=scope), Reference(scope, parts)
-        self.values = rng.sample(EMAILS + NAMES, 6)
+        self.values, self.introduced = rng.sample(EMAILS + NAMES, 6), set()
 
         turns = [[system(self.said()), user(f"{cued(self.values[0])} {self.said()}")]]
         for _ in range(rng.randint(0, 2)):
-            uses_tool = [called({"to": self.said()}), result(self.said())]
-            turns.append(rng.choice([uses_tool, [model(self.said()), user(self.said())]]))
+            one, other = self.said(), self.said()
+            turns.append(
+                rng.choice([[called({"to": one}), result(other)], [model(one), user(other)]])
+            )
         prompt = request(shape, *(message for turn in turns for message in turn))
         body = json.dumps(prompt, ensure_ascii=rng.random() < 0.5).encode()
         self.upstream = json.loads(sent_upstream(self.policy, body, self.vault))
         self.expected_upstream = request(shape, *self.reference.hide(turns))
 
     def said(self):
-        return sentence(self.rng, lambda: cued(self.rng.choice(self.values)))
+        return sentence(self.rng, self._mention)
+
+    def _mention(self):
+        """Once a value has had its cue, it may come without."""
+        value = self.rng.choice(self.values)
+        is_bare = value in self.introduced and self.rng.random() < 0.7
+        self.introduced.add(value)
+        return value if is_bare else cued(value)
 
     def _token(self):
         written = self.rng.choice(list(self.reference.tokens.values()))
@@ -114,7 +123,7 @@ def exchanges(count, shape, *seed):
 def test_upstream_sees_a_token_in_place_of_each_value(shape):
     for it in exchanges(40, shape):
         assert it.upstream == it.expected_upstream
-        seen = "".join(str(leaf) for _, leaf in leaves(it.upstream))
+        seen = "".join(str(leaf) for _, leaf in wire_client.leaves(it.upstream))
         for value in it.values:
             assert value not in seen
             assert json.dumps(value)[1:-1] not in seen
@@ -161,6 +170,28 @@ def test_the_client_of_a_whole_body_gets_each_value_back_in_place(format, unit):
             options = {"restore": it.vault, "size": size, **in_unit(unit)}
             answer, received = released_whole(it.policy, format, written, arguments, **options)
             assert (read(answer), received) == (expected, expected_arguments), (written, arguments)
+
+
+@every_unit
+@pytest.mark.parametrize("format", ALL_FORMATS)
+def test_an_approver_is_offered_tokens_and_what_it_commits_is_restored(format, unit):
+    for it in exchanges(4, shape_of(format), format, unit, "approval"):
+        written, read_answer, expected = it.answer(unit)
+        arguments, expected_arguments = it.arguments(unit, format)
+        steps = text(*cut(it.rng, written)), call(*cut(it.rng, it.as_json(arguments)))
+        options = _core.Options(it.policy._compiled, limits=Limits(), **in_unit(unit))
+        session = _core.Session(options, format, wire=True, gated=True, vault=it.vault)
+        output = offered = b""
+        for event in [*stream(format, *steps), None]:
+            output += session.push(event) if event else session.finish()
+            for pending in iter(session.next_pending, None):
+                offered += pending.text.encode()
+                output += session.commit(pending.number)
+        message = wire_client.read(format, output)
+        assert (session.reason, read_answer(message.text)) == ("released", expected), steps
+        assert json.loads(*message.arguments) == expected_arguments, steps
+        assert offered
+        assert not any(value.encode() in offered for value in it.values), steps
 
 
 @pytest.mark.parametrize("shape", SHAPES)
