@@ -107,6 +107,16 @@ async def use_integrations(page, model):
         await page.choose(Request(method="POST", path="/"))
 
 
+async def use_pseudonyms(page, model):
+    def vault(user, conversation):
+        headers = {"x-user": user, "x-conversation": conversation}
+        return page.choose(Request(method="POST", path="/", headers=headers)).vault
+
+    token = page.policy.redact("jane@acme.io", vault=vault("u1", "c1"))
+    assert page.policy.redact(token, restore=vault("u1", "c1")) == "jane@acme.io"
+    assert page.policy.redact(token, restore=vault("u2", "c1")) == token
+
+
 async def use_scanners(page, model):
     assert await page.gate.check("Hello.") == "Hello."
     with pytest.raises(Withheld, match="blocked"):
@@ -123,6 +133,7 @@ USES = {
     "docs/formats.md": use_formats,
     "docs/gate.md": use_gate,
     "docs/integrations.md": use_integrations,
+    "docs/pseudonyms.md": use_pseudonyms,
     "docs/scanners.md": use_scanners,
 }
 
