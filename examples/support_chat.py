@@ -33,8 +33,8 @@ def choose(request):
     tenant = request.headers.get("x-tenant")
     if tenant not in OWN_ADDRESS:
         raise Withheld("unauthorized")
-    theirs = policy.extend(allow_values=[OWN_ADDRESS[tenant]])
-    return Choice(gate=gate.derive(policy=theirs), recipient=tenant)  # tokens differ by recipient
+    theirs = gate.derive(policy=policy.extend(allow_values=[OWN_ADDRESS[tenant]]))
+    return Choice(gate=theirs, input_gate=theirs, recipient=tenant)  # tokens differ by recipient
 
 
 def run_tool(call):
