@@ -1,6 +1,7 @@
 """Restoring into an answer: JSON, the rules that judge restored text, echoes and endings."""
 
 import json
+from functools import cache
 
 import pytest
 from agent_streams import ui_event
@@ -157,6 +158,7 @@ FORBIDDEN_LINKS = [
 ]
 
 
+@cache
 def with_links(action):
     return Policy([Rule("link", allowed_hosts=["example.com"], action=action)])
 

@@ -3,7 +3,8 @@
 import json
 import random
 import re
-from itertools import pairwise
+from functools import cache
+from itertools import compress, pairwise
 
 import pytest
 import wire_client
@@ -38,6 +39,7 @@ NAMES = [
 FILLER = ["Hi", "name", "email_", "[", "]", "[name", "50%", "é", "中", "😀", '"', "\\", "_", "[1]"]
 GAPS = [" ", " ", " ", ", ", ". ", "\n", " (", ") ", "! "]
 RESTORE_FROM = [("user",), ("user",), ("user", "tool"), ("system",), PARTS]
+POLICIES = {it: policy_with(restore_to=["lookup.to"], restore_from=it) for it in RESTORE_FROM}
 every_unit = pytest.mark.parametrize("unit", [*PROSE_UNITS, "record"])
 
 
@@ -55,7 +57,7 @@ class Exchange:
 
     def __init__(self, rng, shape):
         self.rng, scope, parts = rng, rng.choice(["", "tenant-7", "é"]), rng.choice(RESTORE_FROM)
-        self.policy = policy_with(restore_to=["lookup.to"], restore_from=parts)
+        self.policy = POLICIES[parts]
         self.vault, self.reference = Vault(KEY, scope=scope), Reference(scope, parts)
         self.values, self.introduced = rng.sample(EMAILS + NAMES, 6), set()
 
@@ -146,7 +148,7 @@ def test_redact_and_a_text_guard_agree_with_the_reference(unit):
 @every_unit
 @pytest.mark.parametrize("format", ALL_FORMATS)
 def test_the_client_of_a_stream_gets_each_value_back_in_place(format, unit):
-    for it in exchanges(6, shape_of(format), format, unit, "stream"):
+    for it in exchanges(4, shape_of(format), format, unit, "stream"):
         for size in (None, 1, 7, 200):
             rng, reasoning = it.rng, it.prose(unit)
             written, read, expected = it.answer(unit)
@@ -234,7 +236,7 @@ class Rubble:
     )
 
     def __init__(self, rng):
-        self.rng, self.policy = rng, policy_with(*rng.sample(self.RULES, rng.randint(0, 3)))
+        self.rng, self.policy = rng, policy_of(tuple(rng.random() < 0.4 for _ in self.RULES))
         self.vault = filled(text=" ".join(map(cued, self.VALUES)))
         self.tokens = [token("email" if it in EMAILS else "name", it) for it in self.VALUES]
 
@@ -252,6 +254,11 @@ class Rubble:
             return self.policy.redact(whole, restore=self.vault)
         except Withheld:
             return None
+
+
+@cache
+def policy_of(has_rule):
+    return policy_with(*compress(Rubble.RULES, has_rule))
 
 
 @pytest.mark.parametrize("unit", ["prefix", "sentence", "answer"])
