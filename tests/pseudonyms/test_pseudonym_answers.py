@@ -25,7 +25,7 @@ from token_kit import (
     streamed,
 )
 from wire_client import fields, read, spelled_in
-from wire_kit import ALL_FORMATS, DONE, FORMATS, parse, run, without
+from wire_kit import ALL_FORMATS, DONE, FORMATS, dump, parse, run, without
 from wire_streams import (
     LENGTH,
     call,
@@ -304,6 +304,12 @@ def test_text_that_only_a_summary_has_is_restored():
 
     expected = b"".join(events(EMAIL))
     assert run(POLICY, RESPONSES, events(EMAIL_TOKEN), restore=filled()) == (expected, "released")
+
+
+def test_a_responses_output_text_does_not_keep_a_token_that_its_output_has_lost():
+    response = responses_body([text(EMAIL_TOKEN)], "completed") | {"output_text": EMAIL_TOKEN}
+    output, reason = run(POLICY, RESPONSES, dump(response), body=True, restore=filled())
+    assert (reason, json.loads(output)["output_text"]) in {("released", EMAIL), ("released", "")}
 
 
 def test_ag_uis_snapshot_is_restored_as_the_deltas_are():

@@ -150,6 +150,7 @@ def _says(role, content):
         (_says("tool", json.dumps(_says("user", EMAIL))), ["tool"]),
         (_says("user", [{"type": "tool_result", "content": _says("user", EMAIL)}]), ["tool"]),
         (request("gemini", result(_says("user", EMAIL))), ["tool"]),
+        ({"contents": {"role": "user", "parts": {"functionResponse": {"a": EMAIL}}}}, ["tool"]),
         (request("anthropic", called(_says("user", EMAIL))), []),
     ],
     ids=lambda it: json.dumps(it)[:48],
