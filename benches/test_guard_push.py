@@ -99,11 +99,6 @@ def timed_events():
     return workloads.event_streams(workloads.halves()[1])
 
 
-def content_of(stream):
-    chunks = [orjson.loads(event[6:]) for event in stream.split(b"\n\n") if event[6:7] == b"{"]
-    return "".join(chunk["choices"][0]["delta"].get("content", "") for chunk in chunks)
-
-
 @in_laps
 @pytest.mark.parametrize("contender", ["holdback", "holdback, cold"])
 def test_wire(benchmark, contender):
@@ -121,7 +116,7 @@ def test_wire(benchmark, contender):
         output = b"".join(map(guard.push, events)) + guard.finish()
         assert guard.reason == "released"
         if workloads.expected_findings(text):
-            assert content_of(output) == workloads.expected_output(text)
+            assert workloads.content_of(output) == workloads.expected_output(text)
         else:
             assert output == b"".join(events)
 

@@ -1,5 +1,6 @@
 """The rules and texts that the benchmarks share."""
 
+import json
 import random
 import re
 import string
@@ -56,6 +57,11 @@ def event_streams(texts):
     """For each text, its OpenAI events of about 310 bytes."""
     rng = random.Random(0)
     return [openai_events(deltas(text), rng) for text in texts]
+
+
+def content_of(stream):
+    chunks = [json.loads(event[6:]) for event in stream.split(b"\n\n") if event[6:7] == b"{"]
+    return "".join(chunk["choices"][0]["delta"].get("content", "") for chunk in chunks)
 
 
 @cache
