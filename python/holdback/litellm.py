@@ -36,6 +36,7 @@ _PROMPT_KEYS = (
     *("tools", "functions", "contents", "systemInstruction", "system_instruction"),
 )
 _CARRIED = "_holdback_gates"  # an attribute of a request's logging object
+_FIRST_OF_TWO = "holdback_first_of_two"  # a member of its data
 
 
 class Guardrail(CustomGuardrail):  # type: ignore[misc]
@@ -133,6 +134,16 @@ class Guardrail(CustomGuardrail):  # type: ignore[misc]
             carried[id(self)] = await gates.answering(None if format == PASS else prompt), format
         return data
 
+    async def async_post_call_success_deployment_hook(
+        self, request_data: dict[str, Any], response: Any, call_type: Any
+    ) -> Any:
+        """A model's own guardrail sees a whole answer twice, and restores only the second time.
+
+        The second would redact a restored value, and LiteLLM caches the answer in between.
+        """
+        marked = request_data | {_FIRST_OF_TWO: self}
+        return await super().async_post_call_success_deployment_hook(marked, response, call_type)
+
     async def async_post_call_success_hook(
         self, data: dict[str, Any], user_api_key_dict: Any, response: Any
     ) -> Any:
@@ -140,9 +151,10 @@ class Guardrail(CustomGuardrail):  # type: ignore[misc]
         if format == PASS:
             return response
         body = _as_json(response).encode()
+        vault = None if data.get(_FIRST_OF_TWO) is self else gates.restore
         try:
             async with gates.output.wire(
-                once(body), format, body=True, restore=gates.restore, **gates.scope
+                once(body), format, body=True, restore=vault, **gates.scope
             ) as attempt:
                 approved = b"".join([piece async for piece in attempt])
         except Withheld as withheld:
