@@ -1,5 +1,7 @@
 import pytest
 
+pytest.register_assert_rewrite("pseudonym_kit")
+
 
 @pytest.fixture(scope="module")
 def upstream():

@@ -164,11 +164,11 @@ def launched(command, log_path, *, seconds=60, **options):
             process.kill()
 
 
-def holdback_serve(folder, upstream, *arguments):
+def holdback_serve(folder, upstream, *arguments, policy_file=POLICY_FILE, **options):
     policy = folder / "policy.toml"
-    policy.write_text(POLICY_FILE, encoding="utf-8")
+    policy.write_text(policy_file, encoding="utf-8")
     command = [sys.executable, "-m", "holdback", "serve", "--upstream", upstream, "--port", "0"]
-    return launched([*command, "--policy", policy, *arguments], folder / "serve.log")
+    return launched([*command, "--policy", policy, *arguments], folder / "serve.log", **options)
 
 
 def event(payload, named=False):

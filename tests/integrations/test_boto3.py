@@ -10,6 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
 import pytest
+import wire_streams
 from aws_kit import (
     CLAUDE,
     EVENTS,
@@ -30,6 +31,19 @@ from http_kit import (
     traces_of,
     wait_until,
 )
+from pseudonym_kit import (
+    KEY,
+    LABEL,
+    OTHER,
+    OTHER_PHONE,
+    OWN,
+    PHONE,
+    PHONE_LABEL,
+    VAULT_VALUES,
+    cut,
+    token,
+)
+from pseudonym_kit import POLICY as PSEUDONYMS
 from recipe_kit import ANSWER, DELTAS
 
 boto3 = pytest.importorskip("boto3")
@@ -343,3 +357,49 @@ def test_mistakes(aws, gate, monkeypatch):
     monkeypatch.setattr(client._endpoint.http_session, "send", send)
     with pytest.raises(TypeError, match="aiobotocore"):
         guard(client, gate)
+
+
+@pytest.fixture
+def private(aws):
+    gate, choose = Gate(PSEUDONYMS), lambda _: Choice(recipient="first")
+    return guard(new_client(aws.url), gate, input_gate=gate, choose=choose, pseudonym_key=KEY)
+
+
+@pytest.mark.parametrize("operation", OPERATIONS)
+def test_a_users_own_values_come_back(aws, private, operation):
+    own, foreign = token(OWN, "first"), token(OWN, "second")
+    play(aws, operation, *cut(f"{own}, {PHONE}; {foreign}, {OTHER}, {OTHER_PHONE}"))
+    expected = f"{OWN}, {PHONE}; {foreign}, {LABEL}, {PHONE_LABEL}"
+    assert ask(private, operation, f"{OWN}, {PHONE}") == expected
+    sent = aws.seen[0].body.decode()
+    assert (own in sent, OWN in sent, aws.rejected) == (True, False, 0)
+
+
+def test_a_tool_gets_the_users_value_and_not_the_systems(aws, private):
+    own, other = token(OWN, "first"), token(OTHER, "first")
+    arguments = {"to": f"{own} {other}", "note": own}
+    aws.plays(wire_streams.body("bedrock", "Hm", other, arguments), headers=JSON)
+    messages = [{"role": "user", "content": [{"text": OWN}]}]
+    for _turn in range(2):
+        answer = private.converse(modelId=CLAUDE, messages=messages, system=[{"text": OTHER}])
+        *_, text, use = answer["output"]["message"]["content"]
+        assert text["text"] == other
+        assert use["toolUse"]["input"] == {"to": f"{OWN} {other}", "note": own}
+        result = {"toolUseId": "tool_0", "content": [{"json": {"sent": OWN}}]}
+        messages += [
+            {"role": "assistant", "content": [text, use]},
+            {"role": "user", "content": [{"toolResult": result}]},
+        ]
+    assert [b"@" in seen.body for seen in aws.seen] == [False, False]
+
+
+def test_a_full_vault_refuses_the_request(aws, private):
+    play(aws, "converse", "Hi")
+    with pytest.raises(exceptions.ClientError) as caught:
+        call(private, "converse", " ".join(f"u{n}@home.org" for n in range(VAULT_VALUES + 1)))
+    assert (caught.value.response["ResponseMetadata"]["HTTPStatusCode"], aws.seen) == (413, [])
+
+
+def test_pseudonyms_need_a_key(aws):
+    with pytest.raises(ValueError, match="needs pseudonym_key"):
+        guard(new_client(aws.url), Gate(PSEUDONYMS), input_gate=Gate(PSEUDONYMS))

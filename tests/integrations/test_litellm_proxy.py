@@ -3,6 +3,7 @@
 import json
 import os
 import secrets
+import subprocess
 from pathlib import Path
 
 import holdback
@@ -23,8 +24,21 @@ from http_kit import (
     wait_until,
 )
 from manual_pages import samples
+from pseudonym_kit import (
+    KEY,
+    KEY_VARIABLE,
+    LABEL,
+    OTHER,
+    OWN,
+    PHONE,
+    Conversations,
+    says,
+    token,
+    user,
+)
+from pseudonym_kit import POLICY_FILE as PSEUDONYMS
 from sdk_calls import APIS, PROMPT, openai_client
-from ways_in import CHAT, client_of
+from ways_in import CHAT, client_of, httpx2
 
 if not (COMMAND := os.environ.get("HOLDBACK_LITELLM")):
     pytest.skip("HOLDBACK_LITELLM is not set", allow_module_level=True)
@@ -37,6 +51,7 @@ OFFLINE = {"LITELLM_TELEMETRY_DISABLED": "true", "no_proxy": "127.0.0.1"} | {
         *("BLOG_POSTS", "POLICY_TEMPLATES"),
     )
 }
+ENVIRONMENT = OFFLINE | {"PYTHONPATH": str(Path(holdback.__file__).parents[1])}
 # The same guardrail under another name, configured in Python, for requests that ask for it.
 SUBCLASS = """
 from holdback import Gate, Policy, Rule
@@ -49,6 +64,11 @@ class Strict(Guardrail):
         whole = gate.derive(unit="answer")
         choose = lambda request: Choice(gate=whole if "x-whole" in request.headers else None)
         super().__init__(gate=gate, choose=choose, **params | {"keep_alive": 0.02})
+
+class Tenants(Guardrail):
+    def __init__(self, **params):
+        choose = lambda request: Choice(recipient=request.headers.get("x-user"))
+        super().__init__(choose=choose, **params)
 """
 
 
@@ -56,6 +76,7 @@ class Strict(Guardrail):
 def proxy(upstream, tmp_path_factory):
     folder = tmp_path_factory.mktemp("litellm")
     (folder / "policy.toml").write_text(POLICY_FILE)
+    (folder / "pseudonyms.toml").write_text(PSEUDONYMS)
     (folder / "strict.py").write_text(SUBCLASS)
     (folder / "manual.py").write_text(samples(PAGE, "python")[0].code)
     yaml = pytest.importorskip("yaml")
@@ -75,11 +96,25 @@ def proxy(upstream, tmp_path_factory):
     for name, subclass in [("strict", "strict.Strict"), ("manual", "manual.Ours")]:
         params = {"guardrail": subclass, "mode": "post_call"}
         config["guardrails"].append({"guardrail_name": name, "litellm_params": params})
+    private = {"mode": "post_call", "policy": "pseudonyms.toml", "input_policy": "pseudonyms.toml"}
+    for name, params in {
+        "tenants": {"guardrail": "strict.Tenants"},
+        "own key": {
+            "guardrail": "holdback.litellm.Guardrail",
+            "pseudonym_key": "os.environ/OWN_KEY",
+        },
+    }.items():
+        config["guardrails"].append({"guardrail_name": name, "litellm_params": private | params})
+    guarded = config["model_list"][0]["litellm_params"] | {"guardrails": ["tenants"]}
+    config["model_list"].append({"model_name": "guarded", "litellm_params": guarded})
     config["router_settings"] = {"num_retries": 0, "disable_cooldowns": True}
     (folder / "config.yaml").write_text(json.dumps(config))
     key = "sk-" + secrets.token_hex()
-    environment = os.environ | OFFLINE | {"LITELLM_MASTER_KEY": key}
-    environment["PYTHONPATH"] = str(Path(holdback.__file__).parents[1])
+    environment = (
+        os.environ
+        | ENVIRONMENT
+        | {"LITELLM_MASTER_KEY": key, KEY_VARIABLE: KEY, "OWN_KEY": KEY[::-1]}
+    )
     command = [COMMAND, "--config", folder / "config.yaml", "--host", "127.0.0.1", "--port", "0"]
     with (
         launched(command, folder / "log", seconds=180, env=environment, cwd=folder) as server,
@@ -237,3 +272,78 @@ def test_the_manuals_subclass(upstream, proxy):
     answer = proxy.post(json=request | {"guardrails": ["manual"]}).text
     assert "[REDACTED:pii.email]" in answer
     assert "example.com" not in answer
+
+
+class TestConversations(Conversations):
+    @pytest.fixture
+    def gated(self, proxy):
+        def name_the_guardrail(request):
+            body = json.dumps(json.loads(request.content) | {"guardrails": ["tenants"]}).encode()
+            request.stream = httpx2.ByteStream(body)
+            request.headers["content-length"] = str(len(body))
+
+        proxy.client.event_hooks["request"].append(name_the_guardrail)
+        yield proxy
+        proxy.client.event_hooks["request"].remove(name_the_guardrail)
+
+
+@pytest.mark.parametrize("stream", [False, True])
+@pytest.mark.parametrize(
+    ("chosen", "key"),
+    [
+        ({"model": "guarded"}, KEY),
+        ({"model": "m", "extra_body": {"guardrails": ["own key"]}}, KEY[::-1]),
+    ],
+    ids=["a model's guardrail", "a key in the configuration"],
+)
+def test_pseudonyms_in_other_configurations(upstream, proxy, chosen, key, stream):
+    says(upstream, APIS["openai-chat"], f"{token(OWN, key=key)}, {PHONE}, {OTHER}", stream)
+    create, prompt = openai_client(proxy).chat.completions.create, [user(f"{OWN}, {PHONE}")]
+    answer = create(**chosen, messages=prompt, stream=stream)
+    parts = [chunk.choices[0].delta for chunk in answer] if stream else [answer.choices[0].message]
+    assert "".join(part.content or "" for part in parts) == f"{OWN}, {PHONE}, {LABEL}"
+    assert OWN.encode() not in upstream.seen[0].body
+
+
+def test_no_id_that_a_client_sets_reaches_another_requests_vault(upstream, proxy):
+    ids = {"litellm_call_id": "1", "litellm_trace_id": "1", "litellm_session_id": "1"}
+    request = {"model": "m", "guardrails": ["tenants"], "metadata": ids} | ids
+    headers = {"x-litellm-call-id": "1"}
+    says(upstream, APIS["openai-chat"], token(OWN), stream=False)
+    for text, expected in [(OWN, OWN), ("Hello", token(OWN))]:
+        answer = proxy.post(
+            stream=False, json=request | {"messages": [user(text)]}, headers=headers
+        )
+        assert answer.json()["choices"][0]["message"]["content"] == expected
+
+
+START_UP = """
+import json, os, sys
+from holdback.litellm import Guardrail
+
+for key, params in json.loads(sys.argv[1]):
+    os.environ["HOLDBACK_PSEUDONYM_KEY"] = key
+    try:
+        Guardrail(**params)
+        print("started")
+    except ValueError as error:
+        print(error)
+"""
+
+
+def test_pseudonym_mistakes_show_at_start_up(tmp_path):
+    (tmp_path / "p.toml").write_text(PSEUDONYMS)
+    cases = {
+        "needs pseudonym_key": ("", {"input_policy": "p.toml"}),
+        f"{KEY_VARIABLE} is too short": ("hunter2", {"input_policy": "p.toml"}),
+        "needs input_gate": ("", {"pseudonym_key": KEY}),
+        "as input_policy": (KEY, {"policy": "p.toml"}),
+        "started": (KEY, {}),
+    }
+    command = [Path(COMMAND).with_name("python"), "-c", START_UP, json.dumps([*cases.values()])]
+    printed = subprocess.check_output(
+        command, env=os.environ | ENVIRONMENT, cwd=tmp_path, text=True
+    )
+    for expected, line in zip(cases, printed.splitlines(), strict=True):
+        assert expected in line
+    assert "hunter2" not in printed
