@@ -111,7 +111,15 @@ def test_only_what_may_still_be_a_token_is_held():
     guard = TextGuard(Policy([Rule("never", pattern="zqx")]), restore=filled())
     assert guard.push("See [1] and [ema") == "See [1] and "
     assert guard.push("il me] ") == "[email me] "
-    assert guard.push(EMAIL_TOKEN) == EMAIL
+    assert guard.push(EMAIL_TOKEN + ",") == EMAIL + ","
+
+
+@pytest.mark.parametrize(
+    ("frame", "expected"),
+    [("{0}(mailto:{0})", "[{0}](mailto:{0})"), ("{0}(home)", "{0}(home)"), ("{0}(ht", "{0}(ht")],
+)
+def test_a_token_that_is_a_links_text_leaves_the_link_its_brackets(frame, expected):
+    check(POLICY, frame.format(EMAIL_TOKEN), filled(), expected.format(EMAIL), PROSE_UNITS)
 
 
 @pytest.mark.parametrize("tail", [EMAIL_TOKEN[:-3], "[", "\\", "%5", "email"])

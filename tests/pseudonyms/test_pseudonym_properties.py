@@ -225,7 +225,17 @@ class Rubble:
     """Tokens, parts of them and marks, with nothing between. The reference is `redact`."""
 
     MARKS = (*'[]\\%_" \n{}:,.aen1', "%5", "\\u005", '{"k":"', '"}', "**", "\u200b", "é", ". ")
-    MORE = (*MARKS, "holder «", "»", "@home.org", "ann", "https://", "example.com/", "STOP")
+    MORE = (
+        *MARKS,
+        "holder «",
+        "»",
+        "@home.org",
+        "ann",
+        "https://",
+        "example.com/",
+        "(http",
+        "STOP",
+    )
     VALUES = ("ann@home.org", 'O"Neil\\', "evil.test", "ST", "OP 12")
     RULES = (
         Rule("stop", pattern="STOP"),
