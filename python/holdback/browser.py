@@ -14,6 +14,7 @@ from ._gate.values import check_keep_alive
 from ._http.headers import ATTEMPT_ID, as_text
 from ._http.replies import refusal
 from ._http.serving import NO_BUFFERING, AsgiScope, Receive, Send, disconnection, send_whole, unless
+from ._vault import Vault
 
 __all__ = ["EventResponse", "client_response", "replay_response"]
 
@@ -86,11 +87,16 @@ async def replay_response(
     recipient: str | None = None,
     destination: str | None = None,
     context: Any = None,
+    restore: Vault | None = None,
 ) -> Response:
     """A released answer as one `text` event and `end`, or an error status without any of it."""
     try:
         text = await gate.replay(
-            attempt_id, recipient=recipient, destination=destination, context=context
+            attempt_id,
+            recipient=recipient,
+            destination=destination,
+            context=context,
+            restore=restore,
         )
         if not isinstance(text, str):  # a provider's bytes are not for a page
             raise Withheld("unauthorized")

@@ -5,7 +5,8 @@ from functools import cache
 
 import pytest
 from agent_streams import ui_event
-from holdback import Policy, Rule, TextGuard, Withheld
+from holdback import Policy, Rule, TextGuard, Vault, Withheld
+from pseudonym_reference import KEY
 from structure_kit import UNITS, cuts, released, released_whole
 from test_wire_echoes import logprobs
 from token_kit import (
@@ -15,6 +16,7 @@ from token_kit import (
     NAME,
     NAME_TOKEN,
     OTHER_EMAIL,
+    OTHER_TOKEN,
     POLICY,
     PROSE_UNITS,
     TO_LOOKUP,
@@ -22,6 +24,7 @@ from token_kit import (
     holding,
     in_unit,
     policy_with,
+    sent_upstream,
     streamed,
 )
 from wire_client import fields, read, spelled_in
@@ -330,6 +333,40 @@ def test_ag_uis_snapshot_is_restored_as_the_deltas_are():
         events(EMAIL),
         "released",
     )
+
+
+@pytest.mark.parametrize("as_parts", [False, True])
+def test_ag_uis_snapshot_gives_a_user_their_own_message_back(as_parts):
+    def events(own, other):
+        said = f"I am {own}, not {other}"
+        content = [{"type": "text", "text": said}] if as_parts else said
+        *head, last = stream("ag-ui", text("Noted."))
+        message = {"id": "user_0", "role": "user", "content": content}
+        return b"".join([*head, ui_event("MESSAGES_SNAPSHOT", messages=[message]), last])
+
+    result = run(POLICY, "ag-ui", events(EMAIL_TOKEN, OTHER_EMAIL), restore=filled())
+    assert result == (events(EMAIL, EMAIL_LABEL), "released")
+
+
+@pytest.mark.parametrize("frame", ["{}s", "x{}", "7{}.", "{0}{0}"])
+def test_a_short_value_is_not_restored_where_the_next_prompt_would_miss_it(frame):
+    vault, short, long = holding("Ann", "Annabel")
+    check(POLICY, frame.format(short), vault, frame.format(short))
+    check(POLICY, frame.format(long), vault, frame.format("Annabel"))
+
+
+def test_a_short_value_is_restored_as_a_word():
+    vault, short = holding("Ann")
+    check(POLICY, f"{short}'s, **{short}**", vault, "Ann's, **Ann**")
+    check(POLICY, json.dumps({"a": f"x\n{short}\ny"}), vault, json.dumps({"a": "x\nAnn\ny"}))
+
+
+def test_a_value_that_the_answers_policy_allows_is_restored_whoever_brought_it_up():
+    vault = Vault(KEY)
+    sent_upstream(POLICY, {"system": f"{EMAIL} {OTHER_EMAIL}", "messages": []}, vault)
+    written = f"{EMAIL_TOKEN} {OTHER_TOKEN}"
+    check(POLICY.extend(allow_values=[EMAIL.upper()]), written, vault, f"{EMAIL} {OTHER_TOKEN}")
+    check(POLICY, written, vault, written)
 
 
 def test_logprobs_go_from_the_events_of_a_restored_token():

@@ -77,7 +77,7 @@ impl Session {
     ) -> Self {
         let mode = vault.map_or(Mode::Plain, |vault| match delivery {
             Delivery::Document(Body::Prompt | Body::Text) => Mode::making(vault),
-            _ => Mode::restoring(vault),
+            _ => Mode::restoring(vault, &options.policy),
         });
         let wants_text = matches!(delivery, Delivery::Text | Delivery::WireToText(_));
         let (mut response, mut document) = (Response::new(options, wants_text, gated, mode), None);

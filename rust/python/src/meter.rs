@@ -10,8 +10,8 @@ use pyo3::types::{PyBytes, PyList, PyString};
 use crate::budget::{Account, Budget, refusal};
 use crate::gil_cell::GilCell;
 use crate::options::Options;
-use crate::session::{Pending, Session, commit_error};
-use crate::spans::{self, Span};
+use crate::session::{Pending, Session};
+use crate::spans::{self, Span, commit_error};
 use crate::transcript::{Transcript, utf8_of};
 use crate::vault::Vault;
 

@@ -1,14 +1,14 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use holdback_core::{CommitError, Delivery, Reason, UnitKind};
-use pyo3::exceptions::{PyRuntimeError, PyValueError};
+use holdback_core::{Delivery, Reason, UnitKind};
+use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::types::PyString;
 
 use crate::convert::{Stream, format_named};
 use crate::options::Options;
-use crate::spans::{self, Span};
+use crate::spans::{self, Span, commit_error};
 use crate::vault::Vault;
 
 fn kind_name(kind: UnitKind, prose: &'static str) -> &'static str {
@@ -45,16 +45,6 @@ impl Pending {
             repeated: unit.repeated,
             sentences: unit.sentences,
             is_last,
-        }
-    }
-}
-
-pub fn commit_error(error: CommitError) -> PyErr {
-    match error {
-        CommitError::Revoked => PyRuntimeError::new_err("the response has ended"),
-        CommitError::OutOfOrder => PyRuntimeError::new_err("units are committed once, in order"),
-        CommitError::BadSpan => {
-            PyValueError::new_err("a span is empty, unlabelled or outside the text")
         }
     }
 }

@@ -1,6 +1,7 @@
 //! A scanner's spans, as `(start, end, replacement)` in characters.
 
-use holdback_core::{Redaction, compose_redactions};
+use holdback_core::{CommitError, Redaction, compose_redactions};
+use pyo3::exceptions::{PyRuntimeError, PyValueError};
 use pyo3::prelude::*;
 
 pub type Span = (isize, isize, String);
@@ -12,6 +13,16 @@ pub fn redactions(spans: Vec<Span>) -> Vec<Redaction> {
         replacement: replacement.into(),
     };
     spans.into_iter().map(convert).collect()
+}
+
+pub fn commit_error(error: CommitError) -> PyErr {
+    match error {
+        CommitError::Revoked => PyRuntimeError::new_err("the response has ended"),
+        CommitError::OutOfOrder => PyRuntimeError::new_err("units are committed once, in order"),
+        CommitError::BadSpan => {
+            PyValueError::new_err("a span is empty, unlabelled or outside the text")
+        }
+    }
 }
 
 #[pyfunction]

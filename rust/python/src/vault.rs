@@ -6,8 +6,7 @@ use pyo3::prelude::*;
 
 use crate::convert::detach_if_large;
 use crate::errors::withheld;
-use crate::session::commit_error;
-use crate::spans::{self, Span};
+use crate::spans::{self, Span, commit_error};
 
 pub fn origins_named(names: &[String]) -> Result<Vec<Origin>, &'static str> {
     let origins = names.iter().map(|name| name.parse()).collect::<Result<_, _>>();

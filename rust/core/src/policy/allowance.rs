@@ -3,18 +3,10 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
-use super::extended::Policy;
+use super::extended::{Allowance, Policy};
 use crate::decoding::spellings_of;
 use crate::matching::{Finding, Text};
-use crate::rule::{Action, ChannelKind, Origin, Values, comparable, is_sample};
-
-pub(super) enum Allowance {
-    Samples,
-    /// For the rules that redact.
-    Values(Values),
-    /// What each rule has found in the request, for the answer's text.
-    Requested(HashSet<(usize, String)>),
-}
+use crate::rule::{Action, ChannelKind, Origin, comparable, is_sample};
 
 impl Policy {
     pub fn allowing_samples(mut self) -> Self {
@@ -41,6 +33,12 @@ impl Policy {
 
     pub(crate) fn allows_values(&self) -> bool {
         !self.allowances.is_empty() || self.parts().any(|part| part.has.allowed_values)
+    }
+
+    /// Whether it is one of the values that the policy was extended with.
+    pub(crate) fn was_given(&self, value: &str) -> bool {
+        let lists = |it: &Arc<Allowance>| matches!(&**it, Allowance::Values(all) if all.contain(&comparable(value)));
+        self.allowances.iter().any(lists)
     }
 
     pub(crate) fn drop_allowed(&self, text: Text, kind: ChannelKind, found: &mut Vec<Finding>) {

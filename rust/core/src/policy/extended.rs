@@ -1,8 +1,8 @@
 //! A policy: compiled rules, which it may share with others, and what one request has added.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 
-use super::allowance::Allowance;
 use super::compiled::{Compiled, Reading, Rule, RuleSet};
 use super::external::ExternalEngine;
 use super::layers::Form;
@@ -13,6 +13,14 @@ use crate::rule::{Action, ChannelKind, Origin, RuleSpec, Values};
 
 /// Each extension that has rules is one more pass over every text.
 const MAX_EXTENSIONS: usize = 64;
+
+pub(super) enum Allowance {
+    Samples,
+    /// For the rules that redact.
+    Values(Values),
+    /// What each rule has found in the request, for the answer's text.
+    Requested(HashSet<(usize, String)>),
+}
 
 #[derive(Clone)]
 pub struct Policy {

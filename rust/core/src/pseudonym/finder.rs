@@ -5,6 +5,7 @@ use std::ops::{Bound, Range};
 
 use arrayvec::ArrayVec;
 
+use super::known::is_distinctive;
 use super::token::MAX_CHARS;
 use super::vault::{Contents, Entry};
 use crate::decoding::{Cursor, Miss, Read, plain_unless};
@@ -68,6 +69,8 @@ static AFTER: [u8; 256] = {
 pub(crate) struct Sighting<'a> {
     pub range: Range<usize>,
     pub entry: &'a Entry,
+    /// Whether its value, once restored, would be found again in the next prompt.
+    pub stands_out: bool,
 }
 
 pub(crate) struct Finder {
@@ -75,11 +78,12 @@ pub(crate) struct Finder {
     read_to: usize,
     /// Which starts count there.
     wanted: u8,
+    last_token_end: Option<usize>,
 }
 
 impl Default for Finder {
     fn default() -> Self {
-        Self { read_to: 0, wanted: ANYWHERE | AT_WORD_START }
+        Self { read_to: 0, wanted: ANYWHERE | AT_WORD_START, last_token_end: None }
     }
 }
 
@@ -123,11 +127,18 @@ impl Finder {
                 && vault.starts.admit(bytes)
             {
                 let cursor = Cursor { text: text.from(start), length: 0, ends };
-                match token(vault, cursor) {
+                let starts_word =
+                    self.wanted & AT_WORD_START != 0 && self.last_token_end != Some(start);
+                match sighting(vault, cursor, starts_word) {
                     Err(Miss::Undecided) => return None,
-                    Ok(Sighting { range, entry }) => {
-                        *self = Self { read_to: start + range.end, ..Self::default() };
-                        return Some(Sighting { range: start + range.start..self.read_to, entry });
+                    Ok(found) => {
+                        let range = start + found.range.start..start + found.range.end;
+                        *self = Self {
+                            read_to: range.end,
+                            last_token_end: Some(range.end),
+                            ..Self::default()
+                        };
+                        return Some(Sighting { range, ..found });
                     }
                     // A word may start after an escape, though that ends in a letter or a digit.
                     Err(Miss::Plain) => {
@@ -164,17 +175,28 @@ fn character(cursor: &mut Cursor) -> Read<(u8, usize)> {
     escaped.map_or_else(|| cursor.take().map(|byte| (byte, 0)), Ok)
 }
 
+fn sighting<'a>(vault: &'a Contents, cursor: Cursor, starts_word: bool) -> Read<Sighting<'a>> {
+    let (range, entry) = token(vault, cursor)?;
+    // A bracket may be the next token's.
+    let goes_on = |next: (u8, usize)| next.0.is_ascii_alphanumeric() || next.0 == b'[';
+    let mut after = Cursor { length: range.end, ..cursor };
+    let stands_out = is_distinctive(&entry.value)
+        || (starts_word || range.start > 0) && !after.attempt(character)?.is_some_and(goes_on);
+    Ok(Sighting { range, entry, stands_out })
+}
+
 /// The token at the cursor. Its brackets are part of it only as a pair.
-fn token<'a>(vault: &'a Contents, mut cursor: Cursor) -> Read<Sighting<'a>> {
+fn token<'a>(vault: &'a Contents, mut cursor: Cursor) -> Read<(Range<usize>, &'a Entry)> {
     let mut inside = cursor;
     let opening = Some(character(&mut inside)?).filter(|(c, _)| *c == b'[');
     let Some((_, backslashes)) = opening else {
-        return body(vault, &mut cursor).map(|entry| Sighting { range: 0..cursor.length, entry });
+        return body(vault, &mut cursor).map(|entry| (0..cursor.length, entry));
     };
     let bare_start = inside.length;
     let entry = body(vault, &mut inside)?;
     let bare = bare_start..inside.length;
     let range = match inside.attempt(character)? {
+        Some((b']', 0)) if is_link_text(inside)? => bare,
         // A backslash that the closing bracket lacks is the text's own, as in `CORP\[user_…]`.
         Some((b']', own)) => {
             let is_code = cursor.text.as_bytes()[backslashes] == b'u';
@@ -182,7 +204,17 @@ fn token<'a>(vault: &'a Contents, mut cursor: Cursor) -> Read<Sighting<'a>> {
         }
         _ => bare,
     };
-    Ok(Sighting { range, entry })
+    Ok((range, entry))
+}
+
+/// Whether a Markdown link's address comes next, so that the brackets before it are the link's.
+fn is_link_text(cursor: Cursor) -> Read<bool> {
+    let rest = &cursor.text.as_bytes()[cursor.length..];
+    let mut starts = [&b"(mailto:"[..], b"(tel:", b"(http"].into_iter();
+    match starts.find(|start| start.iter().zip(rest).all(|(a, b)| a == b)) {
+        Some(start) if rest.len() < start.len() && !cursor.ends => Err(Miss::Undecided),
+        start => Ok(start.is_some_and(|start| rest.starts_with(start))),
+    }
 }
 
 /// Reads a token without its brackets, after which no letter or digit may follow.

@@ -18,9 +18,15 @@ const MATCH_ALLOWANCE: usize = 1024;
 /// Up to this size the faster automaton is also quick to build.
 const MAX_DFA_BYTES: usize = 2048;
 
+/// Whether it is looked for inside words too, and in other spellings.
+pub(super) fn is_distinctive(value: &str) -> bool {
+    value.len() >= MIN_DISTINCTIVE_BYTES
+}
+
 struct Spelling {
     text: String,
     from_turn: usize,
+    is_systems: bool,
     terms: Vec<Arc<Terms>>,
 }
 
@@ -38,7 +44,7 @@ impl Known {
                 continue;
             };
             let mut texts = vec![value.to_owned()];
-            if value.len() >= MIN_DISTINCTIVE_BYTES {
+            if is_distinctive(value) {
                 texts.push(
                     with_grouping(value).filter(|(_, groups)| !groups).map(|it| it.0).collect(),
                 );
@@ -51,6 +57,7 @@ impl Known {
             spellings.extend(texts.into_iter().map(|text| Spelling {
                 text,
                 from_turn,
+                is_systems: entry.origins.contains(Origin::System),
                 terms: entry.terms.clone(),
             }));
         }
@@ -79,17 +86,18 @@ impl Known {
                     .get(at - 1..=at)
                     .is_some_and(|it| it.iter().all(u8::is_ascii_alphanumeric))
         };
+        // Or else a user could strike words from the system prompt, by giving them a cue.
+        let is_preamble = (place.origin, place.turn) == (Origin::System, 0);
         for (count, found) in self.automaton.find_overlapping_iter(text).enumerate() {
             require(count < MATCHES_A_BYTE * text.len() + MATCH_ALLOWANCE, Reason::TooLarge)?;
             let (range, spelling) = (found.range(), &self.spellings[found.pattern()]);
-            // A model may have joined the token, which was then restored, to anything.
-            let stands_out = || {
-                place.origin == Origin::Model
-                    || !is_inside_word(range.start) && !is_inside_word(range.end)
-            };
-            let counts = spelling.text.len() >= MIN_DISTINCTIVE_BYTES
-                || text[range.clone()] == spelling.text && stands_out();
-            if counts && spelling.from_turn <= place.turn {
+            let is_word = || !is_inside_word(range.start) && !is_inside_word(range.end);
+            let stands_out =
+                is_distinctive(&spelling.text) || text[range.clone()] == spelling.text && is_word();
+            if stands_out
+                && spelling.from_turn <= place.turn
+                && (spelling.is_systems || !is_preamble)
+            {
                 on_match(range, found.pattern().as_usize());
             }
         }

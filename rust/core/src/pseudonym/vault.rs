@@ -26,14 +26,17 @@ pub(crate) struct Entry {
     pub value: Arc<str>,
     /// Of each rule that has found it. All must agree before it is restored.
     pub terms: Vec<Arc<Terms>>,
-    origins: Origins,
+    pub(super) origins: Origins,
+    /// The answer's policy lets the value pass, wherever it came from.
+    is_allowed: bool,
     /// The number and the digest of the turn in which it was first found.
     first_found: Option<(usize, u64)>,
 }
 
 impl Entry {
     pub fn may_reach_reader(&self) -> bool {
-        !self.terms.iter().fold(self.origins, |left, it| left.and(it.restore_from)).is_empty()
+        let agreed = self.terms.iter().fold(self.origins, |left, it| left.and(it.restore_from));
+        self.is_allowed || !agreed.is_empty()
     }
 
     pub fn may_reach(&self, argument: Argument) -> bool {
@@ -61,6 +64,15 @@ impl Contents {
         self.entries.is_empty()
     }
 
+    /// For an answer that may have some values in any case.
+    pub fn allowing(mut self: Arc<Self>, is_allowed: impl Fn(&str) -> bool) -> Arc<Self> {
+        let gains = |entry: &Entry| !entry.may_reach_reader() && is_allowed(&entry.value);
+        if self.entries.values().any(gains) {
+            Arc::make_mut(&mut self).entries.values_mut().for_each(|it| it.is_allowed = gains(it));
+        }
+        self
+    }
+
     /// A value keeps the kind under which it was first found, so that it has one token.
     fn admit(&mut self, value: &str, hash: Hash, kind: &str) -> Result<(&[u8], &mut Entry)> {
         if !self.tokens.contains_key(&hash) {
@@ -70,8 +82,10 @@ impl Contents {
                 (token::body(kind, hash), Default::default());
             self.bytes += value.len();
             self.starts.add(&body);
-            self.entries
-                .insert(body.clone(), Entry { value: value.into(), terms, origins, first_found });
+            self.entries.insert(
+                body.clone(),
+                Entry { value: value.into(), terms, origins, is_allowed: false, first_found },
+            );
             self.tokens.insert(hash, body);
         }
         let body = &self.tokens[&hash];

@@ -400,7 +400,7 @@ impl Channel {
 
     /// Gives an approved unit its outgoing edits.
     #[inline(never)]
-    fn restore(&mut self, unit: Offer, inspector: &Inspector) {
+    fn restore(&mut self, unit: Offer, inspector: &mut Inspector) {
         let Some(mut restored) = self.restored.take() else { return };
         let whole = self.cutter.tokens().is_none().then(|| self.restored_whole(unit, inspector));
         match whole.flatten() {
@@ -414,6 +414,7 @@ impl Channel {
                 self.cutter.tokens().inspect(|it| it.add_values(unit.content(), &mut restored));
             }
         }
+        inspector.edited |= !restored.is_empty();
         self.restored = Some(restored);
     }
 

@@ -24,7 +24,7 @@ pub(crate) enum Mode {
     #[default]
     Plain,
     /// An answer's tokens become values, as the vault has them when the first text comes.
-    Restoring(Arc<Vault>, OnceLock<Arc<Contents>>),
+    Restoring(Arc<Vault>, Arc<Policy>, OnceLock<Arc<Contents>>),
     /// A prompt's values become tokens.
     Making(Box<Making>),
     /// Nothing is replaced. Each finding is noted, as its rule and its text.
@@ -32,8 +32,8 @@ pub(crate) enum Mode {
 }
 
 impl Mode {
-    pub fn restoring(vault: Arc<Vault>) -> Self {
-        Self::Restoring(vault, OnceLock::new())
+    pub fn restoring(vault: Arc<Vault>, policy: &Arc<Policy>) -> Self {
+        Self::Restoring(vault, Arc::clone(policy), OnceLock::new())
     }
 
     pub fn making(vault: Arc<Vault>) -> Self {
@@ -49,7 +49,7 @@ pub(crate) struct Inspector {
     pub tally: Tally,
     /// How many findings there were, counted or not.
     pub findings_seen: u64,
-    /// Whether anything in the response was redacted or dropped.
+    /// Whether anything in the response was redacted, restored or dropped.
     pub edited: bool,
     /// Whether a finding reached into text that had left.
     pub disclosed: bool,
@@ -84,7 +84,9 @@ impl Inspector {
     #[inline]
     pub(super) fn vault_contents(&self) -> &Contents {
         match &self.mode {
-            Mode::Restoring(vault, contents) => contents.get_or_init(|| vault.contents()),
+            Mode::Restoring(vault, policy, contents) => {
+                contents.get_or_init(|| vault.contents().allowing(|value| policy.was_given(value)))
+            }
             _ => &NO_TOKENS,
         }
     }

@@ -92,6 +92,11 @@ impl Response {
         self.approvals.is_end_approved()
     }
 
+    /// Whether a call's edits depend on the name of its tool.
+    pub fn goes_by_tool(&self) -> bool {
+        self.inspector.is_restoring() || self.options.policy.names_tools()
+    }
+
     pub fn is_gated(&self) -> bool {
         self.approvals.is_gated()
     }

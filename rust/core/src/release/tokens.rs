@@ -20,11 +20,11 @@ pub(super) struct Token {
 
 impl Token {
     pub fn new(
-        Sighting { range, entry }: Sighting,
+        Sighting { range, entry, stands_out }: Sighting,
         audience: &Audience,
         structure: &Structure,
     ) -> Self {
-        let is_due = audience.may_get(entry, range.clone());
+        let is_due = stands_out && audience.may_get(entry, range.clone());
         let value = is_due.then(|| shape::in_place_of(range.clone(), &entry.value, structure));
         Self { range, value: value.flatten() }
     }

@@ -261,12 +261,12 @@ impl Policy {
 
     /// As `redact`, for an answer whose tokens become the `vault`'s values.
     pub fn restore(
-        &self,
+        self: &Arc<Self>,
         text: &str,
         kind: ChannelKind,
         vault: Arc<Vault>,
     ) -> Result<Option<String>> {
-        let inspector = &mut Inspector::new(Mode::restoring(vault));
+        let inspector = &mut Inspector::new(Mode::restoring(vault, self));
         let target = if kind == ChannelKind::Text { Target::Reader } else { Target::Unknown };
         contain_panic(|| {
             let redactions =

@@ -6,6 +6,7 @@
 use std::borrow::Cow;
 
 use super::prompt::{self, Item, Role};
+use super::request::{BOM, parse};
 use super::turns::Part;
 use super::values;
 use crate::json::{self, Changes, Document, Json};
@@ -16,9 +17,7 @@ use crate::release::{
 };
 use crate::rule::ChannelKind;
 
-const MAX_COMMAS_AND_BRACKETS: usize = 1_000_000;
 const DIVIDER: [char; 3] = ['\n', DIVIDER_MARK, '\n'];
-const BOM: char = '\u{FEFF}';
 
 #[derive(Clone, Copy, PartialEq, Eq, strum::EnumString)]
 #[strum(serialize_all = "snake_case")]
@@ -42,18 +41,6 @@ impl Body {
                     part: Part::USER,
                 }]
             }
-        }
-    }
-}
-
-/// Nothing if it is not JSON.
-pub(super) fn parse(body: &[u8]) -> Result<Option<Document<'_>>> {
-    let Ok(text) = simdutf8::basic::from_utf8(body) else { return Ok(None) };
-    match Document::parse_loosely(text.strip_prefix(BOM).unwrap_or(text), MAX_COMMAS_AND_BRACKETS) {
-        Err(Reason::InvalidEvent) => Ok(None),
-        Err(reason) => Err(reason),
-        Ok(document) => {
-            require(!document.repeats_keys()?, Reason::InvalidEvent).map(|()| Some(document))
         }
     }
 }

@@ -46,6 +46,8 @@ pub(super) struct Call {
     arguments: Arguments,
     name: String,
     name_is_joined: bool,
+    /// It has had another name since it ended.
+    is_renamed: bool,
 }
 
 #[derive(Default)]
@@ -80,6 +82,7 @@ impl Calls {
     /// Adds a piece of the name. Providers also repeat all of it.
     pub fn name(&mut self, id: CallId, piece: &str) -> Result<()> {
         let call = &mut self.all[id];
+        call.is_renamed |= call.name != piece && call.stage != Stage::Open;
         if call.name != piece && call.stage == Stage::Open {
             require(call.name.len() + piece.len() <= MAX_NAME_BYTES, Reason::TooLarge)?;
             call.name_is_joined = !call.name.is_empty();
@@ -156,8 +159,9 @@ impl Calls {
 }
 
 impl Call {
+    /// Empty if there is no telling which tool a client will run.
     pub fn name(&self) -> &str {
-        &self.name
+        if self.is_renamed { "" } else { &self.name }
     }
 
     pub fn follow_arguments(&mut self, piece: &str) {
@@ -181,9 +185,9 @@ impl Call {
 
     /// The name as an approver may see it. One that came in pieces cannot be redacted.
     pub fn redacted_name(&self, response: &mut Response) -> Result<String> {
-        let redacted = response.whole(ChannelKind::Tool).again().text(&self.name)?;
+        let redacted = response.whole(ChannelKind::Tool).again().text(self.name())?;
         require(redacted.is_none() || !self.name_is_joined, Reason::Blocked)?;
-        Ok(redacted.unwrap_or_else(|| self.name.clone()))
+        Ok(redacted.unwrap_or_else(|| self.name().into()))
     }
 
     fn close(&mut self, response: &mut Response) -> Result<()> {

@@ -156,6 +156,8 @@ pub(super) enum Claim<'a> {
     },
     /// A string or a number that is the value of this key, though it stands elsewhere.
     Member(String, Json<'a>),
+    /// A string that the user has written, in a list of the conversation's messages.
+    UsersOwn(Json<'a>),
     EndCall(CallEnd),
     Tokens(Json<'a>, Spelling),
     Quote(NodeId),
@@ -315,6 +317,10 @@ impl<'a> Claims<'a> {
             holder,
         });
         self.text(string, field)
+    }
+
+    pub fn users_own(&mut self, node: Json<'a>) {
+        self.claim(node, || Claim::UsersOwn(node));
     }
 
     pub fn end_call(&mut self) {

@@ -1,8 +1,7 @@
 //! Reads a request as far as routing needs it.
 
-use super::body::parse;
 use super::format::Format;
-use super::request::{Expected, Request};
+use super::request::{Expected, Request, parse};
 use crate::json::Document;
 use crate::reason::{Result, contain_panic};
 

@@ -1,7 +1,10 @@
-//! The words in which a format describes its requests: their routes, and what a client waits for.
+//! A request's body, and the words in which a format describes its routes and what a client waits for.
 
-use crate::json::Json;
+use crate::json::{Document, Json};
+use crate::reason::{Reason, Result, require};
 
+const MAX_COMMAS_AND_BRACKETS: usize = 1_000_000;
+pub(super) const BOM: char = '\u{FEFF}';
 /// A longer id is not repeated in an error.
 const MAX_ID_BYTES: usize = 1024;
 /// In place of an id, for a stream on which a client only listens.
@@ -43,4 +46,16 @@ pub(super) struct Request<'a> {
 /// The JSON of a request's id.
 pub(super) fn request_id(id: Json) -> Option<Box<str>> {
     ((id.is_string() || id.is_number()) && id.raw().len() <= MAX_ID_BYTES).then(|| id.raw().into())
+}
+
+/// Nothing if the body is not JSON.
+pub(super) fn parse(body: &[u8]) -> Result<Option<Document<'_>>> {
+    let Ok(text) = simdutf8::basic::from_utf8(body) else { return Ok(None) };
+    match Document::parse_loosely(text.strip_prefix(BOM).unwrap_or(text), MAX_COMMAS_AND_BRACKETS) {
+        Err(Reason::InvalidEvent) => Ok(None),
+        Err(reason) => Err(reason),
+        Ok(document) => {
+            require(!document.repeats_keys()?, Reason::InvalidEvent).map(|()| Some(document))
+        }
+    }
 }

@@ -106,14 +106,24 @@ impl Turns {
             self.turn += 1;
         }
         self.is_model_speaking = origin == Origin::Model;
-        self.mark(message, origin, self.turn);
+        self.mark_part(message, origin);
         // One message of a UI has all the steps of an agent, each with its tools' results.
         let lists = message.members().filter(|(key, _)| key.is("content") || key.is("parts"));
         for (_, list) in lists.filter(|_| origin != Origin::Tool) {
-            for part in list.items() {
+            for part in list.items().chain(list.is_object().then_some(list)) {
                 self.turn += usize::from(part.get("type").is("step-start"));
-                self.mark(part, if is_result(part) { Origin::Tool } else { origin }, self.turn);
+                self.mark_part(part, if is_result(part) { Origin::Tool } else { origin });
             }
+        }
+    }
+
+    /// A call's arguments are the model's, even where they stand beside its result.
+    fn mark_part(&mut self, part: Json, origin: Origin) {
+        self.mark(part, origin, self.turn);
+        for (key, _) in part.members().filter(|_| origin == Origin::Tool) {
+            let is_call =
+                ["input", "rawInput", "args", "arguments"].iter().any(|name| key.is(name));
+            self.mark(key, if is_call { Origin::Model } else { origin }, self.turn);
         }
     }
 }

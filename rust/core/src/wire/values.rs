@@ -2,14 +2,14 @@
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 
-use super::body::parse;
 use super::prompt::{self, Item, Role};
+use super::request::parse;
 use super::unclaimed::inspect_data;
-use crate::json::{self, Changes};
+use crate::json::{self, Changes, Json};
 use crate::policy::{Form, Policy};
 use crate::reason::{Reason, Result, contain_panic, require};
 use crate::release::{Inspector, Mode, Whole};
-use crate::rule::ChannelKind;
+use crate::rule::{ChannelKind, Origin};
 
 /// Each item alone, or the parts of one text together.
 fn runs<'a>(items: &'a [Item<'a>]) -> impl Iterator<Item = &'a [Item<'a>]> {
@@ -52,7 +52,7 @@ pub(super) fn replace_known(
     if !making.learn()? {
         return Ok(());
     }
-    for run in runs_by_turn(items).into_iter().filter(|run| run[0].kind != ChannelKind::Reasoning) {
+    for run in runs_by_turn(items).into_iter().filter(|run| !is_providers(&run[0])) {
         let Mode::Making(making) = &mut inspector.mode else { break };
         making.place = run[0].part.place();
         let (text, form) = match run[0].node.is_string() {
@@ -64,6 +64,19 @@ pub(super) fn replace_known(
         }
     }
     Ok(())
+}
+
+/// What the provider checks, so that a chance likeness to a value must not change it.
+fn is_providers(item: &Item) -> bool {
+    let is_key = |key: Json| ["name", "toolName"].iter().any(|name| key.is(name));
+    let names_tool = matches!(item.role, Role::Member(key) if is_key(key))
+        && item.part.origin != Origin::User
+        && item
+            .node
+            .text()
+            .bytes()
+            .all(|byte| byte.is_ascii_alphanumeric() || b"_-.".contains(&byte));
+    names_tool || item.kind == ChannelKind::Reasoning
 }
 
 /// For each turn, a digest of the conversation up to its end.

@@ -140,6 +140,11 @@ fn read_message<'a>(claims: &mut Claims<'a>, message: Json<'a>) -> Result<()> {
     match &*message.get("role").text() {
         "assistant" => claims.piece(content, Field::ANSWER, part, Novelty::Snapshot)?,
         "reasoning" => claims.piece(content, Field::REASONING, part, Novelty::Snapshot)?,
+        "user" => {
+            let texts = content.items().map(|part| part.get("text")).chain([content]);
+            texts.filter(|text| text.is_string()).for_each(|text| claims.users_own(text));
+            read_content(claims, content);
+        }
         _ => read_content(claims, content),
     }
     read_encrypted(claims, message);

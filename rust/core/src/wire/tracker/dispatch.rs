@@ -83,6 +83,7 @@ impl<'a, 'r> EventReader<'a, 'r> {
                 let json = self.response.whole(ChannelKind::Other).member(&key, node.raw())?;
                 self.pending.changes.extend(json.map(|json| (node.id, Some(json))));
             }
+            Claim::UsersOwn(node) => self.users_own(node)?,
             Claim::EndCall(end) => {
                 let Some((key, id)) = self.call else { return Ok(()) };
                 if end == CallEnd::Unnumbered {

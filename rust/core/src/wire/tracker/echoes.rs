@@ -4,9 +4,11 @@ use super::reader::{EventReader, spelling};
 use crate::json::{Document, Json};
 use crate::reason::{Reason, Result, require};
 use crate::release::{ChannelId, Purpose, split_halves};
-use crate::wire::claims::{Novelty, TextClaim};
+use crate::rule::ChannelKind;
+use crate::wire::claims::{Field, Novelty, TextClaim};
 use crate::wire::parts::{Part, digest};
 use crate::wire::piece::Piece;
+use crate::wire::unclaimed::inspect_data;
 
 /// How many of an event's latest pieces a copy is compared with.
 const MAX_ORIGINALS: usize = 16;
@@ -90,11 +92,30 @@ impl<'r> EventReader<'_, 'r> {
         self.differing_echo(claim, source)
     }
 
+    /// A client takes this for its own message, so it must get back the values that it has sent.
+    pub(super) fn users_own(&mut self, node: Json<'r>) -> Result<()> {
+        if !self.response.inspector.is_restoring() {
+            let whole = self.response.whole(ChannelKind::Other);
+            return inspect_data(node, whole, &mut self.pending.changes);
+        }
+        let claim = TextClaim { node, field: Field::RESULT, part: 0, novelty: Novelty::Snapshot };
+        self.differing_echo(claim, None)
+    }
+
     /// Ties `node` to the text that it repeats: its own part, this event's delta, or another part.
     fn repeats_known_text(&mut self, TextClaim { node, field, part, novelty }: TextClaim) -> bool {
         let bytes = spelling(node);
         let echoed = digest(0, &bytes);
-        let is_echoed = |part: &&Part| part.range.len() == bytes.len() && part.digest == echoed;
+        // Where a tool's name decides the edits, they are not another tool's.
+        let call = self.call_of(field).filter(|_| self.response.goes_by_tool());
+        let tool = call.map(|call| self.tracker.calls.all[call].name());
+        let is_for_tool = |channel| {
+            tool.zip(self.response.channel(channel).tool_name())
+                .is_none_or(|(own, other)| own == other)
+        };
+        let is_echoed = |part: &&Part| {
+            part.range.len() == bytes.len() && part.digest == echoed && is_for_tool(part.channel)
+        };
         let parts = &self.tracker.parts;
         let own = self.existing_channel(field).and_then(|channel| parts.get(channel, part));
         let own = own.filter(is_echoed);
@@ -102,8 +123,10 @@ impl<'r> EventReader<'_, 'r> {
         let may_have_moved = !self.is_body
             && (matches!(novelty, Novelty::Summary | Novelty::Snapshot) || !field.is_tool_call());
         if own.is_none() && may_have_moved {
-            let is_alike =
-                |piece: &Piece| self.response.channel(piece.channel).kind() == field.kind;
+            let is_alike = |piece: &Piece| {
+                self.response.channel(piece.channel).kind() == field.kind
+                    && is_for_tool(piece.channel)
+            };
             if let Some(alias) = self.repeated(node, is_alike) {
                 self.pending.pieces.push(alias);
                 return true;
