@@ -5,6 +5,7 @@
 
 mod finder;
 mod known;
+mod starts;
 mod terms;
 mod token;
 mod vault;

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, PoisonError};
 
-use super::finder::Starts;
+use super::starts::Starts;
 use super::terms::Terms;
 use super::token::{self, Hash, Hasher};
 use crate::reason::{Reason, Result, require};

@@ -28,6 +28,22 @@ impl<'a> Target<'a> {
     }
 }
 
+/// Whom a channel's text is for.
+#[derive(Default)]
+pub(super) struct Addressee {
+    pub is_reader: bool,
+    /// A call's name, once it has ended.
+    pub tool: String,
+    /// Those that lead to the text in the call's arguments, if it is one of them.
+    pub keys: Box<[String]>,
+}
+
+impl Addressee {
+    pub fn target(&self) -> Target<'_> {
+        if self.is_reader { Target::Reader } else { Target::tool(&self.tool, &self.keys) }
+    }
+}
+
 struct Member<'a> {
     key: Json<'a>,
     value: Range<usize>,

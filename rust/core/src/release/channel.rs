@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::approval::{Approvals, ChannelId, Cleared, Offer, Progress};
-use super::audience::{Audience, Target};
+use super::audience::{Addressee, Audience};
 use super::cutter::Cutter;
 use super::edits::{self, Edits, Redaction, compose_redactions};
 use super::inspector::{Inspector, Work};
@@ -49,10 +49,7 @@ pub(crate) struct Channel {
     purpose: Purpose,
     /// Whether the text is part of a text output.
     is_delivered: bool,
-    /// A tool call's name.
-    name: String,
-    /// Those that lead to the text in the call's arguments, if it is one of them.
-    keys: Box<[String]>,
+    addressee: Addressee,
     window: Window,
     /// The redactions.
     edits: Edits,
@@ -80,16 +77,14 @@ impl Channel {
         cutter: Cutter,
         has_vault: bool,
     ) -> Self {
-        let is_visible =
-            kind == ChannelKind::Text && !matches!(purpose, Purpose::Tokens | Purpose::Data);
+        let is_reader = kind == ChannelKind::Text && purpose != Purpose::Tokens;
+        let is_visible = is_reader && purpose != Purpose::Data;
         Self {
             kind,
             purpose,
             is_delivered: is_first && (is_visible || purpose.is_tool_call()),
-            name: String::new(),
-            keys: Box::default(),
-            restored: (has_vault && (is_for_reader(kind, purpose) || purpose.is_tool_call()))
-                .then(Box::default),
+            addressee: Addressee { is_reader, ..Addressee::default() },
+            restored: (has_vault && (is_reader || purpose.is_tool_call())).then(Box::default),
             window: Window::default(),
             edits: Edits::default(),
             cutter,
@@ -120,7 +115,7 @@ impl Channel {
     }
 
     pub fn tool_name(&self) -> Option<&str> {
-        Some(&*self.name).filter(|name| !name.is_empty())
+        Some(&*self.addressee.tool).filter(|name| !name.is_empty())
     }
 
     /// Those of text that is not approved yet may be missing from the outgoing version.
@@ -194,12 +189,12 @@ impl Channel {
         let (policy, inspector) = (&*shared.options.policy, &mut *shared.inspector);
         let is_gated = shared.approvals.is_gated();
         let open_to_approvers = if is_gated { self.progress.approved() } else { usize::MAX };
-        let target = target(kind, self.purpose, &self.name, &self.keys);
+        let addressee = &self.addressee;
         let work = Work {
             policy,
             inspector,
             kind,
-            target,
+            addressee,
             copied,
             edits: &mut self.edits,
             open_to_approvers,
@@ -308,7 +303,7 @@ impl Channel {
     /// The text is the value of `key` in a call's arguments, to which the `keys` lead.
     pub(super) fn set_key(&mut self, key: &str, keys: &[String]) {
         if self.end() == 0 {
-            self.keys = keys.into();
+            self.addressee.keys = keys.into();
             self.cutter.set_key(key);
         }
     }
@@ -322,7 +317,7 @@ impl Channel {
     pub(super) fn close(&mut self, name: &str, shared: &mut Shared) -> Result<()> {
         if !self.is_closed {
             require(self.high_surrogate.is_none(), Reason::InvalidEvent)?;
-            self.name = name.into();
+            self.addressee.tool = name.into();
             self.step(shared, Cutter::finish)?;
             debug_assert_eq!(
                 self.progress.offered(),
@@ -369,16 +364,13 @@ impl Channel {
     #[inline(always)]
     pub(super) fn deliver(&mut self, unit: Cleared, shared: &mut Shared) {
         let unit = self.progress.approve(unit);
-        if self.restored.is_some() && !(self.edits.is_empty() && self.has_no_token_from(unit.start))
-        {
-            self.restore(unit, shared.inspector);
+        if self.restored.is_some() {
+            self.restore(unit, shared);
         }
         // Events and their echoes need the edits later; a text output does not.
         let Some(output) = shared.output else { return };
-        for edits in [Some(&mut self.edits), self.restored.as_deref_mut()].into_iter().flatten() {
-            if !edits.is_empty() {
-                edits.discard_before(unit.start);
-            }
+        if !self.edits.is_empty() {
+            self.edits.discard_before(unit.start);
         }
         match (&mut output.items, unit.cut.kind) {
             _ if !self.is_delivered => return,
@@ -391,17 +383,22 @@ impl Channel {
         }
     }
 
-    #[inline]
-    fn has_no_token_from(&self, offset: usize) -> bool {
-        self.cutter
-            .tokens()
-            .is_some_and(|it| it.0.back().is_none_or(|last| last.range.end <= offset))
-    }
-
     /// Gives an approved unit its outgoing edits.
     #[inline(never)]
-    fn restore(&mut self, unit: Offer, inspector: &mut Inspector) {
+    fn restore(&mut self, unit: Offer, Shared { inspector, output, .. }: &mut Shared) {
         let Some(mut restored) = self.restored.take() else { return };
+        if output.is_some() && !restored.is_empty() {
+            restored.discard_before(unit.start);
+        }
+        if !self.edits.is_empty() || self.cutter.tokens().is_none_or(|it| it.reach_past(unit.start))
+        {
+            self.add_outgoing_edits(unit, inspector, &mut restored);
+            inspector.edited |= !restored.is_empty();
+        }
+        self.restored = Some(restored);
+    }
+
+    fn add_outgoing_edits(&self, unit: Offer, inspector: &Inspector, restored: &mut Edits) {
         let whole = self.cutter.tokens().is_none().then(|| self.restored_whole(unit, inspector));
         match whole.flatten() {
             Some(text) => restored.push(unit.content(), text),
@@ -411,17 +408,15 @@ impl Channel {
                 {
                     restored.push(edit.range.clone(), edit.replacement.clone());
                 }
-                self.cutter.tokens().inspect(|it| it.add_values(unit.content(), &mut restored));
+                self.cutter.tokens().inspect(|it| it.add_values(unit.content(), restored));
             }
         }
-        inspector.edited |= !restored.is_empty();
-        self.restored = Some(restored);
     }
 
     /// A unit whose values are redacted whole, with their tokens restored, if it has any to restore.
     fn restored_whole(&self, unit: Offer, inspector: &Inspector) -> Option<String> {
         let text = self.content(unit, Version::Unrestored);
-        let target = target(self.kind, self.purpose, &self.name, &self.keys);
+        let target = self.addressee.target();
         let document = self.is_json(unit).then(|| Document::parse(text.trim_ascii_start()));
         let mut edits = Edits::default();
         // What is not the JSON that it should be has no place for a value.
@@ -446,7 +441,7 @@ impl Channel {
     #[cold]
     fn itemize(&self, unit: Offer, items: &mut Vec<Item>) {
         let text = self.content(unit, Version::Outgoing);
-        items.push(Item { kind: unit.cut.kind, name: self.name.clone(), text });
+        items.push(Item { kind: unit.cut.kind, name: self.addressee.tool.clone(), text });
     }
 
     /// Items come without punctuation, so their records are kept as JSON Lines.
@@ -511,19 +506,4 @@ impl Channel {
         }
         Ok(())
     }
-}
-
-#[inline]
-fn is_for_reader(kind: ChannelKind, purpose: Purpose) -> bool {
-    kind == ChannelKind::Text && !matches!(purpose, Purpose::Tokens | Purpose::Passed)
-}
-
-#[inline]
-fn target<'a>(
-    kind: ChannelKind,
-    purpose: Purpose,
-    tool: &'a str,
-    keys: &'a [String],
-) -> Target<'a> {
-    if is_for_reader(kind, purpose) { Target::Reader } else { Target::tool(tool, keys) }
 }

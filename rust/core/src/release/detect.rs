@@ -141,7 +141,7 @@ impl Detectors {
         let found = &mut work.inspector.found;
         found.retain(|finding| !self.previewed.contains(finding));
         work.policy.drop_allowed(text.view(), work.kind, found);
-        Audience::of_text(work.target).drop_spared(work.policy, found);
+        Audience::of_text(work.addressee.target()).drop_spared(work.policy, found);
         let holding = found.iter().filter(|finding| work.policy.rule(finding.rule).holds);
         let earliest = holding.map(|finding| finding.start).min().unwrap_or(usize::MAX);
         // Text that was released when the channel was left cannot be redacted any more.

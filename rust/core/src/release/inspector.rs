@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::sync::{Arc, LazyLock, OnceLock};
 
-use super::audience::Target;
+use super::audience::Addressee;
 use super::edits::{Edits, Merger};
 use super::making::Making;
 use super::style::Author;
@@ -63,7 +63,7 @@ pub(super) struct Work<'a> {
     pub policy: &'a Policy,
     pub inspector: &'a mut Inspector,
     pub kind: ChannelKind,
-    pub target: Target<'a>,
+    pub addressee: &'a Addressee,
     /// This part only repeats other text, where its findings are counted.
     pub copied: &'a Range<usize>,
     pub edits: &'a mut Edits,

@@ -105,7 +105,8 @@ impl Restorer {
     ) -> Result<usize> {
         while let Some(sighting) = self.finder.next(work.inspector.vault_contents(), text, decides)
         {
-            let token = Token::new(sighting, &Audience::of_text(work.target), structure);
+            let token =
+                Token::new(sighting, &Audience::of_text(work.addressee.target()), structure);
             work.inspector.charge_restored(token.restored_bytes())?;
             while self.tokens.0.pop_front_if(|it| it.range.end <= text.start()).is_some() {}
             self.tokens.0.push_back(token);
@@ -177,7 +178,8 @@ impl Restored {
             return Ok(());
         }
         work.policy.drop_allowed(self.text.text(), work.kind, &mut self.found);
-        let (found, audience) = (std::mem::take(&mut self.found), Audience::of_text(work.target));
+        let (found, audience) =
+            (std::mem::take(&mut self.found), Audience::of_text(work.addressee.target()));
         let found = work.whole().weigh(found, tokens, &self.text, source, &audience)?;
         work.inspector.found.extend(found);
         Ok(())

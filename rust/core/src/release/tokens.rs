@@ -79,10 +79,12 @@ impl Tokens {
     /// `offset`, or the start of the token that a cut there would split.
     #[inline]
     pub fn floor(&self, offset: usize) -> usize {
-        match self.0.back() {
-            Some(last) if offset < last.range.end => self.split_by(offset).start,
-            _ => offset,
-        }
+        if self.reach_past(offset) { self.split_by(offset).start } else { offset }
+    }
+
+    #[inline]
+    pub fn reach_past(&self, offset: usize) -> bool {
+        self.0.back().is_some_and(|last| offset < last.range.end)
     }
 
     pub fn split_by(&self, offset: usize) -> Range<usize> {

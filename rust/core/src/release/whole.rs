@@ -291,6 +291,6 @@ pub(super) fn add_values(
 
 impl Work<'_> {
     pub fn whole(&mut self) -> Whole<'_> {
-        Whole::new(self.policy, self.inspector, self.kind).for_target(self.target)
+        Whole::new(self.policy, self.inspector, self.kind).for_target(self.addressee.target())
     }
 }

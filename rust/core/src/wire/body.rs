@@ -30,9 +30,9 @@ pub enum Body {
 }
 
 impl Body {
-    fn items(self, root: Json) -> Vec<Item> {
+    fn items<'a>(self, root: Json<'a>, response: &Response) -> Vec<Item<'a>> {
         match self {
-            Self::Prompt => prompt::items(root),
+            Self::Prompt => prompt::items(root, matches!(response.inspector.mode, Mode::Making(_))),
             Self::Text | Self::Error => {
                 vec![Item {
                     node: root,
@@ -91,7 +91,7 @@ impl Checked {
             self.is_text = true;
             return self.inspect(as_string(body)?.as_bytes(), response, text_bytes);
         };
-        let items = self.body.items(document.root());
+        let items = self.body.items(document.root(), response);
         let size = items.iter().map(|item| item.node.raw().len()).sum();
         require(size <= response.options.limits.max_total_bytes, Reason::TooLarge)?;
         response.check_held(size)?;
@@ -110,7 +110,7 @@ impl Checked {
 
     fn offer(&mut self, response: &mut Response) -> Result<()> {
         let (document, mut channels) = (self.document()?, Vec::new());
-        let items = self.body.items(document.root());
+        let items = self.body.items(document.root(), response);
         for kind in [ChannelKind::Text, ChannelKind::Reasoning] {
             let texts = Vec::from_iter(leaves(&items, kind).map(|(leaf, _)| shown(leaf)));
             if !texts.is_empty() {
@@ -130,7 +130,7 @@ impl Checked {
         let edits = |channel: ChannelId| response.channel(channel).edits(Version::Unrestored);
         if self.channels.iter().any(|(_, channel)| !edits(*channel).is_empty()) {
             let (document, mut changes) = (self.document()?, Changes::new());
-            let items = self.body.items(document.root());
+            let items = self.body.items(document.root(), response);
             let spans = Vec::from_iter(self.channels.iter().map(|&(kind, channel)| {
                 (kind, Vec::from_iter(edits(channel).touching(0..usize::MAX).cloned()))
             }));
@@ -157,7 +157,8 @@ impl Checked {
         let Mode::Making(making) = &mut response.inspector.mode else { return Ok(()) };
         making.skips_rules = true;
         let (document, mut changes) = (self.document()?, Changes::new());
-        let (items, policy) = (self.body.items(document.root()), &response.options.policy);
+        let (items, policy) =
+            (self.body.items(document.root(), response), &response.options.policy);
         values::replace_known(&items, policy, &mut response.inspector, &mut changes)?;
         self.json = document.spliced(&changes);
         Ok(())

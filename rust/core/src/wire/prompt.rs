@@ -113,13 +113,14 @@ struct Place<'a> {
     is_from_user: bool,
 }
 
-/// All that is to be inspected, in order.
-pub(super) fn items(prompt: Json) -> Vec<Item> {
+/// All that is to be inspected, in order. Unless their `parts_matter`, all count as the user's.
+pub(super) fn items(prompt: Json, parts_matter: bool) -> Vec<Item> {
     let (kind, mut items) = (ChannelKind::Text, Items(Vec::new()));
     let place = Place { kind, key: None, is_for_provider: false, is_from_user: false };
     items.value(prompt, "", place);
-    let turns = Turns::of(prompt);
-    items.0.iter_mut().for_each(|item| item.part = turns.part_of(item.node));
+    if let Some(turns) = parts_matter.then(|| Turns::of(prompt)) {
+        items.0.iter_mut().for_each(|item| item.part = turns.part_of(item.node));
+    }
     items.0
 }
 

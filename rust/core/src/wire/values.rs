@@ -119,7 +119,7 @@ impl Policy {
     pub fn answering(&self, request: &[u8]) -> Result<Self> {
         contain_panic(|| {
             let Some(document) = parse(request)? else { return Ok(self.clone()) };
-            let (items, mut found) = (prompt::items(document.root()), Vec::new());
+            let (items, mut found) = (prompt::items(document.root(), true), Vec::new());
             for run in runs(&items).filter(|run| self.allows_from(run[0].part.origin)) {
                 let inspector = &mut Inspector::new(Mode::Listing(Vec::new()));
                 inspect(run, Whole::new(self, inspector, ChannelKind::Text), &mut Changes::new())?;
