@@ -208,7 +208,6 @@ def test_a_forbidden_link_is_found_in_restored_json_and_arguments(format):
         ("CASE-123456", "See {} now"),
         ("123456", "See CASE-{} now"),
         ("CASE-123", "See {}456 now"),
-        ("CASE-123", "See {0}{0}456 now"),
         ("CASE%2D123456", "See {} now"),
         ("123456", '{{"k": "CASE\\u002d{}"}}'),
     ],

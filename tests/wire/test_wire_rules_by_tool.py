@@ -114,3 +114,10 @@ def test_the_rule_applies_where_the_tool_is_unknown(keys):
     assert policy.redact(SECRET, channel="tool") == LABEL
     output, _ = run(policy, "mcp", stream("mcp", call(json.dumps({"to": SECRET}))))
     assert json.loads(*read("mcp", output).arguments) == {"to": LABEL}
+
+
+@pytest.mark.parametrize(("length", "expected"), [(1020, SECRET), (1021, LABEL)])
+def test_under_keys_of_more_than_a_kibibyte_the_rule_applies(length, expected):
+    written = json.dumps({"to": {"k" * length: SECRET}})
+    after = arguments_after(policy_with(except_tools=["lookup.to"]), "openai-chat", written)
+    assert after == {"to": {"k" * length: expected}}

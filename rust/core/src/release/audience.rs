@@ -9,6 +9,9 @@ use crate::policy::Policy;
 use crate::pseudonym::Entry;
 use crate::rule::Argument;
 
+/// A path is matched again for each finding, so a longer one counts as unknown.
+const MAX_PATH_BYTES: usize = 1024;
+
 #[derive(Clone, Copy)]
 pub(crate) enum Target<'a> {
     /// Reasoning, an event's other strings, or a call without a name. It gets no value back.
@@ -87,19 +90,23 @@ impl<'a> Audience<'a> {
     fn ask(&self, range: Range<usize>, test: impl FnOnce(Argument) -> bool) -> bool {
         let Target::Tool { name, keys } = self.target else { return false };
         let inner = self.keys_around(range);
-        let path = Vec::from_iter(
-            keys.iter().map(|key| &**key).chain(inner.iter().rev().map(|key| &**key)),
-        );
-        test(Argument { tool: name, path: Some(&path[..]).filter(|path| !path.is_empty()) })
+        let sizes =
+            keys.iter().map(|key| key.len() + 1).chain(inner.iter().map(|key| key.raw().len() - 1));
+        let is_known = (1..=MAX_PATH_BYTES).contains(&sizes.take(MAX_PATH_BYTES + 1).sum());
+        let path = is_known.then(|| {
+            let outer = keys.iter().map(|key| Cow::from(&**key));
+            Vec::from_iter(outer.chain(inner.iter().rev().map(|key| key.text())))
+        });
+        test(Argument { tool: name, path: path.as_deref() })
     }
 
     /// The keys of the values that hold all of `range`, from the inside out.
-    fn keys_around(&self, range: Range<usize>) -> Vec<Cow<'a, str>> {
+    fn keys_around(&self, range: Range<usize>) -> Vec<Json<'a>> {
         let members =
             self.members.get_or_init(|| self.arguments.map(members_of).unwrap_or_default());
         let last = members.partition_point(|it| it.value.start <= range.start).checked_sub(1);
         let outwards = std::iter::successors(last, |at| members[*at].parent).map(|at| &members[at]);
-        outwards.filter(|it| range.end <= it.value.end).map(|it| it.key.text()).collect()
+        outwards.filter(|it| range.end <= it.value.end).map(|it| it.key).collect()
     }
 }
 

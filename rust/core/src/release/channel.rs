@@ -1,21 +1,21 @@
 //! One text that a client joins from pieces, on its way through inspection and its release unit.
 
+mod delivery;
+
 use std::ops::Range;
 
-use super::approval::{Approvals, ChannelId, Cleared, Offer, Progress};
-use super::audience::{Addressee, Audience};
+use super::approval::{Approvals, ChannelId, Offer, Progress};
+use super::audience::Addressee;
 use super::cutter::Cutter;
 use super::edits::{self, Edits, Redaction, compose_redactions};
 use super::inspector::{Inspector, Work};
 use super::options::Options;
-use super::output::{Item, Output};
+use super::output::Output;
 use super::readers::Edge;
 use super::records;
 use super::shape::Shaper;
 use super::surrogates::{self, Halves};
 use super::unit::{Cut, Purpose, UnitKind};
-use super::whole::{Searched, add_values};
-use crate::json::Document;
 use crate::matching::Window;
 use crate::reason::{Reason, Result, require};
 use crate::rule::ChannelKind;
@@ -358,108 +358,6 @@ impl Channel {
             self.window.clear();
             self.unseen = String::new();
         }
-    }
-
-    /// Approves a unit, and writes it to a text output. On the wire, its events may now leave.
-    #[inline(always)]
-    pub(super) fn deliver(&mut self, unit: Cleared, shared: &mut Shared) {
-        let unit = self.progress.approve(unit);
-        if self.restored.is_some() {
-            self.restore(unit, shared);
-        }
-        // Events and their echoes need the edits later; a text output does not.
-        let Some(output) = shared.output else { return };
-        if !self.edits.is_empty() {
-            self.edits.discard_before(unit.start);
-        }
-        match (&mut output.items, unit.cut.kind) {
-            _ if !self.is_delivered => return,
-            (None, UnitKind::ToolCall) | (Some(_), UnitKind::Punctuation) => return,
-            (None, _) => self.render(unit.start..unit.cut.end, Version::Outgoing, &mut output.text),
-            (Some(items), _) => self.itemize(unit, items),
-        }
-        if let Some(copy) = &mut output.unrestored {
-            self.copy(unit, output.items.is_some(), copy);
-        }
-    }
-
-    /// Gives an approved unit its outgoing edits.
-    #[inline(never)]
-    fn restore(&mut self, unit: Offer, Shared { inspector, output, .. }: &mut Shared) {
-        let Some(mut restored) = self.restored.take() else { return };
-        if output.is_some() && !restored.is_empty() {
-            restored.discard_before(unit.start);
-        }
-        if !self.edits.is_empty() || self.cutter.tokens().is_none_or(|it| it.reach_past(unit.start))
-        {
-            self.add_outgoing_edits(unit, inspector, &mut restored);
-            inspector.edited |= !restored.is_empty();
-        }
-        self.restored = Some(restored);
-    }
-
-    fn add_outgoing_edits(&self, unit: Offer, inspector: &Inspector, restored: &mut Edits) {
-        let whole = self.cutter.tokens().is_none().then(|| self.restored_whole(unit, inspector));
-        match whole.flatten() {
-            Some(text) => restored.push(unit.content(), text),
-            None => {
-                for edit in
-                    self.edits.touching(unit.content()).filter(|it| it.range.end <= unit.cut.end)
-                {
-                    restored.push(edit.range.clone(), edit.replacement.clone());
-                }
-                self.cutter.tokens().inspect(|it| it.add_values(unit.content(), restored));
-            }
-        }
-    }
-
-    /// A unit whose values are redacted whole, with their tokens restored, if it has any to restore.
-    fn restored_whole(&self, unit: Offer, inspector: &Inspector) -> Option<String> {
-        let text = self.content(unit, Version::Unrestored);
-        let target = self.addressee.target();
-        let document = self.is_json(unit).then(|| Document::parse(text.trim_ascii_start()));
-        let mut edits = Edits::default();
-        // What is not the JSON that it should be has no place for a value.
-        let document = document.transpose().ok()?;
-        let searched = match document.as_ref().map(Document::root) {
-            Some(root) => Searched::json(root, Audience::of_json(target, root)),
-            None => Searched::prose(&text, target),
-        };
-        add_values(&searched, inspector, &mut edits);
-        (!edits.is_empty())
-            .then(|| text.replacen(searched.text, &edits.applied_to(searched.text), 1))
-    }
-
-    /// Appends `range` with its edits made.
-    #[inline(always)]
-    fn render(&self, range: Range<usize>, version: Version, output: &mut String) {
-        let (start, text, edits) =
-            (range.start, self.window.view().slice(range), self.edits(version));
-        if edits.is_empty() { output.push_str(text) } else { edits.render(start, text, output) }
-    }
-
-    #[cold]
-    fn itemize(&self, unit: Offer, items: &mut Vec<Item>) {
-        let text = self.content(unit, Version::Outgoing);
-        items.push(Item { kind: unit.cut.kind, name: self.addressee.tool.clone(), text });
-    }
-
-    /// Items come without punctuation, so their records are kept as JSON Lines.
-    #[cold]
-    fn copy(&self, unit: Offer, is_item: bool, copy: &mut String) {
-        match (unit.cut.kind, is_item) {
-            (UnitKind::ToolCall, _) => {}
-            (UnitKind::Record, true) => {
-                copy.extend([&*self.content(unit, Version::Unrestored), "\n"])
-            }
-            _ => self.render(unit.start..unit.cut.end, Version::Unrestored, copy),
-        }
-    }
-
-    fn content(&self, unit: Offer, version: Version) -> String {
-        let mut text = String::new();
-        self.render(unit.content(), version, &mut text);
-        text
     }
 
     fn is_json(&self, unit: Offer) -> bool {

@@ -1,5 +1,7 @@
 //! Globs on a tool's `name` or `name.argument`.
 
+use std::borrow::Cow;
+
 use glob::Pattern;
 
 /// A place in a tool call.
@@ -7,7 +9,7 @@ use glob::Pattern;
 pub(crate) struct Argument<'a> {
     pub tool: &'a str,
     /// The keys that lead to it, unless the call has no keys to tell by.
-    pub path: Option<&'a [&'a str]>,
+    pub path: Option<&'a [Cow<'a, str>]>,
 }
 
 #[derive(Clone, Default)]
@@ -37,7 +39,7 @@ impl ToolGlobs {
         !self.is_empty()
             && (is_named(&name)
                 || path.unwrap_or_default().iter().any(|key| {
-                    name.extend([".", key]);
+                    name.extend([".", &**key]);
                     is_named(&name)
                 }))
     }
