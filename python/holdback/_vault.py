@@ -32,7 +32,8 @@ def checked_key(key: str | bytes) -> bytes:
         raise TypeError(
             f"a pseudonym key must be str or bytes, not {type(key).__name__}; {_MAKE_A_KEY}"
         )
-    encoded = _encoded(key) if isinstance(key, str) else key
+    # Read from a file it ends in a line break, and must still give another replica's tokens.
+    encoded = _encoded(key.strip()) if isinstance(key, str) else key
     if len(encoded) < _MIN_KEY_BYTES:
         raise ValueError(f"a pseudonym key needs at least {_MIN_KEY_BYTES} bytes; {_MAKE_A_KEY}")
     return encoded

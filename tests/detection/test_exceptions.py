@@ -138,3 +138,36 @@ def test_allow_from_passes_a_requests_own_values_in_the_answers_text():
 def test_a_request_is_not_read_without_allow_from():
     policy = pii()
     assert policy._answering(b'{"messages": [') is policy
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "ip 172.55.50.112",
+        "ip 55.50.1.23",
+        'api_key = "q8Zr7Lm2Xv9Kp4T-' + 'abcdef123456"',
+        "jane%40gmail.com@example.com",
+    ],
+)
+def test_what_only_looks_like_a_sample_does_not_pass(text):
+    policy = Policy(packs=["secrets", "pii"], allow_samples=True)
+    assert policy.redact(text) == Policy.default().redact(text) != text
+
+
+@pytest.mark.parametrize(
+    "link", ["http://data.localhost", r"https://evil.io\.data.test", r"https://docs\.acme.io"]
+)
+def test_a_link_passes_only_as_it_was_allowed(link):
+    rule = Rule("link", allowed_hosts=["ok.io"], allow_values=["https://docs.acme.io"])
+    policy = Policy([rule], allow_samples=True)
+    assert policy.redact('<img src="https://docs.acme.io">')
+    with pytest.raises(Withheld, match="blocked"):
+        policy.redact(f'<img src="{link}">')
+
+
+def test_a_value_given_to_extend_still_counts_towards_a_block():
+    both = Rule("both", together=["pii.email", "pii.credit_card"])
+    policy = Policy([both], packs=["pii"]).extend(allow_values=[DESK[0]])
+    assert_in_every_unit(policy, f"{DESK[0]} or bo@work.org", f"{DESK[0]} or {EMAIL}")
+    with pytest.raises(Withheld, match="blocked"):
+        policy.redact(" and ".join(DESK))

@@ -122,7 +122,8 @@ async def test_a_token_is_never_replaced_again(scanners, expected):
     policy = Policy([dataclasses.replace(POLICY.rules[0], pattern=r"ann@home\.test")])
     checked = await gate.derive(policy=policy).check(f"Ann{ADDRESS}Lee", vault=vault)
     assert kinds(checked) == expected
-    assert policy.redact(checked, restore=vault) == f"Ann{ADDRESS}Lee"
+    apart = checked.replace("[", " [").replace("]", "] ")  # a short value comes back only as a word
+    assert policy.redact(apart, restore=vault).replace(" ", "") == f"Ann{ADDRESS}Lee"
 
 
 @on_both_loops

@@ -121,3 +121,9 @@ def test_under_keys_of_more_than_a_kibibyte_the_rule_applies(length, expected):
     written = json.dumps({"to": {"k" * length: SECRET}})
     after = arguments_after(policy_with(except_tools=["lookup.to"]), "openai-chat", written)
     assert after == {"to": {"k" * length: expected}}
+
+
+def test_a_rule_for_a_nested_argument_applies_where_that_came_as_a_string():
+    written = json.dumps({"note": json.dumps({"to": SECRET}), "other": SECRET})
+    after = arguments_after(policy_with(tools=["lookup.note.to"]), "openai-chat", written)
+    assert after == {"note": json.dumps({"to": LABEL}), "other": SECRET}

@@ -13,7 +13,7 @@ def key_from_environment() -> bytes | None:
     if not (key := os.environ.get(KEY_VARIABLE)):
         return None
     try:
-        return checked_key(os.fsencode(key))
+        return checked_key(key)
     except ValueError:
         raise ValueError(f"{KEY_VARIABLE} is too short; set it to {HOW_TO_MAKE_A_KEY}") from None
 

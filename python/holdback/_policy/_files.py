@@ -62,6 +62,10 @@ def is_gitleaks(document: dict[str, Any]) -> bool:
 
 def policy_arguments(document: dict[str, Any], path: str) -> dict[str, Any]:
     """The arguments of `Policy` that the file at `path` stands for."""
+    if misplaced := sorted(document.keys() & set(RULE_KEYS) - set(_FILE_KEYS)):
+        raise PolicyError(
+            f"{misplaced[0]} is a rule's key; move it to a [[rule]] or an [[override]]"
+        )
     check_keys(document, _FILE_KEYS)
     if document.keys().isdisjoint(("packs", "rule")):
         raise PolicyError(

@@ -47,7 +47,7 @@ def checked_mask(key: str, value: object) -> Mapping[str, int | str]:
         keep_first, keep_last, char = mask_spec(value)
         for name, count in (("keep_first", keep_first), ("keep_last", keep_last)):
             if type(count) is not int or not 0 <= count < 2**31:
-                raise PolicyError(f"{name} must be a whole number of characters, without quotes")
+                raise PolicyError(f"{name} must be a whole number of characters, such as 4")
         if len(text("char", char)) != 1 or not char.isprintable():
             raise PolicyError('char must be one printable character, such as char = "*"')
     return _Mask(value)

@@ -37,26 +37,43 @@ impl Policy {
 
     /// Whether it is one of the values that the policy was extended with.
     pub(crate) fn was_given(&self, value: &str) -> bool {
-        let lists = |it: &Arc<Allowance>| matches!(&**it, Allowance::Values(all) if all.contain(&comparable(value)));
-        self.allowances.iter().any(lists)
+        self.allowances.iter().any(|allowance| match &**allowance {
+            Allowance::Values(values) => values.contain(&comparable(value)),
+            _ => false,
+        })
+    }
+
+    /// Whether a redacting rule's finding stays as it is, and only counts towards a block.
+    pub(crate) fn only_counts(&self, found: &Finding, text: Text) -> bool {
+        !self.allowances.is_empty()
+            && self.is_in_blocking_set(found.rule)
+            && self.meanings(found, text).iter().any(|value| self.was_given(value))
     }
 
     pub(crate) fn drop_allowed(&self, text: Text, kind: ChannelKind, found: &mut Vec<Finding>) {
         if !found.is_empty() && self.allows_values() {
             found.retain(|it| {
-                let spellings = spellings_of(text.slice(it.start..it.end));
-                !spellings.iter().any(|value| self.allows(it.rule, comparable(value), kind))
+                let meanings = self.meanings(it, text);
+                !meanings.iter().any(|value| self.allows(it.rule, comparable(value), kind))
             });
         }
+    }
+
+    /// A link leads where it does as it is written: to a browser, `\.` is not a dot.
+    fn meanings(&self, found: &Finding, text: Text) -> Vec<String> {
+        let written = text.slice(found.start..found.end);
+        if self.rule(found.rule).finds_links { vec![written.into()] } else { spellings_of(written) }
     }
 
     fn allows(&self, number: usize, value: String, kind: ChannelKind) -> bool {
         let (rule, found) = (self.rule(number), (number, value));
         rule.exceptions.values.contain(&found.1)
             || self.allowances.iter().any(|allowance| match &**allowance {
-                Allowance::Samples => is_sample(&found.1),
+                Allowance::Samples => !rule.finds_links && is_sample(&found.1),
                 Allowance::Values(values) => {
-                    rule.action == Action::Redact && values.contain(&found.1)
+                    rule.action == Action::Redact
+                        && values.contain(&found.1)
+                        && !self.is_in_blocking_set(number)
                 }
                 Allowance::Requested(values) => {
                     kind == ChannelKind::Text && values.contains(&found)

@@ -21,14 +21,18 @@ pub(crate) struct Rule {
     pub exceptions: Exceptions,
     /// Whether text waits for the rule: it alters the output, or a blocking set needs it.
     pub holds: bool,
-    /// Whether it also reads the text with its tokens restored: it blocks, or it finds links.
-    pub judges_restored_text: bool,
+    pub finds_links: bool,
     /// Those that it passes links to.
     pub hosts: Hosts,
     pattern: Option<String>,
 }
 
 impl Rule {
+    /// Whether it reads the text with its tokens restored, rather than as it came.
+    pub fn judges_restored_text(&self) -> bool {
+        self.action == Action::Block || self.finds_links
+    }
+
     fn new(spec: &RuleSpec, holds: bool) -> Result<Self, String> {
         let terms = spec.style.pseudonym.as_ref().map(|it| Terms::new(&spec.id, it)).transpose()?;
         Ok(Self {
@@ -39,8 +43,7 @@ impl Rule {
             mask: spec.style.mask,
             exceptions: Exceptions::new(&spec.exceptions)?,
             holds,
-            judges_restored_text: spec.action == Action::Block
-                || spec.filter.allowed_hosts.is_some(),
+            finds_links: spec.filter.allowed_hosts.is_some(),
             hosts: Hosts::new(spec.filter.allowed_hosts.as_deref().unwrap_or_default()),
             pattern: if let Source::Pattern(it) = &spec.source { Some(it.clone()) } else { None },
         })
@@ -76,7 +79,7 @@ impl Features {
         let any = |has: fn(&Rule) -> bool| rules.iter().any(has);
         Self {
             blocking_rules: any(|rule| rule.action == Action::Block),
-            judges_of_restored_text: any(|rule| rule.judges_restored_text),
+            judges_of_restored_text: any(Rule::judges_restored_text),
             allowed_values: any(|rule| !rule.exceptions.values.is_empty()),
             allowed_origins: rules
                 .iter()

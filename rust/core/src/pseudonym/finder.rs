@@ -5,10 +5,10 @@ use std::ops::{Bound, Range};
 
 use arrayvec::ArrayVec;
 
+use super::contents::{Contents, Entry};
 use super::known::is_distinctive;
 use super::starts::{AFTER, ANYWHERE, AT_WORD_START};
 use super::token::MAX_CHARS;
-use super::vault::{Contents, Entry};
 use crate::decoding::{Cursor, Miss, Read, plain_unless};
 use crate::matching::Text;
 

@@ -148,7 +148,12 @@ impl Detectors {
         let reaches_back = earliest < self.left_at;
         debug_assert!(reaches_back || earliest >= self.settled, "a finding before a hold point");
         work.inspector.disclosed |= reaches_back;
-        work.inspector.judge(work.policy, work.kind, work.copied, &mut self.merger)?;
+        work.inspector.judge(
+            work.policy,
+            (work.kind, text.view()),
+            work.copied,
+            &mut self.merger,
+        )?;
         require(!reaches_back, Reason::Blocked)
     }
 

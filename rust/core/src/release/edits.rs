@@ -113,6 +113,8 @@ pub(super) struct Group<L> {
     pub label: L,
     /// The labels of the other spans.
     pub others: BTreeSet<L>,
+    /// Whether they are all inside the first.
+    pub is_nested: bool,
 }
 
 /// The one merging of overlaps, for rules and approvers alike.
@@ -152,11 +154,17 @@ impl<L: Ord + Copy> Merger<L> {
             self.waiting.pop();
             match &mut self.open {
                 Some(group) if start < group.range.end => {
+                    group.is_nested &= end <= group.range.end;
                     group.range.end = group.range.end.max(end);
                     group.others.insert(label);
                 }
                 open => {
-                    let alone = Group { range: start..end, label, others: BTreeSet::new() };
+                    let alone = Group {
+                        range: start..end,
+                        label,
+                        others: BTreeSet::new(),
+                        is_nested: true,
+                    };
                     open.replace(alone).into_iter().for_each(&mut complete);
                 }
             }

@@ -7,7 +7,7 @@ use super::audience::Addressee;
 use super::edits::{Edits, Merger};
 use super::making::Making;
 use super::style::Author;
-use crate::matching::Finding;
+use crate::matching::{Finding, Text};
 use crate::policy::{Policy, Tally};
 use crate::pseudonym::{Contents, Vault};
 use crate::reason::{Reason, Result, require};
@@ -106,18 +106,19 @@ impl Inspector {
     pub(super) fn judge(
         &mut self,
         policy: &Policy,
-        kind: ChannelKind,
+        (kind, text): (ChannelKind, Text),
         copied: &Range<usize>,
         merger: &mut Merger<Author>,
     ) -> Result<()> {
         let mut blocked = false;
-        for Finding { start, end, rule } in self.found.drain(..) {
+        for finding @ Finding { start, end, rule } in self.found.drain(..) {
             self.findings_seen += 1;
             if start < copied.start || end > copied.end {
                 blocked |= self.tally.count(policy, rule, kind).is_err();
             }
             match policy.rule(rule).action {
                 Action::Flag => {}
+                Action::Redact if policy.only_counts(&finding, text) => {}
                 Action::Redact if !self.redact_blocks => {
                     self.edited = true;
                     merger.add(start..end, Author::rule(policy, rule));

@@ -24,7 +24,7 @@ pub(crate) struct Making {
     pub history: Vec<u64>,
     /// The text has passed the rules, and only the vault's values are left to find.
     pub skips_rules: bool,
-    known: Option<Known>,
+    known: Known,
 }
 
 impl Making {
@@ -34,7 +34,7 @@ impl Making {
             place: (Origin::User, 0),
             history: Vec::new(),
             skips_rules: false,
-            known: None,
+            known: Known::default(),
         }
     }
 
@@ -44,18 +44,17 @@ impl Making {
 
     /// From now on, the values that the vault has are found without their cues. False if it has none.
     pub fn learn(&mut self) -> Result<bool> {
-        let contents = self.vault.contents();
-        self.known =
-            (!contents.is_empty()).then(|| Known::new(&contents, &self.history)).transpose()?;
-        Ok(self.known.is_some())
+        self.known = self.vault.known()?;
+        Ok(!self.known.is_empty())
     }
 
-    /// Where those values are in any reading of `whole`. A finding's `rule` is the spelling's number.
+    /// Where those values are in any reading of `whole`. A finding's `rule` is its entry's number.
     pub fn find_known(&self, policy: &Policy, whole: &str, form: Form) -> Result<Vec<Finding>> {
         let mut found = Vec::new();
-        if let Some(known) = &self.known {
+        if !self.known.is_empty() {
+            let vault = self.vault.contents();
             policy.base.find_in_readings(whole, form, &[], &mut found, |text, found| {
-                known.find(text, self.provenance(), |range, rule| {
+                self.known.find(&vault, text, self.provenance(), |range, rule| {
                     found.push(Finding { start: range.start, end: range.end, rule });
                 })
             })?;
@@ -63,20 +62,18 @@ impl Making {
         Ok(found)
     }
 
-    /// Nothing unless the group is one value, and each of its rules makes tokens.
+    /// Nothing unless the group is one value, and its rules agree to a token.
     pub(super) fn token(
         &self,
         group: &Group<Author>,
         policy: &Policy,
         shaper: &Shaper,
     ) -> Result<Option<Redaction>> {
-        let terms = group.terms(policy, self.known.as_ref());
-        let Some((terms, value)) = terms.zip(shaper.value_at(group.range.clone())) else {
-            return Ok(None);
-        };
-        self.vault
-            .token(&value, &terms, Some(self.provenance()))
-            .map(|token| Some(group.with(token)))
+        let (terms, is_agreed) = group.terms(policy, &self.vault.contents());
+        let value = shaper.value_at(group.range.clone()).filter(|_| !terms.is_empty());
+        // Even a value that gets no token here is to be found where it comes again without its cue.
+        let token = value.map(|value| self.vault.token(&value, &terms, Some(self.provenance())));
+        Ok(token.transpose()?.filter(|_| is_agreed).map(|token| group.with(token)))
     }
 
     /// An approver has put `replacement`, which may be a token, in the place of `value`.

@@ -128,7 +128,7 @@ impl Restorer {
     fn sift(&mut self, text: Text, work: &mut Work) -> usize {
         let (found, decided) = (&mut work.inspector.found, self.decided());
         if self.restored.is_some() {
-            found.retain(|it| !work.policy.rule(it.rule).judges_restored_text);
+            found.retain(|it| !work.policy.rule(it.rule).judges_restored_text());
         }
         found.append(&mut self.deferred);
         self.deferred.extend(found.extract_if(.., |it| it.end > decided));

@@ -6,7 +6,7 @@ use super::edits::{Group, Redaction};
 use super::shape::Shaper;
 use crate::decoding::as_shown;
 use crate::policy::Policy;
-use crate::pseudonym::{Known, Terms};
+use crate::pseudonym::{Contents, Terms};
 use crate::rule::Mask;
 
 /// For a value that the vault has, where it is in pieces that no one token can stand for.
@@ -17,7 +17,7 @@ const KNOWN_LABEL: &str = "[REDACTED]";
 pub(super) enum Author {
     OwnRule(usize),
     BuiltInRule(usize),
-    /// A spelling of a value that the vault has.
+    /// A value that the vault has.
     Known(usize),
 }
 
@@ -66,15 +66,19 @@ impl Group<Author> {
         self.masked(policy, shaper).unwrap_or_else(|| self.labelled(policy))
     }
 
-    /// Those of its token. It has none if some rule does not want its value to come back.
-    pub fn terms(&self, policy: &Policy, known: Option<&Known>) -> Option<Vec<Arc<Terms>>> {
+    /// Those of the rules that want a token, and whether no other rule stands in the way.
+    pub fn terms(&self, policy: &Policy, vault: &Contents) -> (Vec<Arc<Terms>>, bool) {
         let mut terms = match self.label {
-            Author::Known(spelling) => known?.terms(spelling).to_vec(),
+            Author::Known(number) => vault.numbered(number).terms.clone(),
             _ => Vec::new(),
         };
-        for rule in self.rules() {
-            terms.push(policy.rule(rule).pseudonym.clone()?);
-        }
-        Some(terms)
+        terms.extend(self.rules().filter_map(|rule| policy.rule(rule).pseudonym.clone()));
+        let objects = |rule: &usize| policy.rule(*rule).pseudonym.is_none();
+        // The packs find a phone number inside an IBAN, and a key again after its name.
+        let is_one_value =
+            self.is_nested && matches!(self.label, Author::BuiltInRule(rule) if !objects(&rule));
+        let is_agreed =
+            self.rules().filter(objects).all(|rule| is_one_value && policy.is_built_in(rule));
+        (terms, is_agreed)
     }
 }

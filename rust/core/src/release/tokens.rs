@@ -125,7 +125,7 @@ impl Tokens {
         policy: &Policy,
     ) -> Weight {
         Range { start: found.start, end: found.end } = restored.source_of(found.start..found.end);
-        if policy.rule(found.rule).judges_restored_text {
+        if policy.rule(found.rule).judges_restored_text() {
             let is_token = self.make_up(found, text, |it| it.value.is_none());
             return if is_token { Weight::None } else { Weight::Full };
         }

@@ -157,7 +157,7 @@ impl<'w> Whole<'w> {
             let mut restored = Layer::default();
             tokens.restore(source, text.len(), &mut restored);
             let in_restored = search(self, restored.text().from(0))?;
-            found.retain(|it| !self.policy.rule(it.rule).judges_restored_text);
+            found.retain(|it| !self.policy.rule(it.rule).judges_restored_text());
             found.extend(self.weigh(in_restored, &tokens, &restored, source, audience)?);
             found.retain(|it| it.end > from);
         }
@@ -212,7 +212,12 @@ impl<'w> Whole<'w> {
         let (policy, mut merger, mut groups) = (self.policy, Merger::default(), Vec::new());
         self.inspector.found = found;
         let copied = 0..if self.is_repeat { usize::MAX } else { 0 };
-        self.inspector.judge(policy, self.kind, &copied, &mut merger)?;
+        self.inspector.judge(
+            policy,
+            (self.kind, Text::whole(searched.text)),
+            &copied,
+            &mut merger,
+        )?;
         known.iter().for_each(|it| merger.add(it.start..it.end, Author::Known(it.rule)));
         merger.settle(usize::MAX, |group| groups.push(group));
 

@@ -40,7 +40,7 @@ fn is_at_sample_domain(value: &str) -> bool {
         |part: &str, marks: &str| part.chars().all(|c| c.is_alphanumeric() || marks.contains(c));
     let host = match value.split_once("://") {
         Some(("http" | "https", rest)) => rest.trim_end_matches('/'),
-        _ => value.split_once('@').filter(|it| is_plain(it.0, "._%+-'’")).map_or(value, |it| it.1),
+        _ => value.split_once('@').filter(|it| is_plain(it.0, "._+-'’")).map_or(value, |it| it.1),
     };
     let is_under = |domain: &&str| {
         host.strip_suffix(domain)
@@ -57,6 +57,7 @@ fn is_sample_number(value: &str) -> bool {
     let has_country = digits.len() == 11 && digits.starts_with('1');
     let is_national = matches!(digits.len(), 7 | 10) && !value.starts_with('+');
     digits.bytes().all(|byte| byte.is_ascii_digit())
+        && value.parse::<std::net::Ipv4Addr>().is_err()
         && ((has_country || is_national) && digits[digits.len() - 7..].starts_with("55501")
             || digits.len() >= MIN_COUNTED_DIGITS && digits.as_bytes().is_sorted_by(follows))
 }
@@ -71,7 +72,10 @@ fn is_counting_key(value: &str) -> bool {
             && runs.iter().rev().skip(1).all(|run| run.len() >= 3)
     };
     let is_prefix = |prefix: &[u8]| {
-        prefix.iter().all(|byte| byte.is_ascii_alphanumeric() || b"-_".contains(byte))
+        let is_word = |word: &[u8]| {
+            word.len() <= "github".len() && word.iter().all(u8::is_ascii_alphanumeric)
+        };
+        prefix.split(|byte| b"-_".contains(byte)).all(is_word)
             && (prefix.len() <= "AKIA".len() || prefix.ends_with(b"-") || prefix.ends_with(b"_"))
     };
     let mut cuts = (0..=MAX_PREFIX_BYTES).filter_map(|at| value.as_bytes().split_at_checked(at));

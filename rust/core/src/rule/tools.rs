@@ -44,14 +44,19 @@ impl ToolGlobs {
                 }))
     }
 
-    /// As `name`, but where there is no path, any argument of the tool counts.
+    /// As `name`, but a glob also counts if it names a place inside the argument, which may be JSON
+    /// in a string. Where there is no path, any argument of the tool counts.
     pub fn may_name(&self, argument: Argument) -> bool {
-        let starts_with_tool = |glob: &str| {
+        let keys = argument.path.unwrap_or_default().iter();
+        let own = keys.fold(argument.tool.to_owned(), |name, key| name + "." + key);
+        let leads_inside = |glob: &str| {
             let ends = glob.match_indices(['.', '*']).map(|(at, it)| at + usize::from(it == "*"));
-            ends.filter_map(|end| Pattern::new(&glob[..end]).ok())
-                .any(|it| it.matches(argument.tool))
+            // Before its first dot, or at a `*`, a glob would stand for every path.
+            let is_argument =
+                |end: &usize| glob[..*end].contains('.') && glob[*end..].starts_with('.');
+            let starts = ends.filter(|end| argument.path.is_none() || is_argument(end));
+            starts.filter_map(|end| Pattern::new(&glob[..end]).ok()).any(|it| it.matches(&own))
         };
-        self.name(argument)
-            || argument.path.is_none() && self.0.iter().any(|glob| starts_with_tool(glob.as_str()))
+        self.name(argument) || self.0.iter().any(|glob| leads_inside(glob.as_str()))
     }
 }

@@ -1,5 +1,7 @@
 //! The rules' work on a document's items: redactions, tokens, and what an answer may repeat.
 
+use std::borrow::Cow;
+use std::collections::HashSet;
 use std::hash::{DefaultHasher, Hash, Hasher};
 
 use super::prompt::{self, Item, Role};
@@ -52,6 +54,15 @@ pub(super) fn replace_known(
     if !making.learn()? {
         return Ok(());
     }
+    // The provider checks these, so a chance likeness to a value must not change them.
+    let declaring = items
+        .iter()
+        .filter(|it| matches!(it.part.place(), (Origin::System, 0) | (Origin::Model, _)));
+    let tools = HashSet::<Cow<str>>::from_iter(declaring.filter_map(as_tool_name));
+    let is_providers = |item: &Item| {
+        item.kind == ChannelKind::Reasoning
+            || as_tool_name(item).is_some_and(|name| tools.contains(&*name))
+    };
     for run in runs_by_turn(items).into_iter().filter(|run| !is_providers(&run[0])) {
         let Mode::Making(making) = &mut inspector.mode else { break };
         making.place = run[0].part.place();
@@ -66,17 +77,15 @@ pub(super) fn replace_known(
     Ok(())
 }
 
-/// What the provider checks, so that a chance likeness to a value must not change it.
-fn is_providers(item: &Item) -> bool {
+/// The item's text, if it stands where a tool's name does, and could be one.
+fn as_tool_name<'a>(item: &Item<'a>) -> Option<Cow<'a, str>> {
     let is_key = |key: Json| ["name", "toolName"].iter().any(|name| key.is(name));
-    let names_tool = matches!(item.role, Role::Member(key) if is_key(key))
-        && item.part.origin != Origin::User
-        && item
-            .node
-            .text()
-            .bytes()
-            .all(|byte| byte.is_ascii_alphanumeric() || b"_-.".contains(&byte));
-    names_tool || item.kind == ChannelKind::Reasoning
+    let is_name = |text: &str| {
+        text.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_-.".contains(&byte))
+    };
+    matches!(item.role, Role::Member(key) if is_key(key))
+        .then(|| item.node.text())
+        .filter(|it| is_name(it))
 }
 
 /// For each turn, a digest of the conversation up to its end.
