@@ -56,6 +56,8 @@ def test_random_allowed_values_are_as_if_each_redacting_rule_had_them():
     spared = 0
     for generator in generators("ascii", 120):
         rules, text = generator.rules(depth=1), generator.text()
+        # There an allowed value still counts, which a rule's own `allow_values` does not do.
+        rules = [r for r in rules if "together" not in r or r["action"] != "block"]
         base = build(rules)
         found = [text[it.start : it.end] for it in base.scan(text)]
         allowed = [value for value in found if value.strip() and generator.chance(0.5)]
