@@ -14,7 +14,7 @@ use crate::reason::{Result, contain_panic};
 use crate::rule::Origin;
 
 /// Between the strings of a prompt, as an approver reads it.
-pub(crate) const DIVIDER_MARK: char = '\u{241E}';
+pub(crate) const SEPARATOR: &str = "\n\u{241E}\n";
 
 pub(crate) struct Making {
     pub(super) vault: Arc<Vault>,
@@ -102,13 +102,11 @@ impl Vault {
                 }
                 for range in pieces {
                     // In JSON these are escapes and punctuation, and a value is in one string.
-                    let is_value = !text[range.clone()].contains(['\\', '"', DIVIDER_MARK]);
+                    let value = &text[range.clone()];
+                    let is_value =
+                        !value.contains(['\\', '"']) && !value.contains(SEPARATOR.trim());
                     let token = terms.filter(|_| is_value).map(|terms| {
-                        self.token(
-                            &text[range.clone()],
-                            &[Arc::new(terms.labelled(replacement))],
-                            None,
-                        )
+                        self.token(value, &[Arc::new(terms.labelled(replacement))], None)
                     });
                     let replacement =
                         token.transpose()?.map_or_else(|| replacement.clone(), Arc::from);

@@ -35,7 +35,7 @@ pub(crate) use edits::Edits;
 pub use edits::{Redaction, compose_redactions, in_bytes};
 pub(crate) use finish::{Finish, FinishKind};
 pub(crate) use inspector::{Inspector, Mode};
-pub(crate) use making::DIVIDER_MARK;
+pub(crate) use making::SEPARATOR;
 pub use options::{Limits, Options, Truncation};
 pub use output::Item;
 pub(crate) use readers::Edge;

@@ -8,6 +8,7 @@ use crate::decoding::{Structure, Syntax};
 use crate::json;
 use crate::matching::Text;
 use crate::policy::Form;
+use crate::reason::Result;
 
 /// What one label replaces.
 struct Piece {
@@ -144,12 +145,12 @@ pub(super) fn in_place_of(
 }
 
 /// Gives each of some ordered, disjoint `items` of a whole text, with the structure around it.
-pub(super) fn visit<T, E>(
+pub(super) fn visit<T>(
     whole: &str,
     form: Form,
     items: impl Iterator<Item = (Range<usize>, T)>,
-    mut visit: impl FnMut(T, &Shaper) -> Result<(), E>,
-) -> Result<(), E> {
+    mut visit: impl FnMut(T, &Shaper) -> Result<()>,
+) -> Result<()> {
     let (mut items, mut structure, mut read_to) = (items.peekable(), form.structure(), 0);
     for text in Text::whole(whole).growing(0) {
         let Some((next, _)) = items.peek() else { break };

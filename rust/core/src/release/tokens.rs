@@ -11,6 +11,7 @@ use crate::decoding::{Layer, Structure};
 use crate::matching::{Finding, Text};
 use crate::policy::{Form, Policy};
 use crate::pseudonym::{Contents, Finder, Sighting};
+use crate::reason::{Reason, Result};
 
 pub(super) struct Token {
     pub range: Range<usize>,
@@ -54,17 +55,16 @@ impl Tokens {
         form: Form,
         audience: &Audience,
         mut room: usize,
-    ) -> Option<Self> {
+    ) -> Result<Self> {
         let sightings = Finder::all(vault, whole).into_iter().map(|it| (it.range.clone(), it));
         let mut tokens = VecDeque::new();
         shape::visit(whole, form, sightings, |sighting, shaper| {
             let token = Token::new(sighting, audience, shaper.structure);
-            room = room.checked_sub(token.restored_bytes()).ok_or(())?;
+            room = room.checked_sub(token.restored_bytes()).ok_or(Reason::TooLarge)?;
             tokens.push_back(token);
-            Ok::<_, ()>(())
-        })
-        .ok()?;
-        Some(Self(tokens))
+            Ok(())
+        })?;
+        Ok(Self(tokens))
     }
 
     pub fn restored_bytes(&self) -> usize {
@@ -104,8 +104,10 @@ impl Tokens {
 
     /// Whether a finding is of tokens, with at most punctuation beside them.
     pub fn make_up(&self, found: &Finding, text: Text, count: fn(&Token) -> bool) -> bool {
-        let rest = self.around(found.start..found.end, count);
-        rest.len() > 1 && !rest.into_iter().any(|it| text.slice(it).contains(char::is_alphanumeric))
+        let (range, has_word) =
+            (found.start..found.end, |it| text.slice(it).contains(char::is_alphanumeric));
+        self.touching(range.clone()).any(count)
+            && !self.around(range, count).into_iter().any(has_word)
     }
 
     /// Takes the text up to `end` into `restored`, with each value in its place.

@@ -13,7 +13,7 @@ use crate::json::{self, Document, Json};
 use crate::matching::{Finding, Text};
 use crate::policy::{Form, Policy, add_joined};
 use crate::pseudonym::Vault;
-use crate::reason::{Reason, Result, contain_panic};
+use crate::reason::{Result, contain_panic};
 use crate::rule::ChannelKind;
 
 /// A text that has been searched.
@@ -173,9 +173,8 @@ impl<'w> Whole<'w> {
         match &self.inspector.mode {
             Mode::Making(making) => Tokens::all(&making.vault.contents(), text, *form, audience, 0),
             Mode::Restoring(..) => all(self.inspector.vault_contents()),
-            Mode::Plain | Mode::Listing(_) => Some(Tokens::default()),
+            Mode::Plain | Mode::Listing(_) => Ok(Tokens::default()),
         }
-        .ok_or(Reason::TooLarge)
     }
 
     /// Of the findings in a `restored` text, those that count in full, by offsets into its `source`.

@@ -12,12 +12,10 @@ use super::values;
 use crate::json::{self, Changes, Document, Json};
 use crate::reason::{Reason, Result, require};
 use crate::release::{
-    ChannelId, DIVIDER_MARK, Mode, Purpose, Redaction, Response, Version, readable, redact_spans,
+    ChannelId, Mode, Purpose, Redaction, Response, SEPARATOR, Version, readable, redact_spans,
     redacted,
 };
 use crate::rule::ChannelKind;
-
-const DIVIDER: [char; 3] = ['\n', DIVIDER_MARK, '\n'];
 
 #[derive(Clone, Copy, PartialEq, Eq, strum::EnumString)]
 #[strum(serialize_all = "snake_case")]
@@ -115,7 +113,7 @@ impl Checked {
             let texts = Vec::from_iter(leaves(&items, kind).map(|(leaf, _)| shown(leaf)));
             if !texts.is_empty() {
                 let channel = response.open(kind, Purpose::Passed, false)?;
-                response.append(channel, &texts.join(&String::from_iter(DIVIDER)))?;
+                response.append(channel, &texts.join(SEPARATOR))?;
                 response.close(channel, "")?;
                 channels.push((kind, channel));
             }
@@ -201,7 +199,7 @@ fn redact_leaves<'a>(
     for (leaf, item) in leaves {
         let text = shown(leaf);
         let own = Redaction::within(all, start..start + text.len());
-        start += text.len() + DIVIDER.map(char::len_utf8).iter().sum::<usize>();
+        start += text.len() + SEPARATOR.len();
         if !own.is_empty() {
             require(!matches!(item.role, Role::Fixed), Reason::Blocked)?;
             if let Mode::Making(making) = mode {
