@@ -91,6 +91,9 @@ def notes_server(given):
 
     @server.tool()
     async def poll(key: str, ctx: Context) -> str:
+        # A stream that closes before the client has an event's id cannot be resumed.
+        await ctx.report_progress(1, 2, key)
+        await until(lambda: key in given)
         await ctx.close_sse_stream()
         return NOTES[key]
 

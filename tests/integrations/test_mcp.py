@@ -3,7 +3,7 @@
 import asyncio
 import json
 from contextlib import asynccontextmanager
-from functools import wraps
+from functools import partial, wraps
 
 import pytest
 from holdback import Gate, Limits, Policy, Rule, Scanner, Verdict
@@ -272,10 +272,15 @@ async def test_a_subscription_is_gated(site, way):
 @in_a_loop
 async def test_a_result_is_gated_when_the_client_has_to_poll_for_it(sites, way):
     site = sites["resumable"]
+
+    async def acknowledge(progress, total, message):
+        site.given.append(message)
+
     async with site.client(way, LEGACY, GATE) as client:
-        assert (await call(client, "poll", "ticket")).content[0].text == ANSWER
+        poll = partial(client.call_tool, "poll", progress_callback=acknowledge)
+        assert (await poll({"key": "ticket"})).content[0].text == ANSWER
         async with withheld():
-            await call(client, "poll", "case")
+            await poll({"key": "case"})
     assert sum(b"last-event-id" in headers for _, headers in site.requests) >= 2
 
 
