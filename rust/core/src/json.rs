@@ -287,7 +287,11 @@ impl<'a> Json<'a> {
         let kept = |value: &Self| changes.get(&value.id) != Some(&None);
         // A member that is repeated is changed only where it first stands, so the rest must go.
         let mut seen = BTreeSet::new();
-        let members = self.members().filter(|(key, value)| seen.insert((key.text(), value.raw())));
+        let members = self.members().filter(|(key, value)| {
+            let key = key.text();
+            // The length comes first, as it tells most keys apart without reading them.
+            seen.insert((key.len(), key, value.raw()))
+        });
         let members = members.map(|(key, value)| (Some(key), value));
         let entries = members.chain(self.items().map(|item| (None, item)));
         output.push(self.first_byte().into());

@@ -21,8 +21,11 @@ pub(crate) enum Framing {
     Document,
 }
 
-fn on_one_line(json: &str) -> String {
-    json.replace(['\r', '\n'], " ")
+fn on_one_line(json: &str) -> Cow<'_, str> {
+    match memchr::memchr2(b'\r', b'\n', json.as_bytes()) {
+        Some(_) => json.replace(['\r', '\n'], " ").into(),
+        None => json.into(),
+    }
 }
 
 impl Framing {
@@ -60,7 +63,7 @@ impl Framing {
             Self::Sse => format!("event: {name}\ndata: {line}\n\n").into(),
             Self::Lines => format!("{line}\n").into(),
             Self::Array => format!(",{line}]").into(),
-            Self::Document => line.into(),
+            Self::Document => line.into_owned().into(),
             Self::EventStream => event_stream::exception(payload),
         }
     }

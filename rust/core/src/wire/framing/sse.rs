@@ -129,7 +129,8 @@ pub(super) fn open(event: &str, is_first: bool) -> Result<Envelope<'_>> {
 
 /// Keeps every line but those of the data, which becomes one.
 pub(super) fn reseal(event: &str, payload: &str) -> String {
-    let (mut output, mut copied, mut payload) = (String::new(), 0, Some(payload));
+    let mut output = String::with_capacity(event.len() + payload.len());
+    let (mut copied, mut payload) = (0, Some(payload));
     for Line { line, .. } in fields(event, true).filter(|field| field.name == "data") {
         let before = &event[copied..line.start];
         match payload.take() {
