@@ -22,7 +22,7 @@ pub(crate) enum Framing {
 }
 
 fn on_one_line(json: &str) -> Cow<'_, str> {
-    match memchr::memchr2(b'\r', b'\n', json.as_bytes()) {
+    match sse::line_len(json.as_bytes()) {
         Some(_) => json.replace(['\r', '\n'], " ").into(),
         None => json.into(),
     }
