@@ -126,6 +126,14 @@ def test_a_call_that_is_cut_off_and_cannot_be_resumed_gets_an_error(upstream):
     assert (message["id"], message["error"]["data"]["reason"]) == (7, "incomplete")
 
 
+def test_a_call_that_is_closed_after_its_priming_event_is_left_to_be_resumed(upstream):
+    priming = b"id: 1\r\ndata: \r\nretry: 10\r\n\r\n"
+    upstream.plays(priming)
+    with front("httpx2", upstream, GATE) as gated:
+        response = gated.post("/mcp", content=json.dumps(rpc("ping", 7)))
+    assert response.content == priming
+
+
 def test_a_finished_task_is_read_as_its_tools_result(upstream):
     rule = Rule("ticket", pattern="QZXV-[A-Z]{6}", action="redact", channels=["text"])
     result = {"content": [{"type": "text", "text": REDACTED}], "structuredContent": [REDACTED]}
