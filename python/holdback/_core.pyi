@@ -2,7 +2,7 @@
 
 from asyncio import Task
 from collections.abc import Awaitable, Callable, Coroutine, Generator, Sequence
-from typing import Any, Literal, Self, TypeAlias, TypedDict, final, type_check_only
+from typing import Any, Literal, NotRequired, Self, TypeAlias, TypedDict, final, type_check_only
 
 from typing_extensions import disjoint_base
 
@@ -55,6 +55,8 @@ class RuleSpec(TypedDict):
     terms: list[str] | None
     together: list[int] | None  # positions in the list of rules
     external: bool  # matched by the policy's `external` callable
+    values: NotRequired[ValueSet | None]
+    documents: NotRequired[tuple[list[str], list[str], int] | None]  # texts, from, min_chars
     allow: list[str]  # patterns searched in the folded value
     allow_match: list[str]  # patterns searched in the folded match, context included
     allowed_hosts: list[str] | None  # a link rule's, in lower case; a URL at one is discarded
@@ -87,6 +89,41 @@ def compose_spans(
     """
 
 @final
+class ValueSet:
+    """Exact values, which several policies can share."""
+
+    @staticmethod
+    def listed(values: Sequence[str], /) -> ValueSet: ...
+    @staticmethod
+    def open(path: str, key: bytes, /) -> ValueSet:
+        """Maps an index. Raises `OSError`, or `PolicyError("cause; way out")`."""
+
+    @property
+    def count(self) -> int:
+        """The distinct values that it has."""
+
+    @property
+    def too_short(self) -> int: ...
+    @property
+    def too_long(self) -> int: ...
+    @property
+    def digest(self) -> str:
+        """What tells an index from any other, and shows nothing of it. Empty for a list."""
+
+@final
+class IndexWriter:
+    """Raises `ValueError` for a short key, or too many values. The salt has 16 bytes."""
+
+    def __new__(cls, key: bytes, salt: bytes, /) -> Self: ...
+    def add(self, values: Sequence[str], /) -> None: ...
+    @property
+    def too_short(self) -> int: ...
+    @property
+    def too_long(self) -> int: ...
+    def finish(self) -> tuple[bytes, int]:
+        """The file, and how many distinct values it has. The writer is left empty."""
+
+@final
 class CompiledPolicy:
     """Raises `PolicyError("rule 'id': cause; way out")`."""
 
@@ -114,10 +151,23 @@ class CompiledPolicy:
 
     @property
     def reads_requests(self) -> bool:
-        """Whether some rule has `allow_from`."""
+        """Whether some rule has `allow_from` or `documents_from`."""
 
-    def answering(self, body: bytes, /) -> CompiledPolicy:
-        """This policy for the answer to a request. Raises `Withheld` if that cannot be read."""
+    @property
+    def needs_request(self) -> bool:
+        """Whether a rule with `documents_from` has had no request. Then nothing can run it."""
+
+    def require_request(self) -> None:
+        """Raises `ValueError` if it `needs_request`, as a scan, a guard or a session would."""
+
+    def without_request(self) -> CompiledPolicy:
+        """This policy for text that answers no request. Rules keep their other documents."""
+
+    def answering(self, body: bytes, sent: bytes | None = None, /) -> CompiledPolicy:
+        """This policy for the answer to a request. Raises `Withheld` if that cannot be read.
+
+        `sent` is the request as it went out, if it was edited. Its texts are protected too.
+        """
 
     @staticmethod
     def kernels() -> list[str]:

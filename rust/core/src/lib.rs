@@ -1,8 +1,8 @@
 //! The engine of holdback: no I/O, no clock, no Python.
 //!
 //! Dependencies point one way:
-//! `budget` → `session` → `wire` → `release` → `policy` → `pseudonym` → `decoding` →
-//! `matching` → `rule`.
+//! `budget` → `session` → `wire` → `release` → `policy` → `pseudonym` and `protected` →
+//! `decoding` → `matching` → `rule` → `values`.
 
 #![deny(unsafe_code)]
 #![warn(clippy::undocumented_unsafe_blocks)]
@@ -16,12 +16,15 @@ mod growth;
 mod json;
 mod matching;
 mod policy;
+mod protected;
 mod pseudonym;
 mod reason;
 mod release;
 mod rule;
 mod session;
+mod symbols;
 mod validate;
+mod values;
 mod wire;
 
 pub use budget::{Account, Budget, Meter, Quota, Step};
@@ -38,10 +41,11 @@ pub use release::{
     compose_redactions, in_bytes,
 };
 pub use rule::{
-    Action, ChannelKind, ExceptionsSpec, FilterSpec, Mask, Origin, PseudonymSpec, RuleSpec, Source,
-    Style,
+    Action, ChannelKind, DocumentsSpec, ExceptionsSpec, FilterSpec, Mask, Origin, PseudonymSpec,
+    RuleSpec, Source, Style,
 };
 pub use session::{Delivery, Session};
 #[doc(hidden)]
 pub use validate::names as validator_names;
+pub use values::{Bytes, IndexWriter, LeftOut, ValueSet};
 pub use wire::{Body, Expected, Format, Outline, RequestLine, Route, SseDecoder, SseEvent};

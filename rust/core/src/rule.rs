@@ -10,6 +10,8 @@ pub(crate) mod syntax;
 mod tools;
 mod values;
 
+use std::sync::Arc;
+
 pub(crate) use exceptions::Exceptions;
 pub use exceptions::ExceptionsSpec;
 pub use filter::FilterSpec;
@@ -22,6 +24,8 @@ pub(crate) use samples::is_sample;
 use strum::{EnumString, IntoStaticStr};
 pub(crate) use tools::{Argument, ToolGlobs};
 pub(crate) use values::{Values, comparable, with_grouping};
+
+use crate::values::ValueSet;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, EnumString)]
 #[strum(serialize_all = "snake_case")]
@@ -77,6 +81,16 @@ pub enum Source {
     Together(Vec<usize>),
     /// Matched by the policy's `ExternalEngine`.
     External,
+    Values(Arc<ValueSet>),
+    Documents(DocumentsSpec),
+}
+
+#[derive(Clone)]
+pub struct DocumentsSpec {
+    pub texts: Vec<String>,
+    /// The parts of each request that are documents too.
+    pub from: Vec<Origin>,
+    pub min_chars: usize,
 }
 
 #[derive(Clone)]

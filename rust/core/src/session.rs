@@ -94,7 +94,8 @@ impl Session {
             let answer = response.open(ChannelKind::Text, Purpose::Answer, true);
             debug_assert_eq!(answer, Ok(0), "plain text has this one channel");
         }
-        Self {
+        let awaits_request = response.options.policy.awaits_request().is_some();
+        let mut session = Self {
             response,
             wire,
             document,
@@ -106,7 +107,11 @@ impl Session {
             owes_verdict: false,
             bytes_inspected: 0,
             bytes_released: 0,
+        };
+        if awaits_request {
+            session.step(|_| Err(Reason::ScannerFailed));
         }
+        session
     }
 
     /// Names the request that this answers, by the JSON of its id, for a format whose errors must.

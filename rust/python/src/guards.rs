@@ -1,5 +1,4 @@
 use std::ffi::CStr;
-use std::sync::Arc;
 
 use holdback_core::{Delivery, Reason, Session};
 use pyo3::exceptions::PyRuntimeError;
@@ -46,10 +45,10 @@ impl OneArgument for TextGuard {
 impl TextGuard {
     #[new]
     #[pyo3(signature = (options, vault = None, /))]
-    fn new(options: &Options, vault: Option<&Vault>) -> Self {
-        let (options, vault) = (Arc::clone(&options.0), vault.map(Vault::shared));
+    fn new(options: &Options, vault: Option<&Vault>) -> PyResult<Self> {
+        let (options, vault) = (options.shared()?, vault.map(Vault::shared));
         let session = Session::with_vault(options, Delivery::Text, false, None, vault);
-        Self(GilCell::new(Stream::new(session)))
+        Ok(Self(GilCell::new(Stream::new(session))))
     }
 
     #[pyo3(signature = (reason = "stop", /))]
@@ -81,7 +80,7 @@ impl WireGuard {
         vault: Option<&Vault>,
     ) -> PyResult<Self> {
         let delivery = Delivery::Wire { format: format_named(format)?, body };
-        let (options, vault) = (Arc::clone(&options.0), vault.map(Vault::shared));
+        let (options, vault) = (options.shared()?, vault.map(Vault::shared));
         let session = Session::with_vault(options, delivery, false, Some(attempt_id), vault);
         Ok(Self(GilCell::new(Stream::new(session))))
     }

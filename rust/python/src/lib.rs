@@ -20,6 +20,8 @@ mod session;
 mod spans;
 mod sse;
 mod transcript;
+#[allow(unsafe_code)]
+mod values;
 mod vault;
 
 use pyo3::prelude::*;
@@ -41,6 +43,7 @@ mod _core {
         session::{Pending, Session},
         spans::compose_spans,
         sse::{SSEDecoder, SSEEvent},
+        values::{IndexWriter, ValueSet},
         vault::{TokenTerms, Vault},
     };
 

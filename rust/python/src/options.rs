@@ -5,7 +5,7 @@ use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 
 use crate::errors::PolicyError;
-use crate::policy::CompiledPolicy;
+use crate::policy::{CompiledPolicy, require_request};
 
 #[derive(FromPyObject)]
 pub struct ByteLimits {
@@ -36,6 +36,13 @@ fn truncation(choice: &Bound<PyAny>, accept_disclosure: bool) -> PyResult<Trunca
 
 #[pyclass(frozen, module = "holdback._core")]
 pub struct Options(pub Arc<holdback_core::Options>);
+
+impl Options {
+    /// For a new session.
+    pub fn shared(&self) -> PyResult<Arc<holdback_core::Options>> {
+        require_request(self.0.policy()).map(|()| Arc::clone(&self.0))
+    }
+}
 
 #[pymethods]
 impl Options {

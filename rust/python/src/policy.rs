@@ -2,8 +2,8 @@ use std::borrow::Cow;
 use std::sync::Arc;
 
 use holdback_core::{
-    ChannelKind, Decodings, ExceptionsSpec, ExternalEngine, ExternalMatch, FilterSpec, Finding,
-    Kernel, Mask, Policy, Reading, Reason, RuleSpec, Source, Style,
+    ChannelKind, Decodings, DocumentsSpec, ExceptionsSpec, ExternalEngine, ExternalMatch,
+    FilterSpec, Finding, Kernel, Mask, Policy, Reading, Reason, RuleSpec, Source, Style,
 };
 use pyo3::exceptions::{PyKeyboardInterrupt, PyTimeoutError, PyValueError};
 use pyo3::prelude::*;
@@ -11,6 +11,7 @@ use pyo3::types::PyString;
 
 use crate::convert::{detach_if_large, with_pairs_joined};
 use crate::errors::{PolicyError, withheld};
+use crate::values::ValueSet;
 use crate::vault::{Vault, origins_named, pseudonym_spec};
 
 #[derive(FromPyObject)]
@@ -24,6 +25,10 @@ struct Spec {
     terms: Option<Vec<String>>,
     together: Option<Vec<usize>>,
     external: bool,
+    #[pyo3(default)]
+    values: Option<ValueSet>,
+    #[pyo3(default)]
+    documents: Option<(Vec<String>, Vec<String>, usize)>,
     allow: Vec<String>,
     allow_match: Vec<String>,
     allowed_hosts: Option<Vec<String>>,
@@ -46,9 +51,14 @@ impl Spec {
         let pseudonym = self.pseudonym.map(|(to, from)| pseudonym_spec(to, &from).map_err(mistake));
         let mask =
             self.mask.map(|(keep_first, keep_last, char)| Mask { keep_first, keep_last, char });
+        let documents = self.documents.map(|(texts, from, min_chars)| {
+            origins_named(&from).map(|from| DocumentsSpec { texts, from, min_chars })
+        });
         let source = (self.external.then_some(Source::External))
             .or(self.pattern.map(Source::Pattern))
             .or(self.terms.map(Source::Terms))
+            .or(self.values.map(|set| Source::Values(set.0)))
+            .or(documents.transpose().map_err(mistake)?.map(Source::Documents))
             .or(self.together.map(Source::Together));
         Ok(RuleSpec {
             source: source.ok_or_else(|| mistake("give it a pattern, terms or together"))?,
@@ -71,6 +81,15 @@ impl Spec {
 fn channel_named(name: &str) -> PyResult<ChannelKind> {
     name.parse()
         .map_err(|_| PyValueError::new_err("channel must be text, reasoning, tool or other"))
+}
+
+/// Fails unless the policy can judge text as it is.
+pub fn require_request(policy: &Policy) -> PyResult<()> {
+    let Some(id) = policy.awaits_request() else { return Ok(()) };
+    Err(PyValueError::new_err(format!(
+        "rule '{id}': documents_from reads the request, which only the HTTP integrations have; \
+        here, give the text as documents, in policy.extend()"
+    )))
 }
 
 fn external_engine(find: Py<PyAny>) -> ExternalEngine {
@@ -143,9 +162,11 @@ pub struct CompiledPolicy(pub Arc<Policy>);
 
 impl CompiledPolicy {
     fn scan_with(
+        &self,
         text: &Bound<PyString>,
         scan: impl FnOnce(&str) -> Result<Vec<Finding>, Reason> + Send,
     ) -> PyResult<Vec<(usize, usize, usize)>> {
+        require_request(&self.0)?;
         let (py, text) = (text.py(), without_surrogates(text)?);
         let found = detach_if_large(py, text.len(), || {
             scan(&text).map(|findings| in_characters(&text, &findings))
@@ -205,9 +226,22 @@ impl CompiledPolicy {
         self.0.reads_requests()
     }
 
-    #[pyo3(signature = (body, /))]
-    fn answering(&self, py: Python, body: &[u8]) -> PyResult<Self> {
-        let policy = detach_if_large(py, body.len(), || self.0.answering(body));
+    #[getter]
+    fn needs_request(&self) -> bool {
+        self.0.awaits_request().is_some()
+    }
+
+    fn require_request(&self) -> PyResult<()> {
+        require_request(&self.0)
+    }
+
+    fn without_request(&self) -> Self {
+        Self(Arc::new(self.0.without_request()))
+    }
+
+    #[pyo3(signature = (body, sent = None, /))]
+    fn answering(&self, py: Python, body: &[u8], sent: Option<&[u8]>) -> PyResult<Self> {
+        let policy = detach_if_large(py, body.len(), || self.0.answering(body, sent));
         Ok(Self(Arc::new(policy.map_err(|reason| withheld(py, reason, false))?)))
     }
 
@@ -219,7 +253,7 @@ impl CompiledPolicy {
     #[pyo3(signature = (text, channel, /))]
     fn scan(&self, text: &Bound<PyString>, channel: &str) -> PyResult<Vec<(usize, usize, usize)>> {
         let kind = channel_named(channel)?;
-        Self::scan_with(text, |text| self.0.scan(text, kind))
+        self.scan_with(text, |text| self.0.scan(text, kind))
     }
 
     #[pyo3(signature = (text, channel, rules, /))]
@@ -230,7 +264,7 @@ impl CompiledPolicy {
         rules: Vec<usize>,
     ) -> PyResult<Vec<(usize, usize, usize)>> {
         let kind = channel_named(channel)?;
-        Self::scan_with(text, |text| self.0.scan_only(text, kind, &rules))
+        self.scan_with(text, |text| self.0.scan_only(text, kind, &rules))
     }
 
     #[pyo3(signature = (text, channel, vault = None, restore = None, /))]
@@ -241,6 +275,7 @@ impl CompiledPolicy {
         vault: Option<&Vault>,
         restore: Option<&Vault>,
     ) -> PyResult<Bound<'py, PyString>> {
+        require_request(&self.0)?;
         let (py, kind) = (text.py(), channel_named(channel)?);
         let Ok(original) = text.to_str() else {
             let joined = with_pairs_joined(text)?;

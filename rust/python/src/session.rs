@@ -1,5 +1,4 @@
 use std::collections::BTreeMap;
-use std::sync::Arc;
 
 use holdback_core::{Delivery, Reason, UnitKind};
 use pyo3::exceptions::PyValueError;
@@ -85,7 +84,7 @@ impl Session {
             (Some(format), false) => Delivery::WireToText(format),
             (Some(format), true) => Delivery::Wire { format, body },
         };
-        let (options, vault) = (Arc::clone(&options.0), vault.map(Vault::shared));
+        let (options, vault) = (options.shared()?, vault.map(Vault::shared));
         let mut session =
             holdback_core::Session::with_vault(options, delivery, gated, attempt_id, vault);
         if let Some(id) = request_id {

@@ -5,11 +5,12 @@ use std::sync::Arc;
 use super::external::{self, ExternalEngine};
 use crate::decoding::{Decoding, Decodings, Triggers};
 use crate::matching::{Engine, Finding, Matcher, ProgramBuilder, Role, Text, nominator_pattern};
+use crate::protected::{Corpus, Data, Matchers, Protected};
 use crate::pseudonym::Terms;
 use crate::reason::Result;
 use crate::rule::{
-    Action, AllowLists, ChannelKind, ChannelKinds, Exceptions, Filter, Hosts, Mask, Origins,
-    RuleSpec, Source,
+    Action, AllowLists, ChannelKind, ChannelKinds, DocumentsSpec, Exceptions, Filter, Hosts, Mask,
+    Origin, Origins, RuleSpec, Source,
 };
 
 pub(crate) struct Rule {
@@ -100,6 +101,9 @@ pub(crate) struct Compiled {
     rules: Vec<Rule>,
     pub(super) has: Features,
     pub(crate) engine: Engine,
+    pub(super) protected: Vec<Protected>,
+    /// The rules with `documents_from`, by number, without their other documents.
+    pub(super) from_requests: Vec<(usize, RuleSpec)>,
     pub(super) sets: Vec<RuleSet>,
     external_rules: Vec<Role>,
     external: Option<ExternalEngine>,
@@ -110,7 +114,7 @@ impl Compiled {
     pub(super) fn new(
         specs: &[RuleSpec],
         earlier: &[&Self],
-        Reading { decodings, built_in_rules }: Reading,
+        reading: Reading,
         cache_bytes: usize,
         external: Option<ExternalEngine>,
     ) -> Result<Self, String> {
@@ -122,11 +126,23 @@ impl Compiled {
             let own = members.iter().filter_map(|member| member.checked_sub(first_rule));
             own.for_each(|member| holds[member] |= spec.action == Action::Block);
         }
+        Self::build((first_rule, specs), &holds, reading, cache_bytes, external)
+    }
+
+    /// `holds` says for each rule whether text waits for it.
+    fn build(
+        (first_rule, specs): (usize, &[RuleSpec]),
+        holds: &[bool],
+        Reading { decodings, built_in_rules }: Reading,
+        cache_bytes: usize,
+        external: Option<ExternalEngine>,
+    ) -> Result<Self, String> {
         let mut builder = ProgramBuilder::default();
         builder.has_marks = decodings.has(Decoding::Markup);
         let (mut rules, mut sets, mut external_rules) = (Vec::new(), Vec::new(), Vec::new());
+        let (mut protected, mut from_requests) = (Vec::new(), Vec::new());
         let mut allow_lists = AllowLists::new();
-        for ((rule, spec), holds) in (first_rule..).zip(specs).zip(holds) {
+        for ((rule, spec), &holds) in (first_rule..).zip(specs).zip(holds) {
             let channels = ChannelKinds::of(&spec.channels);
             let blamed = |cause: String| blame(spec, &cause);
             let filter = Filter::new(&spec.filter, &mut allow_lists).map_err(blamed)?;
@@ -139,6 +155,19 @@ impl Compiled {
                 }
                 Source::External if external.is_some() => external_rules.push(role),
                 Source::External => return Err(blame(spec, "it has no engine; give one")),
+                Source::Values(set) => {
+                    protected.push(Protected::new(spec, role, Data::Values(Arc::clone(set))))
+                }
+                Source::Documents(documents) => {
+                    let corpus =
+                        Corpus::new(&documents.texts, documents.min_chars).map_err(blamed)?;
+                    protected.extend(
+                        corpus.map(|it| Protected::new(spec, role, Data::Documents(it.into()))),
+                    );
+                    if !documents.from.is_empty() {
+                        from_requests.push((rule, with_texts(spec, |_| Vec::new())));
+                    }
+                }
             }
             rules.push(Rule::new(spec, holds).map_err(blamed)?);
         }
@@ -150,10 +179,35 @@ impl Compiled {
             has: Features::of(&rules),
             rules,
             engine: Engine::new(builder.build()?, cache_bytes),
+            protected,
+            from_requests,
             sets,
             external_rules,
             external,
         })
+    }
+
+    pub(super) fn first_from_request(&self) -> Option<usize> {
+        self.from_requests.first().map(|(rule, _)| *rule)
+    }
+
+    /// Each rule with `documents_from` again, alone and under its own number, with its texts of a request.
+    pub(super) fn for_request(
+        &self,
+        documents: &[(Origin, String)],
+    ) -> impl Iterator<Item = Result<Self, String>> {
+        let reading = Reading { decodings: self.decodings, built_in_rules: 0 };
+        let compile = move |(rule, spec): &(usize, RuleSpec)| {
+            let spec = with_texts(spec, |from| {
+                let own = documents.iter().filter(|(origin, _)| from.contains(origin));
+                own.map(|(_, text)| text.clone()).collect()
+            });
+            let (holds, cache_bytes) = ([self.rule(*rule).holds], self.engine.cache_bytes());
+            Self::build((*rule, &[spec]), &holds, reading, cache_bytes, None)
+        };
+        let is_idle =
+            |part: &Result<Self, _>| part.as_ref().is_ok_and(|it| it.protected.is_empty());
+        self.from_requests.iter().map(compile).filter(move |part| !is_idle(part))
     }
 
     pub(crate) fn rule(&self, number: usize) -> &Rule {
@@ -174,8 +228,14 @@ impl Compiled {
         }
         let mut findings = Vec::new();
         for kind in spec.channels.iter().filter(|_| self.has.blocking_rules) {
+            let (text, own_data) =
+                (Text::whole(&spec.replacement), Matchers::new(&self.protected, *kind, |_| true));
             Matcher::new(*kind)
-                .finish(&self.engine, Text::whole(&spec.replacement), &mut findings)
+                .finish(&self.engine, text, &mut findings)
+                .and_then(|()| {
+                    own_data
+                        .map_or(Ok(()), |mut it| it.finish(&self.protected, text, &mut findings))
+                })
                 .and_then(|()| self.ask_external(&spec.replacement, *kind, &mut findings))
                 .map_err(|_| blame(spec, "the replacement cannot be checked; shorten it"))?;
         }
@@ -222,8 +282,9 @@ impl Compiled {
     }
 
     pub(super) fn hold_back(&self, rule: usize) -> Option<usize> {
-        let is_external = self.external_rules.iter().any(|external| external.rule == rule);
-        self.engine.program.hold_back(rule).filter(|_| !is_external)
+        let roles = self.external_rules.iter().chain(self.protected.iter().map(|it| &it.role));
+        let mut unbounded = roles.map(|it| it.rule).chain(self.from_requests.iter().map(|it| it.0));
+        self.engine.program.hold_back(rule).filter(|_| !unbounded.any(|own| own == rule))
     }
 
     pub(super) fn nominator_pattern(&self, rule: usize) -> Option<String> {
@@ -233,6 +294,15 @@ impl Compiled {
 
 fn blame(spec: &RuleSpec, cause: &str) -> String {
     format!("rule '{}': {cause}", spec.id)
+}
+
+/// A document rule with other texts, which may depend on its `documents_from`.
+fn with_texts(spec: &RuleSpec, texts: impl FnOnce(&[Origin]) -> Vec<String>) -> RuleSpec {
+    let mut spec = spec.clone();
+    if let Source::Documents(DocumentsSpec { texts: own, from, .. }) = &mut spec.source {
+        *own = texts(from);
+    }
+    spec
 }
 
 fn check_set(

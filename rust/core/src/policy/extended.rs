@@ -8,7 +8,7 @@ use super::external::ExternalEngine;
 use super::layers::Form;
 use crate::json::Json;
 use crate::matching::{Finding, Kernel, Text, Usage};
-use crate::reason::Result;
+use crate::reason::{Reason, Result, require};
 use crate::rule::{Action, ChannelKind, Origin, RuleSpec, Values};
 
 /// Each extension that has rules is one more pass over every text.
@@ -27,6 +27,10 @@ pub struct Policy {
     pub(crate) base: Arc<Compiled>,
     /// Their rules are numbered on from those before them.
     added: Vec<Arc<Compiled>>,
+    /// Rules of those parts again, each with its documents of one request.
+    pub(super) requested: Vec<Arc<Compiled>>,
+    /// A rule that needs such documents, and has not been given them.
+    pub(super) awaiting: Option<usize>,
     pub(super) allowances: Vec<Arc<Allowance>>,
 }
 
@@ -49,7 +53,9 @@ impl Policy {
         external: Option<ExternalEngine>,
     ) -> Result<Self, String> {
         let base = Arc::new(Compiled::new(specs, &[], reading, cache_bytes, external)?);
-        let policy = Self { base, added: Vec::new(), allowances: Vec::new() };
+        let (awaiting, (added, requested, allowances)) =
+            (base.first_from_request(), Default::default());
+        let policy = Self { base, added, requested, awaiting, allowances };
         policy.check_replacements(specs).map(|()| policy)
     }
 
@@ -68,15 +74,11 @@ impl Policy {
         let mut policy = self.clone();
         if !specs.is_empty() {
             let reading = Reading { decodings: self.base.decodings, built_in_rules: 0 };
-            let earlier = Vec::from_iter(self.parts().map(|part| &**part));
+            let earlier = Vec::from_iter(self.numbered_parts().map(|part| &**part));
             let cache_bytes = self.base.engine.cache_bytes();
-            policy.added.push(Arc::new(Compiled::new(
-                specs,
-                &earlier,
-                reading,
-                cache_bytes,
-                external,
-            )?));
+            let part = Compiled::new(specs, &earlier, reading, cache_bytes, external)?;
+            policy.awaiting = self.awaiting.or(part.first_from_request());
+            policy.added.push(Arc::new(part));
             policy.check_replacements(specs)?;
         }
         if !allow_values.is_empty() {
@@ -93,6 +95,11 @@ impl Policy {
 
     #[inline]
     pub(crate) fn parts(&self) -> impl Iterator<Item = &Arc<Compiled>> {
+        self.numbered_parts().chain(&self.requested)
+    }
+
+    #[inline]
+    pub(super) fn numbered_parts(&self) -> impl Iterator<Item = &Arc<Compiled>> {
         std::iter::once(&self.base).chain(&self.added)
     }
 
@@ -126,9 +133,10 @@ impl Policy {
         self.parts().any(|part| part.has.tool_globs)
     }
 
-    /// Whether some rule lets a request's values come back.
+    /// Whether some rule lets a request's values come back, or protects its texts.
     pub fn reads_requests(&self) -> bool {
-        self.parts().any(|part| !part.has.allowed_origins.is_empty())
+        self.parts()
+            .any(|part| !part.has.allowed_origins.is_empty() || !part.from_requests.is_empty())
     }
 
     pub(crate) fn allows_from(&self, origin: Origin) -> bool {
@@ -153,6 +161,7 @@ impl Policy {
         kind: ChannelKind,
         nominated: Option<&[usize]>,
     ) -> Result<Vec<Finding>> {
+        require(self.awaiting.is_none(), Reason::ScannerFailed)?;
         let mut found = Vec::new();
         self.parts()
             .try_for_each(|part| part.find(whole, (kind, Form::Any), nominated, &mut found))?;
@@ -162,6 +171,7 @@ impl Policy {
 
     /// The findings in `value`, by offsets into its own text.
     pub(crate) fn find_in_json(&self, value: Json, kind: ChannelKind) -> Result<Vec<Finding>> {
+        require(self.awaiting.is_none(), Reason::ScannerFailed)?;
         let mut found = Vec::new();
         self.parts().try_for_each(|part| part.find_in_json(value, kind, &mut found))?;
         self.drop_allowed(Text::whole(value.raw()), kind, &mut found);

@@ -11,6 +11,7 @@ use super::layers::Form;
 use crate::decoding::{Layer, Structure};
 use crate::json::Json;
 use crate::matching::{Finding, Text};
+use crate::protected::Protected;
 use crate::reason::Result;
 use crate::rule::ChannelKind;
 
@@ -27,6 +28,10 @@ impl Compiled {
             self.find(value.raw(), (kind, Form::Json), None, &mut all)?;
             all.retain(|it| self.is_built_in(it.rule));
         }
+        // A document may be recited as a list of its lines.
+        let known = all.len();
+        self.find_own_data(value.raw(), (kind, Form::Json), Protected::has_documents, &mut all)?;
+        is_read_twice |= all.len() > known;
         let (base, mut key) = (value.span().start, None::<Json>);
         for node in value.subtree() {
             let own_key = std::mem::replace(&mut key, node.is_key().then_some(node));

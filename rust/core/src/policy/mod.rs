@@ -9,7 +9,9 @@ mod layers;
 mod members;
 mod readings;
 mod regions;
+mod requested;
 mod scan;
+mod searcher;
 mod tally;
 mod whole;
 

@@ -1,6 +1,6 @@
 //! A stream's readings: the literal one, and one for each layer of decoding.
 //!
-//! Each has a matcher. A layer's is forked from the one before it at a spelling, and all are dropped
+//! Each has a searcher. A layer's is forked from the one before it at a spelling, and all are dropped
 //! once every match in progress has begun after the last spelling. From there on they would only
 //! repeat the literal one.
 
@@ -8,10 +8,11 @@ use arrayvec::ArrayVec;
 
 use super::compiled::Compiled;
 use super::duplicates::{Duplicates, in_original, split_escape};
+use super::searcher::Searcher;
 use crate::decoding::{Decoding, Decodings, Layer, MAX_LAYERS, MAX_UNDERSCORES, Structure};
 use crate::decoding::{has_spelling, is_drawn_or_hidden};
 use crate::fold::is_invisible;
-use crate::matching::{Finding, Matcher, Text};
+use crate::matching::{Finding, Text};
 use crate::reason::{Reason, Result, require};
 use crate::rule::{Action, ChannelKind};
 
@@ -47,7 +48,7 @@ struct Stage {
     names: Option<Decodings>,
     /// Otherwise its text and findings are those of the stage before it.
     is_forked: bool,
-    fork: Option<Box<(Layer, Matcher)>>,
+    fork: Option<Box<(Layer, Searcher)>>,
 }
 
 impl Stage {
@@ -57,7 +58,7 @@ impl Stage {
     }
 
     #[inline]
-    fn fork(&self) -> Option<&(Layer, Matcher)> {
+    fn fork(&self) -> Option<&(Layer, Searcher)> {
         self.fork.as_deref().filter(|_| self.is_forked)
     }
 }
@@ -77,7 +78,7 @@ struct Decoded {
 
 #[derive(Clone)]
 pub(crate) struct Readings {
-    literal: Matcher,
+    literal: Searcher,
     decoded: Option<Box<Decoded>>,
     /// Whether some stage is forked, or something waits in `decoded`.
     is_decoding: bool,
@@ -85,8 +86,9 @@ pub(crate) struct Readings {
 }
 
 impl Readings {
-    pub fn new(kind: ChannelKind) -> Self {
-        Self { literal: Matcher::new(kind), decoded: None, is_decoding: false, previewed_bytes: 0 }
+    pub fn new(compiled: &Compiled, kind: ChannelKind) -> Self {
+        let literal = Searcher::new(compiled, kind);
+        Self { literal, decoded: None, is_decoding: false, previewed_bytes: 0 }
     }
 
     /// As `Matcher::advance`. `is_plain` says that the new text has none of the policy's triggers.
@@ -98,7 +100,7 @@ impl Readings {
         found: &mut Vec<Finding>,
     ) -> Result<usize> {
         match is_plain && !self.is_decoding {
-            true => self.literal.advance(&on.compiled.engine, on.text, found),
+            true => self.literal.advance(on.compiled, on.text, on.may_pass, found),
             false => self.step(on, Sequel::More, found),
         }
     }
@@ -119,14 +121,14 @@ impl Readings {
     pub fn finish(&mut self, on: Input, found: &mut Vec<Finding>) -> Result<()> {
         match self.is_decoding || self.literal.scanned() < on.text.end() {
             true => self.step(on, Sequel::Nothing, found).map(drop),
-            false => self.literal.finish(&on.compiled.engine, on.text, found),
+            false => self.literal.finish(on.compiled, on.text, found),
         }
     }
 
     /// Adds what `finish` would, but leaves the stream open.
     pub fn preview(&mut self, on: Input, found: &mut Vec<Finding>) -> Result<()> {
         if !self.is_decoding {
-            return self.literal.preview(&on.compiled.engine, on.text, found);
+            return self.literal.preview(on.compiled, on.text, found);
         }
         self.previewed_bytes += self.bytes() + on.structure.bytes();
         let allowed = PREVIEW_MULTIPLE * on.text.end() + PREVIEW_ALLOWANCE;
@@ -138,34 +140,34 @@ impl Readings {
 
     #[inline(never)]
     fn step(&mut self, on: Input, mut sequel: Sequel, found: &mut Vec<Finding>) -> Result<usize> {
-        let (engine, ends) = (&on.compiled.engine, sequel == Sequel::Nothing);
+        let ends = sequel == Sequel::Nothing;
         let last = self.decoded.as_ref().and_then(|decoded| decoded.stages.last());
         let (from, in_emphasis) = (self.literal.scanned(), last.is_some_and(Stage::in_emphasis));
         if !self.is_decoding && !has_spelling(on.text, from, on.compiled.decodings, in_emphasis) {
-            return read(&mut self.literal, on.compiled, on.text, sequel, found);
+            return read(&mut self.literal, on, on.text, sequel, found);
         }
         let decoded = self.decoded.get_or_insert_with(|| Decoded::new(on.compiled));
         decoded.decode(on, &self.literal, ends);
         let known = found.len();
-        let mut hold = read(&mut self.literal, on.compiled, on.text, sequel, found)?;
+        let mut hold = read(&mut self.literal, on, on.text, sequel, found)?;
         if found.len() > known && decoded.stages[0].names.is_none() && decoded.stages[0].is_forked {
             found.extract_if(known.., |it| on.compiled.is_built_in(it.rule)).for_each(drop);
         }
-        let mut open = self.literal.open_from(engine, on.text);
+        let mut open = self.literal.open_from(on.compiled, on.text);
         let mut quiet = Quiet::of(&self.literal, on.text, open);
         let mut layers = ArrayVec::<&Layer, MAX_LAYERS>::new();
         // Every reading has reported what starts before this offset and holds text back.
         let (mut source, mut reported) = (on.text, hold);
         let Decoded { stages, holding, flagging, .. } = &mut **decoded;
         for stage in stages.iter_mut().filter(|stage| stage.is_forked) {
-            let Some((layer, matcher)) = stage.fork.as_deref_mut() else { continue };
+            let Some((layer, searcher)) = stage.fork.as_deref_mut() else { continue };
             let (text, known) = (layer.text(), found.len());
             let undecided = source.bytes_from(layer.read_to());
             if sequel == Sequel::Break && !undecided.is_empty() {
                 sequel = Sequel::More; // this reading, and those after it, have not reached the break
             }
-            let own_hold = read(matcher, on.compiled, text, sequel, found)?;
-            let own_open = matcher.open_from(engine, text);
+            let own_hold = read(searcher, on, text, sequel, found)?;
+            let own_open = searcher.open_from(on.compiled, text);
             layers.push(layer);
             found[known..].iter_mut().for_each(|it| *it = in_original(&layers, *it));
             let in_original = |offset| layers.iter().rfold(offset, |at, it| it.source_start(at));
@@ -176,7 +178,7 @@ impl Readings {
             reported = reported.min(in_original(own_hold));
             hold = if is_free { hold } else { hold.min(reported) };
             open = open.min(in_original(own_open));
-            quiet.add(Quiet::of(matcher, text, own_open), layer, undecided);
+            quiet.add(Quiet::of(searcher, text, own_open), layer, undecided);
             source = text;
         }
         let mut is_over = ends;
@@ -194,8 +196,11 @@ impl Readings {
         }
         drop(layers);
         let is_idle = holding.is_idle() && flagging.is_idle() && decoded.edges.is_empty();
-        self.is_decoding = !(is_idle && quiet.is_reached(on));
-        decoded.tidy(self.is_decoding, open, engine.program.context_bytes);
+        let mut forks = decoded.stages.iter().filter_map(Stage::fork);
+        self.is_decoding = !(is_idle
+            && quiet.is_reached(on)
+            && forks.all(|fork| fork.1.agrees_with(&self.literal)));
+        decoded.tidy(self.is_decoding, open, on.compiled.engine.program.context_bytes);
         Ok(hold)
     }
 
@@ -207,7 +212,7 @@ impl Readings {
 
     /// Whether no match is in progress, not even one that holds nothing back.
     pub fn is_at_rest(&self, on: Input) -> bool {
-        !self.is_decoding && self.literal.open_from(&on.compiled.engine, on.text) == on.text.end()
+        !self.is_decoding && self.literal.open_from(on.compiled, on.text) == on.text.end()
     }
 
     /// The offset before which the text is not needed again.
@@ -218,7 +223,7 @@ impl Readings {
         let undecided = first.map_or(usize::MAX, |(it, _)| it.read_to().saturating_sub(context));
         // A finding is judged by its original text, even if that has left.
         let open = decoded.map_or(usize::MAX, |it| it.open);
-        self.literal.retain_from(&compiled.engine).min(undecided).min(open)
+        self.literal.retain_from(compiled).min(undecided).min(open)
     }
 
     /// What the layers take.
@@ -231,18 +236,18 @@ impl Readings {
 /// One reading's step. Returns its hold point.
 #[inline]
 fn read(
-    matcher: &mut Matcher,
-    compiled: &Compiled,
+    searcher: &mut Searcher,
+    Input { compiled, may_pass, .. }: Input,
     text: Text,
     sequel: Sequel,
     found: &mut Vec<Finding>,
 ) -> Result<usize> {
     if sequel == Sequel::Nothing {
-        return matcher.finish(&compiled.engine, text, found).map(|()| text.end());
+        return searcher.finish(compiled, text, found).map(|()| text.end());
     }
-    let hold = matcher.advance(&compiled.engine, text, found)?;
+    let hold = searcher.advance(compiled, text, may_pass, found)?;
     if sequel == Sequel::Break {
-        matcher.break_off(&compiled.engine, text, found)?;
+        searcher.break_off(compiled, text, found)?;
     }
     Ok(hold)
 }
@@ -257,9 +262,9 @@ impl Decoded {
         Box::new(Self { stages, holding, flagging, edges, open: 0, bytes: 0 })
     }
 
-    /// Takes the new text through the layers. It forks matchers, so none may have read it yet.
+    /// Takes the new text through the layers. It forks searchers, so none may have read it yet.
     #[inline]
-    fn decode(&mut self, on: Input, literal: &Matcher, ends: bool) {
+    fn decode(&mut self, on: Input, literal: &Searcher, ends: bool) {
         let (mut source, mut parent, engine) = (on.text, literal, &on.compiled.engine);
         let (mut later, mut edges) = (&mut self.stages[..], Vec::new());
         if !self.edges.is_empty() {
@@ -283,12 +288,12 @@ impl Decoded {
                     stage.fork.get_or_insert_with(|| (Layer::default(), parent.clone()).into());
                 // The next layer will go on in this one's text, from where it has come.
                 let next = later.iter().find_map(Stage::fork).map_or(from, |(it, _)| it.read_to());
-                let start = parent.open_from(engine, source).min(next);
+                let start = parent.open_from(on.compiled, source).min(next);
                 let start = source.floor(start.saturating_sub(engine.program.context_bytes));
                 fork.0.start(source, start..from);
                 fork.1.fork_from(parent);
             }
-            let Some((layer, matcher)) = stage.fork.as_deref_mut() else { continue };
+            let Some((layer, searcher)) = stage.fork.as_deref_mut() else { continue };
             match stage.names {
                 Some(names) => {
                     drop(self.edges.drain(..layer.decode(source, names, own_edges, ends)))
@@ -297,7 +302,7 @@ impl Decoded {
             }
             edges.retain(|edge| *edge <= layer.read_to());
             edges.iter_mut().for_each(|edge| *edge = layer.decoded_at(*edge));
-            (source, parent) = (layer.text(), matcher);
+            (source, parent) = (layer.text(), searcher);
         }
     }
 
@@ -333,9 +338,9 @@ struct Quiet {
 
 impl Quiet {
     #[inline]
-    fn of(matcher: &Matcher, text: Text, open_from: usize) -> Self {
+    fn of(searcher: &Searcher, text: Text, open_from: usize) -> Self {
         // A search that is ahead of every open match counts as one at the very end.
-        let searched = (text.end() + 1).saturating_sub(matcher.searched_to());
+        let searched = (text.end() + 1).saturating_sub(searcher.searched_to());
         Self { open: text.end() - open_from, searched, plain: usize::MAX }
     }
 

@@ -9,6 +9,7 @@ use super::readings::{Input, Readings};
 use super::regions::{Regions, Stretches};
 use crate::decoding::{Decoding, Layer, MAX_LAYERS, has_spelling};
 use crate::matching::{Finding, Matcher, Text};
+use crate::protected::{Matchers, Protected};
 use crate::reason::{Reason, Result, require};
 use crate::rule::ChannelKind;
 
@@ -35,9 +36,13 @@ impl Compiled {
             Some(rules) => Matcher::confirm_only(&self.engine, text, kind, rules, found)?,
             None => match self.find_by_regions(whole, kind, form)? {
                 Ok(mut findings) => found.append(&mut findings),
-                Err(TooMany) => self.find_as_stream(whole, kind, form, found)?,
+                Err(TooMany) => {
+                    self.find_as_stream(whole, kind, form, found)?;
+                    return self.find_external(whole, (kind, form), &[], found);
+                }
             },
         }
+        self.find_own_data(whole, (kind, form), |_| true, found)?;
         self.find_external(whole, (kind, form), &[], found)
     }
 
@@ -93,7 +98,8 @@ impl Compiled {
     ) -> Result<()> {
         // A stream decodes no more than the policy says.
         require(form == Form::Any || self.decodings.has(Decoding::Escapes), Reason::TooLarge)?;
-        let (mut readings, mut structure, mut read_to) = (Readings::new(kind), form.structure(), 0);
+        let (mut readings, mut structure, mut read_to) =
+            (Readings::new(self, kind), form.structure(), 0);
         for text in Text::whole(whole).growing(0) {
             structure.read(text, std::mem::replace(&mut read_to, text.end()));
             let on = Input { compiled: self, text, structure: &structure, may_pass: true };
@@ -108,6 +114,20 @@ impl Compiled {
             may_pass: true,
         };
         readings.finish(on, found)
+    }
+
+    /// Adds the findings of those rules with values or documents that are `wanted`.
+    pub(super) fn find_own_data(
+        &self,
+        whole: &str,
+        (kind, form): (ChannelKind, Form),
+        wanted: fn(&Protected) -> bool,
+        found: &mut Vec<Finding>,
+    ) -> Result<()> {
+        let Some(matchers) = Matchers::new(&self.protected, kind, wanted) else { return Ok(()) };
+        self.find_in_readings(whole, form, &[], found, |text, found| {
+            matchers.clone().finish(&self.protected, Text::whole(text), found)
+        })
     }
 
     /// Adds the findings of the rules that another engine matches. A block starts at each of `edges`.

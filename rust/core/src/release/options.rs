@@ -61,6 +61,10 @@ impl Options {
         })
     }
 
+    pub fn policy(&self) -> &Policy {
+        &self.policy
+    }
+
     /// The same settings for another policy. Fails as `new` does.
     pub fn with_policy(&self, policy: Arc<Policy>) -> Result<Self, String> {
         check_fit(&policy, self.unit).map(|()| Self { policy, ..self.clone() })

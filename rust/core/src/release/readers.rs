@@ -20,8 +20,8 @@ pub(crate) enum Edge {
 /// Reads a growing text. It adds findings, and gives a *hold point*: the offset before which no
 /// further finding of its that holds text back can start.
 enum Detector {
-    /// Patterns and terms.
-    Automaton(Readings),
+    /// Patterns, terms, values and documents.
+    Streaming(Readings),
     /// The rules of an engine that needs the whole text, and the edges in that so far.
     WholeText(ChannelKind, Vec<(usize, Edge)>),
 }
@@ -31,7 +31,7 @@ impl Detector {
     #[inline(always)]
     fn advance(&mut self, on: Input, is_plain: bool, found: &mut Vec<Finding>) -> Result<usize> {
         match self {
-            Self::Automaton(it) => it.advance(on, is_plain, found),
+            Self::Streaming(it) => it.advance(on, is_plain, found),
             Self::WholeText(..) => Ok(0),
         }
     }
@@ -39,12 +39,12 @@ impl Detector {
     /// The start of a long match in progress, which pins the text even if none is held.
     #[inline]
     fn pinned_from(&self) -> Option<usize> {
-        if let Self::Automaton(it) = self { it.pinned_from() } else { None }
+        if let Self::Streaming(it) = self { it.pinned_from() } else { None }
     }
 
     #[inline]
     fn bytes(&self) -> usize {
-        if let Self::Automaton(it) = self { it.bytes() } else { 0 }
+        if let Self::Streaming(it) = self { it.bytes() } else { 0 }
     }
 }
 
@@ -91,7 +91,7 @@ impl Readers {
     pub fn new(policy: &Policy, kind: ChannelKind, has_vault: bool) -> Self {
         let mut all = Vec::with_capacity(1);
         for part in policy.parts() {
-            all.push((Arc::clone(part), Detector::Automaton(Readings::new(kind))));
+            all.push((Arc::clone(part), Detector::Streaming(Readings::new(part, kind))));
             if part.whole_text_rule().is_some() {
                 all.push((Arc::clone(part), Detector::WholeText(kind, Vec::new())));
             }
@@ -146,7 +146,7 @@ impl Readers {
                     edges.pop_if(|_| !is_first_here);
                     edges.push(new);
                 }
-                Detector::Automaton(readings) => {
+                Detector::Streaming(readings) => {
                     if is_first_here {
                         readings.add_edge(compiled);
                     }
@@ -167,8 +167,8 @@ impl Readers {
         for (compiled, detector) in &mut self.all {
             let on = Input { compiled, text, structure: &self.structure, may_pass: self.may_pass };
             match detector {
-                Detector::Automaton(it) if ends => it.finish(on, found)?,
-                Detector::Automaton(it) => it.preview(on, found)?,
+                Detector::Streaming(it) if ends => it.finish(on, found)?,
+                Detector::Streaming(it) => it.preview(on, found)?,
                 Detector::WholeText(kind, edges) => found.extend(find_external(on, *kind, edges)?),
             }
         }
@@ -187,7 +187,7 @@ impl Readers {
     pub fn is_at_rest(&self, text: Text) -> bool {
         let rests = |(compiled, detector): &(Arc<Compiled>, Detector)| {
             let on = Input { compiled, text, structure: &self.structure, may_pass: self.may_pass };
-            matches!(detector, Detector::Automaton(readings) if readings.is_at_rest(on))
+            matches!(detector, Detector::Streaming(readings) if readings.is_at_rest(on))
         };
         !self.all.is_empty() && self.all.iter().all(rests) && self.structure.is_dormant()
     }
@@ -195,7 +195,7 @@ impl Readers {
     /// The offset before which the text is not needed again.
     pub fn retain_from(&self) -> usize {
         let needs = self.all.iter().map(|(compiled, detector)| match detector {
-            Detector::Automaton(it) => it.retain_from(compiled),
+            Detector::Streaming(it) => it.retain_from(compiled),
             Detector::WholeText(..) => 0,
         });
         needs.fold(usize::MAX, usize::min)

@@ -58,6 +58,14 @@ impl Filter {
         })
     }
 
+    /// Whether it turns no match down.
+    pub fn is_empty(&self) -> bool {
+        [&self.allow, &self.allow_long, &self.allow_match].iter().all(|list| list.is_none())
+            && self.hosts.is_none()
+            && self.min_entropy.is_none()
+            && !self.validates()
+    }
+
     pub fn validates(&self) -> bool {
         self.validator.is_some()
     }

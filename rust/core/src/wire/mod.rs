@@ -8,6 +8,7 @@ mod body;
 mod calls;
 mod choices;
 mod claims;
+mod documents;
 mod failure;
 mod format;
 mod formats;

@@ -18,6 +18,19 @@ const PREAMBLE: &[&str] = &[
     "toolConfig",
     "tool_config",
 ];
+/// Those that hold an application's own text for the model, unlike its tools and settings.
+const INSTRUCTIONS: &[&str] = &[
+    "system",
+    "instructions",
+    "systemInstruction",
+    "system_instruction",
+    "systemPrompt",
+    "system_prompt",
+    "preamble",
+    "context",
+    "documents",
+    "promptVariables",
+];
 /// Those that hold another request.
 const WRAPPERS: &[&str] = &["generateContentRequest", "converse", "request"];
 /// A part with one of these is a tool's result, or what a tool has fetched.
@@ -37,10 +50,12 @@ pub(super) struct Part {
     pub origin: Origin,
     /// A model's message begins a turn, so a request adds whole turns to the one before it.
     pub turn: usize,
+    /// A tool's definition, or any other member that is neither a message nor an instruction.
+    pub is_setting: bool,
 }
 
 impl Part {
-    pub const USER: Self = Self { origin: Origin::User, turn: 0 };
+    pub const USER: Self = Self { origin: Origin::User, turn: 0, is_setting: false };
 
     pub fn place(self) -> (Origin, usize) {
         (self.origin, self.turn)
@@ -71,23 +86,26 @@ impl Turns {
 
     pub fn part_of(&self, node: Json) -> Part {
         let own = self.parts[..self.parts.partition_point(|(start, _)| *start <= node.id)].last();
-        let Part { origin, turn } = own.map_or(Part::USER, |(_, part)| *part);
-        Part { origin, turn: turn.min(self.turn + 1) }
+        let part = own.map_or(Part::USER, |(_, part)| *part);
+        Part { turn: part.turn.min(self.turn + 1), ..part }
     }
 
     fn mark(&mut self, node: Json, origin: Origin, turn: usize) {
-        self.parts.push((node.id, Part { origin, turn }));
+        self.parts.push((node.id, Part { origin, turn, is_setting: false }));
     }
 
     fn request(&mut self, request: Json) {
         for (key, value) in request.members() {
             let name = &*key.text();
-            self.mark(key, Origin::System, if PREAMBLE.contains(&name) { 0 } else { AFTER_ALL });
+            let turn = if PREAMBLE.contains(&name) { 0 } else { AFTER_ALL };
+            let fills_template = value.get("variables").exists();
+            let is_setting = !INSTRUCTIONS.contains(&name) && !fills_template;
+            self.parts.push((key.id, Part { origin: Origin::System, turn, is_setting }));
             let holds_request =
                 WRAPPERS.contains(&name) || has_any(value, &["messages", "converse"]);
             if holds_request && value.is_object() {
                 self.request(value);
-            } else if CONVERSATION.contains(&name) && !value.get("variables").exists() {
+            } else if CONVERSATION.contains(&name) && !fills_template {
                 self.conversation(value);
             }
         }

@@ -4,6 +4,7 @@ use std::borrow::Cow;
 use std::collections::HashSet;
 use std::hash::{DefaultHasher, Hash, Hasher};
 
+use super::documents;
 use super::prompt::{self, Item, Role};
 use super::request::parse;
 use super::unclaimed::inspect_data;
@@ -124,21 +125,36 @@ fn inspect(run: &[Item], mut whole: Whole, changes: &mut Changes) -> Result<()> 
 }
 
 impl Policy {
-    /// This policy for the answer to a request, whose values its rules may let come back.
-    pub fn answering(&self, request: &[u8]) -> Result<Self> {
+    /// This policy for the answer to a request, whose texts its rules may protect and whose values
+    /// they may let come back. `sent` is the request as it went out, if it was edited.
+    pub fn answering(&self, request: &[u8], sent: Option<&[u8]>) -> Result<Self> {
         contain_panic(|| {
-            let Some(document) = parse(request)? else { return Ok(self.clone()) };
-            let (items, mut found) = (prompt::items(document.root(), true), Vec::new());
-            for run in runs(&items).filter(|run| self.allows_from(run[0].part.origin)) {
-                let inspector = &mut Inspector::new(Mode::Listing(Vec::new()));
-                inspect(run, Whole::new(self, inspector, ChannelKind::Text), &mut Changes::new())?;
-                if let Mode::Listing(listed) = &mut inspector.mode {
-                    found.extend(
-                        listed.drain(..).map(|(rule, value)| (rule, value, run[0].part.origin)),
-                    );
-                }
+            let Some(document) = parse(request)? else {
+                // What is not JSON here may still be a prompt to its provider.
+                require(request.is_empty() || !self.protects_requests(), Reason::InvalidEvent)?;
+                return Ok(self.without_request());
+            };
+            let policy = self.without_request().allowing_values_of(document.root())?;
+            if !self.protects_requests() {
+                return Ok(policy);
             }
-            Ok(self.allowing_requested(found.into_iter()))
+            let sent = sent.map(|it| parse(it)?.ok_or(Reason::InvalidEvent)).transpose()?;
+            let requests = Vec::from_iter([&document].into_iter().chain(&sent).map(|it| it.root()));
+            policy.protecting(&documents::of_requests(&requests))
         })
+    }
+
+    fn allowing_values_of(&self, request: Json) -> Result<Self> {
+        let (items, mut found) = (prompt::items(request, true), Vec::new());
+        for run in runs(&items).filter(|run| self.allows_from(run[0].part.origin)) {
+            let inspector = &mut Inspector::new(Mode::Listing(Vec::new()));
+            inspect(run, Whole::new(self, inspector, ChannelKind::Text), &mut Changes::new())?;
+            if let Mode::Listing(listed) = &mut inspector.mode {
+                found.extend(
+                    listed.drain(..).map(|(rule, value)| (rule, value, run[0].part.origin)),
+                );
+            }
+        }
+        Ok(self.allowing_requested(found.into_iter()))
     }
 }

@@ -1,0 +1,16 @@
+//! Finding the user's own data in a growing text: exact [`values`] and recited [`documents`].
+//!
+//! A rule's documents are a [`corpus`], in which a [`tail`] of the text is looked up, both as it
+//! stands and without its [`markup`]. Each of a stream's readings has its own [`matchers`].
+
+mod corpus;
+mod documents;
+mod markup;
+mod matchers;
+mod overlaps;
+mod suffixes;
+mod tail;
+mod values;
+
+pub(crate) use corpus::Corpus;
+pub(crate) use matchers::{Data, Matchers, Protected};

@@ -1,0 +1,184 @@
+//! Following each place where a value may have begun, a word at a time.
+
+use std::ops::Range;
+
+use crate::matching::Text;
+use crate::reason::{Reason, Result, require};
+use crate::symbols::{Kind, Symbol, symbols_of};
+use crate::values::{Gap, Key, Lookup, ValueSet, WIDE_GAP, WORD_BREAK};
+
+/// A key has at most 255 starts. Only invisible characters, each read both ways, can make more.
+const MAX_CANDIDATES: usize = 1024;
+
+#[derive(Clone, Default)]
+struct Candidate {
+    start: usize,
+    key: Key,
+    /// As of the end of the last word.
+    lookup: Lookup,
+}
+
+#[derive(Clone)]
+pub(super) struct ValueMatcher {
+    candidates: Vec<Candidate>,
+    /// The kind of the last word, and its end.
+    kind: Kind,
+    word_end: usize,
+    /// Empty while that word may go on.
+    gap: Gap,
+    /// Whether an invisible character follows it, where it may end or go on.
+    may_break: bool,
+}
+
+impl ValueMatcher {
+    pub fn new() -> Self {
+        let (candidates, word_end, may_break) = Default::default();
+        Self { candidates, kind: Kind::Separator, word_end, gap: Gap::ENDLESS, may_break }
+    }
+
+    /// Reads the text from `at` on, and gives `matched` each match, in the order of their ends.
+    #[inline]
+    pub fn read(
+        &mut self,
+        set: &ValueSet,
+        text: Text,
+        at: usize,
+        matched: &mut impl FnMut(Range<usize>),
+    ) -> Result<()> {
+        for (offset, c) in text.from(at).char_indices() {
+            let start = at + offset;
+            if c.is_ascii() {
+                self.step(set, Symbol::of_ascii(c as u8), start..start + 1, matched)?;
+            } else {
+                self.read_wide(set, c, start, matched)?;
+            }
+        }
+        if self.gap.is_empty() {
+            self.candidates.retain(|it| set.may_start_with(&it.key));
+        }
+        require(set.is_unchanged(), Reason::ScannerFailed)
+    }
+
+    #[inline(never)]
+    fn read_wide(
+        &mut self,
+        set: &ValueSet,
+        c: char,
+        start: usize,
+        matched: &mut impl FnMut(Range<usize>),
+    ) -> Result<()> {
+        symbols_of(c).try_for_each(|it| self.step(set, it, start..start + c.len_utf8(), matched))
+    }
+
+    #[inline(always)]
+    fn step(
+        &mut self,
+        set: &ValueSet,
+        Symbol { char, kind }: Symbol,
+        place: Range<usize>,
+        matched: &mut impl FnMut(Range<usize>),
+    ) -> Result<()> {
+        let is_in_word = self.gap.is_empty();
+        match kind {
+            Kind::Letter | Kind::Digit if is_in_word && kind == self.kind && !self.may_break => {}
+            Kind::Letter | Kind::Digit | Kind::Unspaced | Kind::Syllable => {
+                if is_in_word {
+                    self.break_word(set, kind, place.start, matched)?;
+                } else {
+                    self.open_word(kind, place.start);
+                }
+            }
+            Kind::Mark if is_in_word && self.kind != Kind::Digit => {}
+            Kind::Accent if is_in_word => {
+                self.word_end = place.end;
+                return Ok(());
+            }
+            Kind::Invisible => {
+                self.may_break = is_in_word;
+                return Ok(());
+            }
+            Kind::Separator | Kind::Mark | Kind::Accent => {
+                self.separate(set, char, matched);
+                return Ok(());
+            }
+        }
+        self.candidates.retain_mut(|it| it.key.push(char));
+        (self.word_end, self.may_break) = (place.end, false);
+        Ok(())
+    }
+
+    #[inline]
+    fn separate(&mut self, set: &ValueSet, c: char, matched: &mut impl FnMut(Range<usize>)) {
+        self.close_word(set, matched);
+        let was_narrow = self.gap.is_narrow();
+        self.gap.widen(c);
+        if self.gap.is_wide() && was_narrow {
+            self.candidates.retain_mut(|Candidate { key, lookup, .. }| {
+                lookup.has_more_words && key.end_word(WIDE_GAP) && set.may_start_with(key)
+            });
+        } else if !self.gap.is_narrow() && !self.gap.is_wide() {
+            self.candidates.clear();
+        }
+    }
+
+    /// Ends the last word, unless a separator has.
+    #[inline]
+    pub fn close_word(&mut self, set: &ValueSet, matched: &mut impl FnMut(Range<usize>)) {
+        if self.gap.is_empty() {
+            self.candidates.retain_mut(|Candidate { start, key, lookup }| {
+                *lookup = set.look_up(key);
+                if lookup.is_value {
+                    matched(*start..self.word_end);
+                }
+                lookup.has_more_words || lookup.has_more_digits
+            });
+        }
+    }
+
+    #[inline]
+    fn open_word(&mut self, kind: Kind, start: usize) {
+        let is_next_group = (self.kind, kind) == (Kind::Digit, Kind::Digit);
+        if self.gap.is_narrow() {
+            self.candidates.retain_mut(|Candidate { key, lookup, .. }| match is_next_group {
+                true => lookup.has_more_digits,
+                false => lookup.has_more_words && key.end_word(WORD_BREAK),
+            });
+        }
+        self.candidates.push(Candidate { start, ..Candidate::default() });
+        (self.kind, self.gap) = (kind, Gap::default());
+    }
+
+    /// One word follows another with no separator. Between letters, they are also read as one.
+    #[inline(never)]
+    fn break_word(
+        &mut self,
+        set: &ValueSet,
+        kind: Kind,
+        start: usize,
+        matched: &mut impl FnMut(Range<usize>),
+    ) -> Result<()> {
+        let may_join = (self.kind, kind) == (Kind::Letter, Kind::Letter);
+        let joined = self.candidates.iter().filter(|it| may_join && set.may_start_with(&it.key));
+        let mut joined = Vec::from_iter(joined.cloned());
+        self.close_word(set, matched);
+        self.open_word(kind, start);
+        self.candidates.append(&mut joined);
+        require(self.candidates.len() <= MAX_CANDIDATES, Reason::TooLarge)
+    }
+
+    /// The start of the oldest match in progress.
+    #[inline]
+    pub fn open_from(&self) -> Option<usize> {
+        self.candidates.iter().map(|it| it.start).min()
+    }
+
+    pub fn forget_before(&mut self, offset: usize) {
+        self.candidates.retain(|it| it.start >= offset);
+    }
+
+    /// Whether the two, with the same text since their oldest match in progress, go on alike.
+    pub fn agrees_with(&self, other: &Self) -> bool {
+        let word = |it: &Self| it.gap.is_empty().then_some((it.kind, it.may_break));
+        word(self) == word(other) && self.candidates.len() == other.candidates.len()
+    }
+}

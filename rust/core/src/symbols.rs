@@ -1,0 +1,138 @@
+//! The letters and digits of a text, in the one spelling in which values and documents are compared.
+//!
+//! An index stores hashes of this spelling, so a change here needs a new version of that format.
+
+use once_cell::race::OnceBox;
+use regex_automata::util::lazy::Lazy;
+use regex_syntax::hir::ClassUnicode;
+use unicode_normalization::UnicodeNormalization;
+
+use crate::fold::{builtin_class, contains, is_invisible, plain_form};
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Kind {
+    Letter,
+    Digit,
+    /// A character of a script without spaces. Any of them may begin or end a word.
+    Unspaced,
+    /// The start of a Hangul syllable. Korean has spaces, but joins its particles to a name.
+    Syllable,
+    /// It belongs to the letter before it, as a kana's voicing mark or a Hangul vowel does.
+    Mark,
+    /// An accent on its own. Capitals and quick typing drop them, so they are not compared.
+    Accent,
+    Invisible,
+    Separator,
+}
+
+impl Kind {
+    /// Whether it is compared.
+    #[inline]
+    pub fn is_significant(self) -> bool {
+        !matches!(self, Self::Accent | Self::Invisible | Self::Separator)
+    }
+
+    /// How many letters it counts for.
+    #[inline]
+    pub fn weight(self) -> u8 {
+        match self {
+            Self::Letter | Self::Digit | Self::Syllable => 1,
+            Self::Unspaced => 3,
+            _ => 0,
+        }
+    }
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Symbol {
+    pub char: char,
+    pub kind: Kind,
+}
+
+impl Symbol {
+    #[inline(always)]
+    pub fn of_ascii(byte: u8) -> Self {
+        static KINDS: [Kind; 256] = {
+            let (mut kinds, mut byte) = ([Kind::Separator; _], 0u8);
+            while byte.is_ascii() {
+                if byte.is_ascii_alphabetic() {
+                    kinds[byte as usize] = Kind::Letter;
+                } else if byte.is_ascii_digit() {
+                    kinds[byte as usize] = Kind::Digit;
+                }
+                byte += 1;
+            }
+            kinds
+        };
+        Self { char: byte.to_ascii_lowercase().into(), kind: KINDS[usize::from(byte)] }
+    }
+}
+
+/// No letter has more parts than a Hangul syllable or the ligature `ffi`.
+type Symbols = [Option<Symbol>; 3];
+
+/// Filled on first use, 256 characters at a time. `OnceBox` waits for no other thread.
+static PAGES: [OnceBox<[Symbols; 256]>; 0x200] = [const { OnceBox::new() }; _];
+
+static DIGITS: Lazy<ClassUnicode> = Lazy::new(|| builtin_class(r"\p{Nd}"));
+static MARKS: Lazy<ClassUnicode> =
+    Lazy::new(|| builtin_class(r"[\p{Mn}\p{Mc}\x{1160}-\x{11FF}\x{D7B0}-\x{D7FF}]"));
+static HANGUL: Lazy<ClassUnicode> = Lazy::new(|| builtin_class(r"\p{Hangul}"));
+static UNSPACED: Lazy<ClassUnicode> = Lazy::new(|| {
+    builtin_class(
+        r"[\p{Han}\p{scx=Hiragana}\p{scx=Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Tibetan}\p{Bopomofo}\p{Yi}]",
+    )
+});
+
+/// The symbols that `c` is spelled with: one, as a rule.
+#[inline]
+pub(crate) fn symbols_of(c: char) -> impl Iterator<Item = Symbol> {
+    let (page, place) = (c as usize >> 8, c as usize & 0xFF);
+    let symbols = match (c, PAGES.get(page)) {
+        ('\0'..='\x7F', _) => [Some(Symbol::of_ascii(c as u8)), None, None],
+        ('\u{4E00}'..='\u{9FFF}', _) => {
+            [Some(Symbol { char: c, kind: Kind::Unspaced }), None, None]
+        }
+        (_, Some(cell)) => cell.get_or_init(|| fill(page))[place],
+        (_, None) => spell(c),
+    };
+    symbols.into_iter().map_while(|symbol| symbol)
+}
+
+#[cold]
+fn fill(page: usize) -> Box<[Symbols; 256]> {
+    let at = |place| char::from_u32((page << 8 | place) as u32).map_or([None; _], spell);
+    Box::new(std::array::from_fn(at))
+}
+
+fn spell(c: char) -> Symbols {
+    let mut own = [0; 4];
+    let plain = plain_form(c).unwrap_or(c.encode_utf8(&mut own));
+    // By way of capitals, so that `ß` is `ss` and a final sigma is a sigma.
+    let lower = plain.nfd().flat_map(char::to_lowercase);
+    let mut parts = lower.flat_map(char::to_uppercase).flat_map(char::to_lowercase).map(classify);
+    let first = parts.next();
+    // A sign such as `≠` is one separator, whatever it decomposes to.
+    let has_more = first.is_some_and(|it| it.kind.is_significant());
+    let mut rest = parts.filter(|it| has_more && it.kind.is_significant());
+    [first, rest.next(), rest.next()]
+}
+
+fn classify(c: char) -> Symbol {
+    let digits = DIGITS.ranges();
+    let digits = digits.get(digits.partition_point(|range| range.end() < c));
+    if let Some(digits) = digits.filter(|range| range.start() <= c) {
+        // Unicode keeps each script's digits together, from zero to nine.
+        return Symbol::of_ascii(b'0' + ((c as u32 - digits.start() as u32) % 10) as u8);
+    }
+    let kind = match c {
+        _ if is_invisible(c) => Kind::Invisible,
+        '\u{300}'..='\u{36F}' => Kind::Accent,
+        _ if contains(&MARKS, c) => Kind::Mark,
+        _ if !c.is_alphabetic() => Kind::Separator,
+        _ if contains(&UNSPACED, c) => Kind::Unspaced,
+        _ if contains(&HANGUL, c) => Kind::Syllable,
+        _ => Kind::Letter,
+    };
+    Symbol { char: c, kind }
+}
