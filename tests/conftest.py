@@ -1,3 +1,5 @@
+import os
+
 import pytest
 from holdback import _core
 
@@ -16,6 +18,8 @@ def pytest_addoption(parser):
 
 
 def pytest_sessionstart(session):
+    # A developer's own key would open, or fail to open, the tests' indexes.
+    os.environ.pop("HOLDBACK_INDEX_KEY", None)
     if session.config.getoption("--complete") and not _core.HAS_ASSERTIONS:
         raise pytest.UsageError("this build has no debug assertions; see `make build-checked`")
 

@@ -1,7 +1,7 @@
 """Checks on the values in a policy, whose errors say where the mistake is and how to mend it."""
 
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 from .._errors import PolicyError
 
@@ -38,23 +38,21 @@ def text(key: str, value: object) -> str:
 
 
 def _encodable(what: str, value: str) -> str:
-    try:
+    # The UnicodeEncodeError holds the value, so it must not become the context of ours.
+    with suppress(UnicodeEncodeError):
         value.encode()
-    except UnicodeEncodeError:
-        raise PolicyError(
-            f"{what} has half of a surrogate pair; write the whole character"
-        ) from None
-    return value
+        return value
+    raise PolicyError(f"{what} has half of a surrogate pair; write the whole character")
 
 
-def texts(key: str, value: object) -> tuple[str, ...]:
+def texts(key: str, value: object, *, may_be_blank: bool = False) -> tuple[str, ...]:
     if isinstance(value, str | bytes | Mapping) or not isinstance(value, Iterable):
         raise PolicyError(f'{key} must be a list of strings; write {key} = ["..."]')
     items = tuple(value)
     for number, item in enumerate(items, 1):
         if not isinstance(item, str):
             raise PolicyError(f"item {number} of {key} must be a string; put it in quotes")
-        if not item.strip():
+        if not may_be_blank and not item.strip():
             raise PolicyError(f"item {number} of {key} is blank; remove it")
         if not item.isascii():
             _encodable(f"item {number} of {key}", item)

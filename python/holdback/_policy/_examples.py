@@ -31,12 +31,14 @@ def expand(example: str, *, seed: int = 0) -> str:
 
 def failures(policy: Policy) -> Iterator[str]:
     """A line for each example that fails. It gives the example's number, never its text."""
+    policy = policy._without_request()
     # An example is usually a sample value, and a pack's cannot be edited to suit an override.
-    strict = functools.cache(policy._without_exceptions)
+    strict = functools.cache(lambda: policy._without_exceptions()._without_request())
     for rule in policy.rules:
+        remark = " (examples are run without a request)" if rule.documents_from else ""
         for number, example in enumerate(map(expand, rule.must_match), 1):
             if not (_matches(policy, rule, example) or _matches(strict(), rule, example)):
-                yield f"rule {rule.id!r}: item {number} of must_match is not found"
+                yield f"rule {rule.id!r}: item {number} of must_match is not found{remark}"
         for number, example in enumerate(map(expand, rule.must_not_match), 1):
             if _matches(policy, rule, example):
                 yield f"rule {rule.id!r}: item {number} of must_not_match is found"

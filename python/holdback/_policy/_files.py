@@ -1,17 +1,23 @@
-"""Reads policy files, built-in packs and term files."""
+"""Reads policy files, built-in packs, and the files of terms, values and documents."""
 
 import functools
+import glob
 import os
+import re
 import tomllib
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from .._core import fold
 from .._errors import PolicyError
 from ._checks import check_keys, located, one_of
+from ._index_key import VARIABLE
 from ._rule import NOT_FOR_TOGETHER, RULE_KEYS, Rule
 
 _PACKS = ("secrets", "pii", "national_ids")
 _MAX_FILE_CHARS = 64 * 1024 * 1024
+_MAX_DOCUMENT_BYTES = 64 * 1024 * 1024
+_ROUNDED = re.compile(r"-?[0-9]([.,][0-9]+)?[Ee]\+[0-9]+")
 
 _POLICY_KEYS = ("version", "packs", "cache_bytes", "decode", "allow_samples")
 _FILE_KEYS = (*_POLICY_KEYS, "engine", "defaults", "override", "rule")
@@ -26,7 +32,9 @@ def _read_text(path: str) -> str:
     except OSError as error:
         raise PolicyError(f"cannot be read ({error.strerror}); check the path") from None
     except UnicodeDecodeError:
-        raise PolicyError("is not UTF-8 text; save it as UTF-8") from None
+        content = None  # This error holds the file's bytes, so it must not be the context of ours.
+    if content is None:
+        raise PolicyError("is not UTF-8 text; save it as UTF-8")
     if "\0" in content:
         raise PolicyError("is not UTF-8 text (it holds NUL bytes); save it as UTF-8")
     if len(content) > _MAX_FILE_CHARS:
@@ -62,6 +70,7 @@ def is_gitleaks(document: dict[str, Any]) -> bool:
 
 def policy_arguments(document: dict[str, Any], path: str) -> dict[str, Any]:
     """The arguments of `Policy` that the file at `path` stands for."""
+    _refuse_index_key(document)
     if misplaced := sorted(document.keys() & set(RULE_KEYS) - set(_FILE_KEYS)):
         raise PolicyError(
             f"{misplaced[0]} is a rule's key; move it to a [[rule]] or an [[override]]"
@@ -94,8 +103,14 @@ def policy_arguments(document: dict[str, Any], path: str) -> dict[str, Any]:
 
 def _check_placement(table: dict[str, Any]) -> None:
     """In TOML, a key that is added at the end of a file lands in its last table."""
+    _refuse_index_key(table)
     for key in table.keys() & _POLICY_KEYS:
         raise PolicyError(f"{key} belongs to the policy; move it to the top of the file")
+
+
+def _refuse_index_key(table: dict[str, Any]) -> None:
+    if "index_key" in table:
+        raise PolicyError(f"index_key is a secret; remove it from the file, and set {VARIABLE}")
 
 
 def _rule(table: dict[str, Any], number: int, folder: str) -> Rule:
@@ -106,9 +121,20 @@ def _rule(table: dict[str, Any], number: int, folder: str) -> Rule:
         check_keys(table, RULE_KEYS)
         if not named:
             raise PolicyError('it needs an id; add one, such as id = "case-id"')
-    if isinstance(table.get("terms_file"), str):
-        table["terms_file"] = os.path.join(folder, table["terms_file"])
+    for key in ("terms_file", "values_file", "index"):
+        if isinstance(table.get(key), str):
+            table[key] = os.path.join(folder, table[key])
+    if isinstance(table.get("documents_files"), list):
+        table["documents_files"] = [_glob_in(folder, item) for item in table["documents_files"]]
     return Rule(**table)
+
+
+def _glob_in(folder: str, pattern: object) -> object:
+    """The folder's own name is no glob. What is no glob at all is left for `Rule` to refuse."""
+    if not isinstance(pattern, str) or not pattern.strip():
+        return pattern
+    path = os.path.join(folder, pattern)
+    return path if os.path.isfile(path) else os.path.join(glob.escape(folder), pattern)
 
 
 @functools.cache
@@ -121,27 +147,67 @@ def read_pack(name: str) -> tuple[str, tuple[Rule, ...]]:
 
 
 def read_terms(path: str) -> list[str]:
-    """One term a line, as an editor or a spreadsheet with one column saves them."""
     with located(f"terms_file {path}"):
-        terms = []
-        is_table = path.lower().endswith((".csv", ".tsv"))
-        for number, line in enumerate(_read_text(path).splitlines(), 1):
-            # A mark in mid-file is left by joining files; separators by a sheet's empty columns.
-            term = line.lstrip("\ufeff").strip().strip(",;\t ")
-            if not term or term == "#" or term.startswith("# "):
-                continue
-            inner = term[1:-1]
-            if len(term) > 1 and term[0] == term[-1] == '"' and '"' not in inner.replace('""', ""):
-                term = inner.replace('""', '"')
-            elif term.startswith('"') and term.count('"') % 2:
-                raise PolicyError(f"line {number} opens a quote; keep each term on one line")
-            elif "\t" in term or (is_table and ("," in term or ";" in term)):
+        return [" ".join(term.split()) for _, term in _entries(path, "term")]
+
+
+def read_values(path: str) -> list[str]:
+    with located(f"values_file {path}"):
+        values = []
+        for number, value in _entries(path, "value"):
+            if "+" in value and _ROUNDED.fullmatch(value):
                 raise PolicyError(
-                    f"line {number} has several columns; keep one term a line, "
-                    'in "double quotes" if the separator is part of it'
+                    f"line {number} is a number that a spreadsheet has rounded, as in 1.23457E+11; "
+                    "format the column as text, fill it from its source and save it again"
                 )
-            if fold(term).strip():
-                terms.append(" ".join(term.split()))
-        if not terms:
-            raise PolicyError("holds no terms; write one term a line")
-        return terms
+            values.append(value)
+        return values
+
+
+def _entries(path: str, noun: str) -> Iterator[tuple[int, str]]:
+    """One a line, with its number, as an editor or a spreadsheet with one column saves them."""
+    is_empty = True
+    is_table = path.lower().endswith((".csv", ".tsv"))
+    for number, line in enumerate(_read_text(path).splitlines(), 1):
+        # A mark in mid-file is left by joining files; separators by a sheet's empty columns.
+        entry = line.lstrip("\ufeff").strip().strip(",;\t ")
+        if not entry or entry == "#" or entry.startswith("# "):
+            continue
+        inner = entry[1:-1]
+        if len(entry) > 1 and entry[0] == entry[-1] == '"' and '"' not in inner.replace('""', ""):
+            entry = inner.replace('""', '"')
+        elif entry.startswith('"') and entry.count('"') % 2:
+            raise PolicyError(f"line {number} opens a quote; keep each {noun} on one line")
+        elif "\t" in entry or (is_table and ("," in entry or ";" in entry)):
+            raise PolicyError(
+                f"line {number} has several columns; keep one {noun} a line, "
+                'in "double quotes" if the separator is part of it'
+            )
+        if fold(entry).strip():
+            is_empty = False
+            yield number, entry
+    if is_empty:
+        raise PolicyError(f"holds no {noun}s; write one {noun} a line")
+
+
+def read_documents(globs: Iterable[str]) -> dict[str, str]:
+    """The text of each file that a glob matches, by its path."""
+    paths: dict[str, str] = {}
+    for pattern in globs:
+        # A path names itself even if it has a character that is special in a glob.
+        found = [pattern] if os.path.isfile(pattern) else glob.glob(pattern, recursive=True)
+        files = sorted(path for path in found if not os.path.isdir(path))
+        if not files:
+            advice = "add /* or /** for the files in a folder" if found else "check the path"
+            raise PolicyError(f"documents_files {pattern}: matches no file; {advice}")
+        for path in files:
+            paths.setdefault(os.path.realpath(path), path)
+    texts = {}
+    size = 0
+    for path in paths.values():
+        with located(f"documents_files {path}"):
+            texts[path] = _read_text(path)
+        size += len(texts[path].encode())
+        if size > _MAX_DOCUMENT_BYTES:
+            raise PolicyError("documents_files match more than 64 MiB; divide them among rules")
+    return texts

@@ -13,8 +13,10 @@ from .._vault import Vault
 from ._checks import boolean, located, one_of, text, texts
 from ._files import is_gitleaks, policy_arguments, read_pack, read_toml
 from ._overrides import ADDED_KEYS, overridden
+from ._own_data import OwnData, digests, load_own_data
 from ._rule import Action, Channel, Finding, Rule
 from ._specs import external_engine, own_specs
+from ._summaries import DocumentsSummary, ValuesSummary, summary
 from ._table import RuleTable, rules_by_id
 
 if TYPE_CHECKING:
@@ -42,6 +44,7 @@ class Policy:
         "_makes_tokens",
         "_matcher",
         "_notes",
+        "_own_data",
         "_table",
         "_written",
         "detectors",
@@ -50,7 +53,8 @@ class Policy:
 
     version: str
     detectors: Mapping[str, str]
-    """The version of each built-in pack in use."""
+    """The version of each built-in pack in use, and as `rule:<id>` a keyed digest of what each
+    rule on values, an index or documents protects."""
     _compiled: _core.CompiledPolicy
     _decode: Sequence[Decoding]
     _has_slow_rules: bool
@@ -58,6 +62,7 @@ class Policy:
     _matcher: "_core.CompiledPolicy | HyperscanEngine"
     _notes: tuple[str, ...]
     """What an import could not honour."""
+    _own_data: OwnData
     _table: RuleTable
     _written: Mapping[str, Rule]
     """The rules before overrides."""
@@ -84,8 +89,9 @@ class Policy:
         written = rules_by_id(rules, built_in)
         table = RuleTable(overridden(written, overrides))
         external = external_engine(table)
+        data = load_own_data(table.own)
         compiled = _core.CompiledPolicy(
-            own_specs(table),
+            own_specs(table, data),
             decode=undone,
             built_in=sum(table.by_id[rule.id].enabled for rule in built_in),
             cache_bytes=cache_bytes,
@@ -94,11 +100,13 @@ class Policy:
         )
         assign = functools.partial(object.__setattr__, self)
         assign("version", version)
-        assign("detectors", MappingProxyType({name: pack[0] for name, pack in loaded.items()}))
+        versions = {name: pack[0] for name, pack in loaded.items()}
+        assign("detectors", MappingProxyType(versions | digests(data)))
         assign("_compiled", compiled)
         assign("_has_slow_rules", external is not None)
         assign("_makes_tokens", any(rule.pseudonym for rule in table.own))
         assign("_decode", undone)
+        assign("_own_data", data)
         assign("_table", table)
         assign("_written", written)
         assign("_notes", ())
@@ -176,8 +184,11 @@ class Policy:
             return self._with(self._compiled.extend([], values, None))
         table = RuleTable(added, self._table)
         external = external_engine(table)
+        data = load_own_data(table.own)
         return self._with(
-            self._compiled.extend(own_specs(table), values, external),
+            self._compiled.extend(own_specs(table, data), values, external),
+            detectors=MappingProxyType({**self.detectors, **digests(data)}),
+            _own_data={**self._own_data, **data},
             _table=table,
             _has_slow_rules=self._has_slow_rules or external is not None,
             _makes_tokens=self._makes_tokens or any(rule.pseudonym for rule in table.own),
@@ -210,11 +221,25 @@ class Policy:
             raise ValueError("give vault= for a prompt or restore= for its answer, not both")
         return self._compiled.redact(text, channel, vault, restore)
 
-    def _answering(self, request_body: bytes) -> "Policy":
-        """The policy for the answer to this request. Raises `Withheld` if it cannot be read."""
+    def _answering(self, body: bytes, sent: bytes | None = None) -> "Policy":
+        """The policy for the answer to this request. Raises `Withheld` if it cannot be read.
+
+        `sent` is the request as it went out, if it was edited.
+        """
         if not self._compiled.reads_requests:
             return self
-        return self._with(self._compiled.answering(request_body))
+        return self._with(self._compiled.answering(body, sent))
+
+    def _without_request(self) -> "Policy":
+        """This policy, with `documents_from` rules that have only their other documents."""
+        if not self._compiled.needs_request:
+            return self
+        return self._with(self._compiled.without_request())
+
+    def _summaries(self) -> dict[str, ValuesSummary | DocumentsSummary]:
+        """For each enabled rule on values, an index or documents, by its id."""
+        rules = self._table.by_id
+        return {name: summary(rules[name], data) for name, data in self._own_data.items()}
 
     def _without_exceptions(self) -> "Policy":
         """These rules, allowing only what each allowed as it was written."""
@@ -223,7 +248,11 @@ class Policy:
             written = self._written.get(rule.id, rule)
             own = {key: getattr(written, key) for key in ADDED_KEYS}
             rules.append(dataclasses.replace(rule, **own))
-        return Policy(rules, decode=self._decode)
+        table = RuleTable(rules_by_id(rules))
+        compiled = _core.CompiledPolicy(
+            own_specs(table, self._own_data), decode=self._decode, external=external_engine(table)
+        )
+        return self._with(compiled, _table=table)
 
     def _with(self, compiled: _core.CompiledPolicy, **changes: object) -> "Policy":
         # Hyperscan's database is bound to the rules that it was built for.

@@ -1,5 +1,6 @@
 """Rules and findings, and the checks on one rule that need no matcher."""
 
+import functools
 import math
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -9,6 +10,7 @@ from typing import Any, Literal, NamedTuple, get_args
 
 from .._errors import PolicyError
 from ._checks import boolean, located, one_of, text, texts
+from ._index_key import checked_index_key
 from ._mask import checked_mask
 
 Action = Literal["block", "redact", "flag"]
@@ -17,6 +19,10 @@ Engine = Literal["native", "regex"]
 Part = Literal["system", "user", "tool"]
 
 CHANNELS: tuple[Channel, ...] = get_args(Channel)
+# Equal to `CHANNELS`, and told from a list that was given by its identity.
+_DEFAULT_CHANNELS = (*CHANNELS,)
+# Some formats echo the request in `other`.
+_DOCUMENT_CHANNELS = ("text", "reasoning", "tool")
 NOT_FOR_TOGETHER = (
     *("allow", "allow_match", "min_entropy", "replacement", "allow_values", "allow_from"),
     *("tools", "except_tools", "mask", "pseudonym", "restore_to", "restore_from"),
@@ -37,7 +43,10 @@ class Finding(NamedTuple):
 class Rule:
     """One thing to look for, and what to do about it. The keywords are a policy file's keys.
 
-    Give one of `pattern`, `terms` (or `terms_file`, or both), `allowed_hosts` and `together`.
+    Give one of `pattern`, `terms` (or `terms_file`, or both), `values` (or `values_file`, or both),
+    `index`, `documents` (or `documents_files`, `documents_from`, or any mix), `allowed_hosts` and
+    `together`. By default, a rule on documents has a `min_chars` of 48 and skips channel `other`.
+    `index_key`, which a file cannot hold, takes the place of `HOLDBACK_INDEX_KEY`.
     Raises `PolicyError`.
     """
 
@@ -50,7 +59,7 @@ class Rule:
     together: Sequence[str] | None = None
     action: Action = "block"
     replacement: str | None = None
-    channels: Sequence[Channel] = CHANNELS
+    channels: Sequence[Channel] = _DEFAULT_CHANNELS
     enabled: bool = True
     allow: Sequence[str] = ()
     allow_match: Sequence[str] = ()
@@ -69,12 +78,22 @@ class Rule:
     pseudonym: bool = False
     restore_to: Sequence[str] = ()
     restore_from: Sequence[Part] = ("user",)
+    values: Sequence[str] | None = None
+    values_file: str | os.PathLike[str] | None = None
+    index: str | os.PathLike[str] | None = None
+    index_key: str | bytes | None = None
+    documents: Sequence[str] | None = None
+    documents_files: Sequence[str | os.PathLike[str]] | None = None
+    documents_from: Sequence[Part] | None = None
+    min_chars: int | None = None
 
     def __post_init__(self) -> None:
         if not isinstance(self.id, str) or not self.id.strip() or not self.id.isprintable():
             raise PolicyError('a rule\'s id must be one line of text, such as id = "case-id"')
         with located(f"rule {self.id!r}"):
             values = {key: checked(key, getattr(self, key)) for key in _CHECKS}
+            if self.channels is _DEFAULT_CHANNELS:
+                values["channels"] = _DOCUMENT_CHANNELS if self._kind == "documents" else CHANNELS
             for key, value in values.items():
                 object.__setattr__(self, key, value)
             self._check_combination()
@@ -82,17 +101,31 @@ class Rule:
                 raise PolicyError(cause)
 
     def __repr__(self) -> str:
-        # Terms and patterns are often the very secrets that the policy protects.
+        # Terms, patterns, values and documents are often the very secrets that the policy protects.
         return f"Rule({self.id!r}, action={self.action!r})"
 
+    @property
+    def _kind(self) -> str | None:
+        for key, kind in _KINDS.items():
+            if getattr(self, key) is not None:
+                return kind
+        return None
+
     def _check_combination(self) -> None:
-        kinds = [key for key in _KINDS if getattr(self, key) is not None]
-        if not kinds:
+        keys = [key for key in _KINDS if getattr(self, key) is not None]
+        if not keys:
             raise PolicyError(f"it has nothing to look for; give it one of {', '.join(_KINDS)}")
-        if len(kinds) > 1 and kinds != ["terms", "terms_file"]:
-            raise PolicyError(f"it has both {kinds[0]} and {kinds[-1]}; make them two rules")
-        if self.terms == () and self.terms_file is None:
-            raise PolicyError("terms is empty; list at least one term, or remove the rule")
+        kind = _KINDS[keys[0]]
+        if _KINDS[keys[-1]] != kind:
+            raise PolicyError(f"it has both {keys[0]} and {keys[-1]}; make them two rules")
+        if kind in _ITEMS and all(getattr(self, key) == () for key in keys):
+            raise PolicyError(
+                f"{keys[0]} is empty; list at least one {_ITEMS[kind]}, or remove the rule"
+            )
+        if self.index_key is not None and kind != "index":
+            raise PolicyError("index_key is for an index; remove it")
+        if self.min_chars is not None and kind != "documents":
+            raise PolicyError("min_chars is for documents; remove it")
         if self.engine == "regex" and self.pattern is None:
             raise PolicyError('engine = "regex" is for a pattern; remove it')
         if self.timeout is not None and self.engine != "regex":
@@ -194,7 +227,49 @@ def _path(key: str, value: object) -> str:
     return text(key, os.fspath(value) if isinstance(value, os.PathLike) else value)
 
 
-_KINDS = ("pattern", "terms", "terms_file", "allowed_hosts", "together")
+def _data_path(key: str, value: object) -> str:
+    path = _path(key, value)
+    # Later errors show the path, so they must not be given a file's contents by mistake.
+    if not path.strip() or "\n" in path or "\0" in path:
+        raise PolicyError(f"{key} must be a path, on one line; in TOML, use 'single quotes'")
+    return path
+
+
+def _globs(key: str, value: object) -> tuple[str, ...]:
+    if isinstance(value, str | bytes | Mapping) or not isinstance(value, Iterable):
+        raise PolicyError(f'{key} must be a list of paths or globs; write {key} = ["..."]')
+    return tuple(_data_path(f"item {n} of {key}", item) for n, item in enumerate(value, 1))
+
+
+def _request_parts(key: str, value: object) -> tuple[str, ...]:
+    parts = texts(key, value)
+    for number, part in enumerate(parts, 1):
+        # It is not shown, since it may be the prompt itself.
+        if part not in get_args(Part):
+            raise PolicyError(
+                f"item {number} of {key} is no part of a request; "
+                f"use one of {', '.join(get_args(Part))}, or give a text as documents"
+            )
+    return parts
+
+
+def _min_chars(key: str, value: object) -> int:
+    if type(value) is not int or not 4 <= value <= 1000:
+        raise PolicyError(f"{key} must be a whole number from 4 to 1000, without quotes")
+    return value
+
+
+_KINDS = {
+    "pattern": "pattern",
+    **dict.fromkeys(("terms", "terms_file"), "terms"),
+    **dict.fromkeys(("values", "values_file"), "values"),
+    "index": "index",
+    **dict.fromkeys(("documents", "documents_files", "documents_from"), "documents"),
+    "allowed_hosts": "allowed_hosts",
+    "together": "together",
+}
+"""The kind of rule that each key makes. The keys of one kind go together."""
+_ITEMS = {"terms": "term", "values": "value", "documents": "document"}
 DEFAULTS: dict[str, Any] = {field.name: field.default for field in fields(Rule)}
 _CHECKS: dict[str, Callable[[str, Any], object]] = {
     "pattern": _pattern,
@@ -223,5 +298,14 @@ _CHECKS: dict[str, Callable[[str, Any], object]] = {
     "pseudonym": boolean,
     "restore_to": texts,
     "restore_from": _parts,
+    # These come from databases and retrieval, where a blank is no mistake of the policy's author.
+    "values": functools.partial(texts, may_be_blank=True),
+    "values_file": _data_path,
+    "index": _data_path,
+    "index_key": checked_index_key,
+    "documents": functools.partial(texts, may_be_blank=True),
+    "documents_files": _globs,
+    "documents_from": _request_parts,
+    "min_chars": _min_chars,
 }
 RULE_KEYS = ("id", *_CHECKS)

@@ -8,6 +8,7 @@ from .._errors import PolicyError
 from ._checks import located, suggestion
 from ._files import read_terms
 from ._mask import mask_spec
+from ._own_data import Documents, OwnData, Values
 from ._rule import Rule
 from ._table import RuleTable
 
@@ -25,11 +26,11 @@ def external_engine(table: RuleTable) -> "RegexEngine | None":
     return RegexEngine(table.own, table.first)
 
 
-def own_specs(table: RuleTable) -> list["RuleSpec"]:
+def own_specs(table: RuleTable, data: OwnData) -> list["RuleSpec"]:
     specs = []
     for rule in table.own:
         with located(f"rule {rule.id!r}"):
-            spec = _spec(rule)
+            spec = spec_of(rule, data.get(rule.id))
             if rule.together is not None:
                 for member in rule.together:
                     _check_member(member, table.by_id)
@@ -58,13 +59,16 @@ def _terms(rule: Rule) -> list[str]:
     return terms + [term.replace(old, new) for old, new in swaps for term in terms if old in term]
 
 
-def _spec(rule: Rule) -> "RuleSpec":
+def spec_of(rule: Rule, data: Values | Documents | None) -> "RuleSpec":
     pattern = rule.pattern if rule.engine == "native" else None
     hosts = None
     if rule.allowed_hosts is not None:
         from . import _links
 
         pattern, hosts = _links.PATTERN, _links.spellings(rule.allowed_hosts)
+    documents: tuple[list[str], list[str], int] | None = None
+    if isinstance(data, Documents):
+        documents = data.texts, list(rule.documents_from or ()), data.min_chars
     return {
         "id": rule.id,
         "action": rule.action,
@@ -72,6 +76,8 @@ def _spec(rule: Rule) -> "RuleSpec":
         "channels": list(rule.channels),
         "pattern": pattern,
         "terms": _terms(rule) or None,
+        "values": data.members if isinstance(data, Values) else None,
+        "documents": documents,
         "together": None,
         "external": rule.engine == "regex",
         "allow": list(rule.allow),
