@@ -2,13 +2,14 @@ from importlib.metadata import version
 
 import pytest
 from holdback import __version__, _core
+from measuring import SHRINK
 
 PEERS = ("hyperscan", "ahocorasick-rs", "regex", "orjson", "httpx-sse", "uvloop")
 LAPS = 5
 
 
 def pytest_sessionstart():
-    if _core.HAS_ASSERTIONS:
+    if _core.HAS_ASSERTIONS and SHRINK == 1:
         raise pytest.UsageError("this build has debug assertions; `make build` gives a release")
 
 

@@ -1,5 +1,6 @@
 """Times a contender and leaves what `report.py` needs in the run's JSON."""
 
+import os
 from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import get_context
 from statistics import median
@@ -10,6 +11,8 @@ import psutil
 import pytest
 
 ROUNDS = 3
+# Divides the largest workloads, to try a benchmark's own code. Its figures then mean nothing.
+SHRINK = int(os.environ.get("HOLDBACK_BENCH_SHRINK", "1"))
 
 in_laps = pytest.mark.usefixtures("lap")
 
@@ -58,6 +61,12 @@ def note(benchmark, name, value, unit, *, at_most=None):
     """Records a figure that is not a time."""
     figure = {"name": name, "value": value, "unit": unit, "at_most": at_most}
     benchmark.extra_info.setdefault("figures", []).append(figure)
+
+
+def missed_targets(benchmark):
+    """The noted figures that are above their bounds."""
+    bounded = (it for it in benchmark.extra_info["figures"] if it["at_most"] is not None)
+    return [figure for figure in bounded if figure["value"] > figure["at_most"]]
 
 
 def resident_bytes():
