@@ -9,7 +9,7 @@ from click.testing import CliRunner
 from holdback._cli import main
 from manual_pages import PAGES, ROOT, anchors, links, recipes, samples
 
-TRIED_HERE = {"", "console", "json", "python", "sh", "toml"}
+TRIED_HERE = {"", "console", "csv", "json", "python", "sh", "toml"}
 # These need a browser or LiteLLM, and run in tests/integrations.
 TRIED_ELSEWHERE = {("docs/browser.md", "js"), ("docs/litellm.md", "yaml")}
 

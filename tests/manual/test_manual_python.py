@@ -41,9 +41,9 @@ async def provider_bytes(model):
         yield event.encode()
 
 
-async def ask_openai(client):
+async def ask_openai(client, prompt=PROMPT):
     async with client:
-        chunks = await client.chat.completions.create(**PROMPT, stream=True)
+        chunks = await client.chat.completions.create(**prompt, stream=True)
         return "".join([chunk.choices[0].delta.content or "" async for chunk in chunks])
 
 
@@ -107,6 +107,16 @@ async def use_integrations(page, model):
         await page.choose(Request(method="POST", path="/"))
 
 
+async def use_own_data(page, model):
+    from openai import APIError
+
+    assert (await page.client.chat.completions.create(**PROMPT)).choices[0].message.content
+    messages = [{"role": "system", "content": model.ANSWER}, *PROMPT["messages"]]
+    with pytest.raises(APIError) as raised:
+        await ask_openai(page.client, PROMPT | {"messages": messages})
+    assert "blocked" in str(raised.value.body)
+
+
 async def use_pseudonyms(page, model):
     def vault(user, conversation):
         headers = {"x-user": user, "x-conversation": conversation}
@@ -133,6 +143,7 @@ USES = {
     "docs/formats.md": use_formats,
     "docs/gate.md": use_gate,
     "docs/integrations.md": use_integrations,
+    "docs/own-data.md": use_own_data,
     "docs/pseudonyms.md": use_pseudonyms,
     "docs/scanners.md": use_scanners,
 }
