@@ -17,7 +17,8 @@ from ._rule import NOT_FOR_TOGETHER, RULE_KEYS, Rule
 _PACKS = ("secrets", "pii", "national_ids")
 _MAX_FILE_CHARS = 64 * 1024 * 1024
 _MAX_DOCUMENT_BYTES = 64 * 1024 * 1024
-_ROUNDED = re.compile(r"-?[0-9]([.,][0-9]+)?[Ee]\+[0-9]+")
+# Rounded, or with a zero fraction, it would load and never match the number that it was.
+_DAMAGED_NUMBER = re.compile(r"[+-]?(?:\d(?:[.,]\d+[eE][+-]?|[eE]\+)\d{1,3}|\d{4,}+[.,]0+)")
 
 _POLICY_KEYS = ("version", "packs", "cache_bytes", "decode", "allow_samples")
 _FILE_KEYS = (*_POLICY_KEYS, "engine", "defaults", "override", "rule")
@@ -155,10 +156,11 @@ def read_values(path: str) -> list[str]:
     with located(f"values_file {path}"):
         values = []
         for number, value in _entries(path, "value"):
-            if "+" in value and _ROUNDED.fullmatch(value):
+            if _DAMAGED_NUMBER.fullmatch(value):
                 raise PolicyError(
-                    f"line {number} is a number that a spreadsheet has rounded, as in 1.23457E+11; "
-                    "format the column as text, fill it from its source and save it again"
+                    f"line {number} is a number that a spreadsheet has rewritten, as in "
+                    "1.23457E+11 or 123456.0; export the column again from its source, as text. "
+                    "If the line is right, write spaces for its punctuation"
                 )
             values.append(value)
         return values
