@@ -16,6 +16,7 @@ MODULES = (
     "past_policy_limits",
     "past_http_limits",
     "past_vault_limits",
+    "past_own_data_limits",
 )
 
 
