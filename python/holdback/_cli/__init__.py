@@ -1,16 +1,19 @@
 """The `holdback` command."""
 
+import warnings
 from importlib import import_module
 
 import click
 
 from .._core import __version__
+from ._common import warn
 
 # Command: (module, function). A module is imported only when its command is asked for.
 _COMMANDS = {
     "filter": ("_filter", "filter_stream"),
     "scan": ("_scan", "scan"),
     "check": ("_check", "check"),
+    "index": ("_index", "index"),
     "bench": ("_bench", "bench"),
     "eval": ("_eval", "evaluate"),
     "serve": ("_serve", "serve"),
@@ -32,8 +35,11 @@ class _LazyGroup(click.Group):
 
 @click.group(cls=_LazyGroup, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(__version__, prog_name="holdback")
-def main() -> None:
+@click.pass_context
+def main(context: click.Context) -> None:
     """Data-loss prevention for a language model's streamed output.
 
     Exit status: 0 released or clean, 1 withheld, findings or failed, 2 usage or policy error.
     """
+    context.with_resource(warnings.catch_warnings(action="default", category=UserWarning))
+    warnings.showwarning = warn

@@ -41,6 +41,15 @@ def reading(name: object) -> Iterator[None]:
         raise InputError(f"{error.filename or name}: {error.strerror or error}") from None
 
 
+def warn(message: object, *_origin: object, **_named: object) -> None:
+    """One line on standard error. It can stand in for `warnings.showwarning`."""
+    click.echo(f"Warning: {message}", err=True)
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"
+
+
 def load_policy(path: str | None) -> Policy:
     """The policy in a file, or without one the default policy."""
     with reading(path):
@@ -54,6 +63,15 @@ policy_option = click.option(
     help="A policy in TOML.  [default: the built-in policy]",
 )
 """Gives a command the argument `policy: Policy`."""
+
+
+def check_needs_no_request(policy: Policy) -> None:
+    for rule in policy.rules:
+        if rule.documents_from:
+            raise InputError(
+                f"rule {rule.id!r}: documents_from reads a request, and this command has none; "
+                "use holdback serve, or give the rule the text as documents_files instead"
+            )
 
 
 class ReleaseCommand(click.Command):
