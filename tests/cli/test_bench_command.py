@@ -4,7 +4,7 @@ import json
 
 import pytest
 from click.testing import CliRunner
-from holdback._cli import main
+from holdback._cli import _workload, main
 
 
 @pytest.fixture
@@ -75,3 +75,49 @@ def test_a_policy_that_needs_whole_texts_is_measured_in_the_answer_unit(bench, t
     (tmp_path / "policy.toml").write_text(rule)
     report = json.loads(bench("corpus.txt", b"twelve chars", "--json").stdout)
     assert report["held_characters"]["max"] == 12
+
+
+DOCUMENT = "The supplier shall deliver the goods within thirty days of each written order."
+
+
+@pytest.mark.parametrize(
+    ("keys", "recited", "clean", "held"),
+    [
+        ("values = ['617326624931']", "6173 2662 4931", "so 61732 ok", 5),
+        (f"documents = ['{DOCUMENT}']", DOCUMENT.upper(), "supplier fax", 8),
+    ],
+)
+def test_rules_on_own_data_are_measured(bench, tmp_path, keys, recited, clean, held):
+    (tmp_path / "policy.toml").write_text(f"[[rule]]\nid = 'own'\naction = 'redact'\n{keys}")
+    corpus = "\n".join(json.dumps({"text": text}) for text in (clean, recited))
+    report = json.loads(bench("corpus.jsonl", corpus.encode(), "--json").stdout)
+    counts = [report[key] for key in ("texts_with_findings", "text_streams", "event_streams")]
+    assert (counts, report["request"]) == ([1, 1, 1], None)
+    assert report["held_characters"]["max"] == held
+
+
+@pytest.mark.parametrize(("number", "part"), [(0, "system"), (1, "user"), (2, "tool")])
+def test_documents_from_protects_a_request_and_the_report_says_so(bench, tmp_path, number, part):
+    (tmp_path / "policy.toml").write_text(f"[[rule]]\nid = 'p'\ndocuments_from = ['{part}']")
+    prompt = json.loads(_workload.sample_request())["messages"][number]["content"]
+    output = bench("corpus.txt", prompt[:200].encode()).stdout
+    assert "1 with findings" in output
+    assert f"5,000 made-up characters for each of: {part};" in output
+
+
+def test_events_that_the_policy_stops_are_not_timed(bench, monkeypatch):
+    def with_a_member(*arguments):
+        return [b'data: {"choices":[],"note":"CASE-123456 "}\n\n', *events(*arguments)]
+
+    events = _workload.openai_events
+    monkeypatch.setattr(_workload, "openai_events", with_a_member)
+    output = bench("corpus.txt", b"Some prose.").stdout
+    assert "WireGuard.push   not measured: the policy stops or alters every stream" in output
+    assert "1 stream of deltas and 0 of events" in output
+
+
+def test_a_wrong_output_gives_no_figures(bench, monkeypatch):
+    monkeypatch.setattr(_workload, "deltas", lambda text: [text[1:]])
+    result = bench("corpus.txt", b"Some prose.")
+    assert (result.exit_code, result.stdout) == (1, "")
+    assert "differs from Policy.redact" in result.stderr

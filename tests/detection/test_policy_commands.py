@@ -87,6 +87,78 @@ def test_check_lists_what_an_import_cannot_honour():
     assert "note: rule 'c': left out" in output
 
 
+OWN_DATA = """\
+[[rule]]
+id = "listed"
+values = ["Ann Lee", "ann lee", "Bo"]
+must_match = ["ANN LEE"]
+
+[[rule]]
+id = "indexed"
+index = "c.idx"
+
+[[rule]]
+id = "prompt"
+documents = ["Answer only questions about invoices.", "Be brief."]
+documents_from = ["system", "tool"]
+min_chars = 20
+must_match = ["answer ONLY questions about"]
+must_not_match = ["Be brief."]
+"""
+
+
+def test_check_describes_rules_on_own_data_without_showing_it(monkeypatch):
+    monkeypatch.setenv("HOLDBACK_INDEX_KEY", "a key of sixteen bytes or more")
+    Path("p.toml").write_text(OWN_DATA)
+    assert holdback("index - --column n -o c.idx", "n\n617326624931\n55512\n12\n13\n")[0] == 0
+    result = CliRunner().invoke(main, "check p.toml", catch_exceptions=False)
+    assert result.stdout.splitlines()[1:] == [
+        "listed   block   the start of a value",
+        "indexed  block   a run of digits, or words that may start a value",
+        "prompt   block   the tail that occurs in a document",
+        "rule 'listed' protects 1 value; left out: 1 too short, 0 too long",
+        "rule 'indexed' protects 2 values in an index; left out: 2 too short, 0 too long",
+        "rule 'prompt' protects 2 documents (46 bytes) and each request's text from system, tool, "
+        "in runs of 20 letters and digits or more",
+        "OK: 3 rules, 3 examples",
+    ]
+    values, document = result.stderr.splitlines()
+    assert values.startswith("Warning: rule 'listed': some values are left out: 1 too short")
+    assert document.startswith("Warning: rule 'prompt': item 2 of documents is shorter than")
+
+    monkeypatch.setenv("HOLDBACK_INDEX_KEY", "another key of sixteen bytes")
+    status, output = holdback("check p.toml")
+    assert status == 2
+    assert "Error: p.toml: rule 'indexed': index " in output
+
+
+def test_check_takes_a_rule_that_has_only_a_request():
+    Path("p.toml").write_text("[[rule]]\nid = 'prompt'\ndocuments_from = ['system']")
+    status, output = holdback("check p.toml")
+    assert status == 0
+    assert "protects each request's text from system, in runs of 48" in output
+
+
+@pytest.mark.parametrize("command", ["scan -", "filter", "filter --format openai-chat", "eval -"])
+def test_a_command_without_a_request_refuses_documents_from(command):
+    rule = "[[rule]]\nid = 'prompt'\ndocuments_from = ['system']\n"
+    Path("p.toml").write_text(rule)
+    status, output = holdback(f"{command} --policy p.toml", labelled("fine"))
+    assert status == 2
+    assert output.startswith("Error: rule 'prompt': documents_from reads a request")
+    Path("p.toml").write_text(f"{RULES}{rule}enabled = false")
+    assert "documents_from" not in holdback(f"{command} --policy p.toml", labelled("fine"))[1]
+
+
+@pytest.mark.parametrize("command", ["scan -", "filter", "eval -", "bench --corpus -"])
+def test_a_warning_is_one_plain_line(command):
+    Path("p.toml").write_text("[[rule]]\nid = 'name'\nvalues = ['Ann Lee', 'Xu']")
+    result = CliRunner().invoke(main, f"{command} --policy p.toml", labelled("fine"))
+    assert result.exit_code == 0
+    assert result.stderr.startswith("Warning: rule 'name': some values are left out: 1 too short")
+    assert not any(part in result.stderr for part in (".py", "UserWarning", "Xu"))
+
+
 def labelled(text, *spans):
     keys = ("start", "end", "type")
     return json.dumps({"text": text, "spans": [dict(zip(keys, s, strict=True)) for s in spans]})

@@ -2,10 +2,12 @@
 
 import json
 import random
+import statistics
 import sys
+import timeit
 from collections.abc import Iterable, Iterator
 from time import perf_counter
-from typing import Any
+from typing import Any, NamedTuple
 
 import click
 
@@ -13,10 +15,16 @@ from .._errors import Withheld
 from .._guards import TextGuard, Unit, WireGuard
 from .._policy import Policy
 from . import _workload
-from ._common import InputError, json_lines, policy_option, reading
+from ._common import InputError, count, json_lines, policy_option, reading
 
 _MAX_CORPUS_CHARS = 8_000_000
 _PIECE_CHARS = 2_000  # a typical answer
+_REQUESTS = 9
+
+
+class _Run(NamedTuple):
+    pushes: int
+    seconds: float
 
 
 @click.command()
@@ -33,6 +41,7 @@ def bench(policy: Policy, corpus: str | None, as_json: bool) -> None:
     """Measure a policy's throughput and hold-back on this machine.
 
     One half of the corpus warms the policy up and gives the cold figure. The other half is timed.
+    Rules with documents_from protect a made-up request.
     """
     texts = _workload.sample_answers() if corpus is None else _read_corpus(corpus)
     try:
@@ -75,6 +84,9 @@ def _progress(label: str, texts: list[str]) -> Iterator[str]:
 
 
 def _measure(policy: Policy, texts: list[str]) -> dict[str, Any]:
+    request = None
+    if policy._compiled.needs_request:
+        policy, request = _answering(policy)
     warm_up, timed = texts[::2], texts[1::2] or texts
     cold = _scan_speed(policy, _progress("Warming up", warm_up))
     warm = _scan_speed(policy, _progress("Scanning whole texts", timed))
@@ -87,18 +99,8 @@ def _measure(policy: Policy, texts: list[str]) -> dict[str, Any]:
         if "block" not in actions[text]:
             _push_all(TextGuard(policy, unit=unit), _workload.deltas(text))
 
-    rng = random.Random(0)
-    text_us = _microseconds_a_push(
-        (TextGuard(policy, unit=unit), _workload.deltas(text))
-        for text in _progress("Streaming text deltas", passing)
-    )
-    wire_us = _microseconds_a_push(
-        (
-            WireGuard(policy, "openai-chat", unit=unit),
-            _workload.openai_events(_workload.deltas(text), rng),
-        )
-        for text in _progress("Streaming OpenAI events", passing)
-    )
+    text_runs = list(_text_runs(policy, unit, _progress("Streaming text deltas", passing)))
+    wire_runs = list(_wire_runs(policy, unit, _progress("Streaming OpenAI events", passing)))
     held = _workload.held_after_each_delta(
         policy, _progress("Measuring hold-back", clean), unit=unit
     )
@@ -108,9 +110,23 @@ def _measure(policy: Policy, texts: list[str]) -> dict[str, Any]:
         "texts_with_findings": len(texts) - len(clean),
         "scan_mb_per_second": warm,
         "cold_scan_mb_per_second": cold,
-        "microseconds_per_delta": text_us,
-        "microseconds_per_event": wire_us,
+        "microseconds_per_delta": _microseconds_a_push(text_runs),
+        "microseconds_per_event": _microseconds_a_push(wire_runs),
+        "text_streams": len(text_runs),
+        "event_streams": len(wire_runs),
         "held_characters": _workload.hold_back_summary(held) if held else None,
+        "request": request,
+    }
+
+
+def _answering(policy: Policy) -> tuple[Policy, dict[str, Any]]:
+    """The policy for the answer to a made-up request, and the figures of that request."""
+    body = _workload.sample_request()
+    seconds = timeit.repeat(lambda: policy._answering(body), number=1, repeat=_REQUESTS)
+    return policy._answering(body), {
+        "parts": sorted({part for rule in policy.rules for part in rule.documents_from or ()}),
+        "characters_per_part": _workload.PROMPT_CHARS,
+        "microseconds": statistics.median(seconds) * 1e6,
     }
 
 
@@ -124,29 +140,50 @@ def _scan_speed(policy: Policy, texts: Iterable[str]) -> float:
     return size / seconds / 1e6
 
 
-def _push_all(guard: TextGuard | WireGuard, chunks: list[Any]) -> float:
+def _push_all(guard: TextGuard | WireGuard, chunks: list[Any]) -> tuple[list[Any], _Run]:
     push = guard.push
     started = perf_counter()
-    for chunk in chunks:
-        push(chunk)
-    guard.finish()
-    return perf_counter() - started
+    output = [push(chunk) for chunk in chunks]
+    output.append(guard.finish())
+    return output, _Run(len(chunks), perf_counter() - started)
 
 
-def _microseconds_a_push(
-    streams: Iterable[tuple[TextGuard | WireGuard, list[Any]]],
-) -> float | None:
-    pushes, seconds = 0, 0.0
-    for guard, chunks in streams:
-        seconds += _push_all(guard, chunks)
-        pushes += len(chunks)
-    return seconds / pushes * 1e6 if pushes else None
+def _text_runs(policy: Policy, unit: Unit, texts: Iterable[str]) -> Iterator[_Run]:
+    for text in texts:
+        output, run = _push_all(TextGuard(policy, unit=unit), _workload.deltas(text))
+        if "".join(output) != policy.redact(text):
+            raise click.ClickException(
+                "a stream's output differs from Policy.redact, which is a fault in holdback; "
+                "please report it"
+            )
+        yield run
+
+
+def _wire_runs(policy: Policy, unit: Unit, texts: Iterable[str]) -> Iterator[_Run]:
+    """A rule may also match an event's other members, and a stream that it stops costs nothing."""
+    rng = random.Random(0)
+    for text in texts:
+        guard = WireGuard(policy, "openai-chat", unit=unit)
+        output, run = _push_all(guard, _workload.openai_events(_workload.deltas(text), rng))
+        content = _workload.streamed_content(b"".join(output))
+        if guard.reason == "released" and content == policy.redact(text):
+            yield run
+
+
+def _microseconds_a_push(runs: list[_Run]) -> float | None:
+    pushes = sum(run.pushes for run in runs)
+    return sum(run.seconds for run in runs) / pushes * 1e6 if pushes else None
 
 
 def _describe(report: dict[str, Any]) -> str:
+    streams = report["text_streams"]
+
     def cost(key: str, of: str) -> str:
         value = report[key]
-        return "not measured: every text is blocked" if value is None else f"{value:.2f} µs {of}"
+        if value is not None:
+            return f"{value:.2f} µs {of}"
+        cause = "the policy stops or alters every stream" if streams else "every text is blocked"
+        return f"not measured: {cause}"
 
     held = report["held_characters"]
     rows = {
@@ -162,4 +199,14 @@ def _describe(report: dict[str, Any]) -> str:
         if held is None
         else f"{held['mean']:.1f} on average, {held['p99']} at p99, {held['max']} at most",
     }
+    if streams:
+        rows["Output checked"] = (
+            f"{count(streams, 'stream')} of deltas and {report['event_streams']:,} of events "
+            "gave what Policy.redact does; only these are timed"
+        )
+    if request := report["request"]:
+        rows["documents_from"] = (
+            f"measured with {request['characters_per_part']:,} made-up characters for each of: "
+            f"{', '.join(request['parts'])}; {request['microseconds']:,.0f} µs a request"
+        )
     return "\n".join(f"{name:<17}{value}" for name, value in rows.items())

@@ -9,7 +9,7 @@ import click
 from .._errors import Withheld
 from .._policy import Policy, ids_matching
 from .._policy._evaluation import Evaluation, Label, Score
-from ._common import InputError, json_lines, policy_option
+from ._common import InputError, check_needs_no_request, json_lines, policy_option
 
 _SHAPE = '{"text": "...", "spans": [{"start": 0, "end": 3, "type": "pii.email"}]}'
 
@@ -31,6 +31,7 @@ def evaluate(files: tuple[str, ...], policy: Policy, types: tuple[str, ...], as_
     Each line has a "text" and its "spans", each with a "start", an "end" and a "type". A type is
     a rule's id, its last part, or Presidio's name for it.
     """
+    check_needs_no_request(policy)
     evaluation = Evaluation(policy, dict(_mapping(pair, policy) for pair in types))
     for path in files:
         for number, record in json_lines(path):

@@ -15,6 +15,7 @@ from ._common import (
     EXIT_WITHHELD,
     ReleaseCommand,
     check_disclosure,
+    check_needs_no_request,
     policy_option,
     reading,
     release_options,
@@ -61,6 +62,7 @@ def filter_stream(
 ) -> None:
     """Gate FILE or standard input to standard output as it arrives."""
     check_disclosure(unit, release_truncated, accept_disclosure)
+    check_needs_no_request(policy)
     chunks = iter(lambda: file.read1(_READ_BYTES), b"")
     try:
         if format == "text":

@@ -8,7 +8,7 @@ import click
 from .._errors import Withheld
 from .._limits import Limits
 from .._policy import Finding, Policy
-from ._common import EXIT_WITHHELD, InputError, policy_option, reading
+from ._common import EXIT_WITHHELD, InputError, check_needs_no_request, policy_option, reading
 
 _MAX_CHARS = Limits().max_total_bytes
 
@@ -23,6 +23,7 @@ def scan(files: tuple[str, ...], policy: Policy, as_json: bool) -> None:
     `-` is standard input. A file that cannot be scanned is reported, the others are still scanned,
     and the exit status is 2.
     """
+    check_needs_no_request(policy)
     status = 0
     for name in files:
         try:

@@ -11,6 +11,9 @@ from .._policy import Policy
 DELTA_CHARS = 4
 """About one token."""
 
+PROMPT_CHARS = 5_000
+"""Of each part of `sample_request`."""
+
 _WORDS = """a about account after all also an and answer any approach are as at average be because
     before between both but by cache call can case change check client code column compare cost
     could customer data default depends different does each error example explain field file first
@@ -78,6 +81,25 @@ def held_after_each_delta(
 def hold_back_summary(held: list[int]) -> dict[str, float]:
     """The mean, the 99th percentile and the largest of samples in rising order."""
     return {"mean": sum(held) / len(held), "p99": held[len(held) * 99 // 100], "max": held[-1]}
+
+
+def streamed_content(stream: bytes) -> str:
+    """The text that a client reads from a Chat Completions stream."""
+    events = (json.loads(line[6:]) for line in stream.splitlines() if line.startswith(b"data: {"))
+    choices = (choice for event in events for choice in event.get("choices", ()))
+    return "".join(choice["delta"].get("content") or "" for choice in choices)
+
+
+def sample_request() -> bytes:
+    """A Chat Completions request with made-up prose in each part, which no answer recites."""
+    rng = random.Random(1)
+    vocabulary = _WORDS.split()
+
+    def message(role: str) -> dict[str, str]:
+        prose = " ".join(rng.choices(vocabulary, k=PROMPT_CHARS))
+        return {"role": role, "content": prose[:PROMPT_CHARS]}
+
+    return json.dumps({"messages": [message(role) for role in ("system", "user", "tool")]}).encode()
 
 
 def sample_answers() -> list[str]:
