@@ -34,6 +34,7 @@ __all__ = ["Guardrail"]
 _PROMPT_KEYS = (
     *("messages", "prompt", "suffix", "input", "instructions", "system", "prediction"),
     *("tools", "functions", "contents", "systemInstruction", "system_instruction"),
+    *("preamble", "context", "documents"),
 )
 _CARRIED = "_holdback_gates"  # an attribute of a request's logging object
 _FIRST_OF_TWO = "holdback_first_of_two"  # a member of its data
@@ -114,24 +115,35 @@ class Guardrail(CustomGuardrail):  # type: ignore[misc]
 
     async def _answer_gates(self, key: Any, data: Mapping[str, Any]) -> tuple[Gates, str]:
         """Those that the prompt left, or else new ones, which allow and restore nothing of it."""
-        return _Carried.of(data).get(id(self)) or await self._gates(key, data)
+        if carried := _Carried.of(data).get(id(self)):
+            return carried
+        gates, format = await self._gates(key, data)
+        if not gates.output._needs_request:
+            return gates, format
+        sent, flaw = _prompt_of(data)
+        try:
+            return await gates.answering(None, sent, flaw), format
+        except Withheld as withheld:
+            raise _http_error(withheld) from None
 
     async def async_pre_call_hook(
         self, user_api_key_dict: Any, cache: Any, data: dict[str, Any], call_type: Any
     ) -> dict[str, Any]:
         gates, format = await self._gates(user_api_key_dict, data)
-        prompt = _as_json({key: data[key] for key in _PROMPT_KEYS if key in data}).encode()
-        if gates.input is not None:
-            try:
-                if prompt == b"null":  # it cannot be written as JSON
-                    raise Withheld("invalid_event")
-                if (approved := await gates.check_prompt(prompt)) != prompt:
-                    data.update(json.loads(approved))
-            except Withheld as withheld:
-                raise _http_error(withheld, PROMPT_REFUSED) from None
-        # A later call sees tokens, or what LiteLLM has retrieved: neither is the client's prompt.
-        if id(self) not in (carried := _Carried.of(data)):
-            carried[id(self)] = await gates.answering(None if format == PASS else prompt), format
+        prompt, flaw = _prompt_of(data)
+        try:
+            if flaw and gates.input is not None:
+                raise Withheld(flaw)
+            sent = None
+            if (approved := await gates.check_prompt(prompt)) != prompt:
+                data.update(json.loads(sent := approved))
+            # A later call sees tokens, or what LiteLLM has retrieved: not the client's prompt.
+            if id(self) not in (carried := _Carried.of(data)):
+                if format != PASS:
+                    gates = await gates.answering(prompt, sent, flaw)
+                carried[id(self)] = gates, format
+        except Withheld as withheld:
+            raise _http_error(withheld, PROMPT_REFUSED) from None
         return data
 
     async def async_post_call_success_deployment_hook(
@@ -153,9 +165,7 @@ class Guardrail(CustomGuardrail):  # type: ignore[misc]
         body = _as_json(response).encode()
         vault = None if data.get(_FIRST_OF_TWO) is self else gates.restore
         try:
-            async with gates.output.wire(
-                once(body), format, body=True, restore=vault, **gates.scope
-            ) as attempt:
+            async with gates.wire(once(body), format, body=True, vault=vault) as attempt:
                 approved = b"".join([piece async for piece in attempt])
         except Withheld as withheld:
             raise _http_error(withheld) from None
@@ -174,12 +184,11 @@ class Guardrail(CustomGuardrail):  # type: ignore[misc]
                 yield item
             return
         items = _Items(gates.output, format)
-        attempt = gates.output.wire(
+        attempt = gates.wire(
             items.written(response),
             format,
             keep_alive=self._holdback.keep_alive,
-            restore=gates.restore,
-            **gates.scope,
+            vault=gates.restore,
         )
         try:
             async with attempt:
@@ -205,6 +214,8 @@ class Guardrail(CustomGuardrail):  # type: ignore[misc]
         message = str(original_exception).encode(errors="replace")
         try:
             gates, _ = await self._gates(user_api_key_dict, request_data)
+            if gates.output._needs_request:
+                gates = await gates.answering(None, *_prompt_of(request_data))
             approved = await gates.check_error(message)
         except Exception:  # LiteLLM would ignore it and send the original
             approved = FAILURE_MESSAGE.encode()
@@ -269,6 +280,12 @@ class _Items:
             elif fields:
                 original = self._waiting.popleft()[1] if self._waiting else self._example
                 yield _rebuilt(original, fields, is_event=self._format == "openai-responses")
+
+
+def _prompt_of(data: Mapping[str, Any]) -> tuple[bytes, str | None]:
+    """What goes to the model, and a reason code if it cannot be written as JSON."""
+    prompt = _as_json({key: data[key] for key in _PROMPT_KEYS if key in data}).encode()
+    return prompt, "invalid_event" if prompt == b"null" else None
 
 
 def _as_json(item: Any) -> str:

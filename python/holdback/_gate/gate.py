@@ -68,6 +68,9 @@ class Gate:
 
     A gate is immutable and serves any number of attempts at once. `store=None` keeps results
     that name a recipient in memory for `replay`; `store=False` keeps nothing.
+
+    A policy with `documents_from` needs a request, which only the HTTP integrations have. With
+    one, `text`, `wire`, `check` and `replay` raise `ValueError`.
     """
 
     _strand: object = None
@@ -144,6 +147,11 @@ class Gate:
     def _makes_tokens(self) -> bool:
         """Whether a prompt that passes this gate has any use for a vault."""
         return self.policy._makes_tokens or any(s.pseudonym for s in self._settings.scanners)
+
+    @property
+    def _needs_request(self) -> bool:
+        """Whether a rule has `documents_from`, and has yet to be given a request."""
+        return self.policy._compiled.needs_request
 
     def derive(self, **changes: Unpack[_Changes]) -> Self:
         """A gate with other settings that shares this one's budget, workers and default store.
@@ -305,7 +313,9 @@ class Gate:
             document=document,
             vault=vault,
         )
-        return body and await pass_whole(self._settings.for_whole_text, order, body)
+        own = self._settings
+        settings = own.for_prompts if document == "prompt" else own.for_whole_text
+        return body and await pass_whole(settings, order, body)
 
     def _on(self, strand: object) -> Self:
         """This gate for a synchronous caller, who runs `wire` and `check` on that strand."""

@@ -15,6 +15,7 @@ _SLICE = 8192
 
 
 def attempt(settings: Settings, order: Order, source: Source[Any]) -> Attempt[Any]:
+    settings.policy._compiled.require_request()
     return Attempt(order, (Shadow if settings.shadow else Run)(settings, order, source))
 
 

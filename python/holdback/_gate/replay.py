@@ -14,6 +14,7 @@ from .values import Order
 
 
 async def replay(settings: Settings, order: Order) -> Any:
+    settings.policy._compiled.require_request()  # before the store is asked
     scope = order.scope  # its id is that of the stored attempt
     if settings.shadow:
         settings = replace(settings, shadow=False)  # a result is never shown to a stranger

@@ -93,13 +93,19 @@ class Settings:
             return self._origin.for_whole_text.with_policy(self.policy)
         return replace(self, unit="answer")
 
+    @cached_property
+    def for_prompts(self) -> "Settings":
+        """A prompt answers no request, so `documents_from` has nothing to protect in it."""
+        return self.for_whole_text.with_policy(self.policy._without_request())
+
     def with_policy(self, policy: Policy) -> "Settings":
         """Cheap enough for every request: nothing else is checked or compiled again."""
         _check_policy(policy)
         options = self.options.with_policy(policy._compiled)
         new = object.__new__(Settings)
         vars(new).update(vars(self), policy=policy, options=options, _origin=self._origin or self)
-        vars(new).pop("for_whole_text", None)
+        for cached in ("for_whole_text", "for_prompts"):
+            vars(new).pop(cached, None)
         return new
 
     @property

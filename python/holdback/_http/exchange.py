@@ -10,7 +10,6 @@ from urllib.parse import unquote
 
 from .._errors import FAILURE_MESSAGE, Withheld
 from .._gate import Attempt
-from .._gate.values import identify
 from ..routing import Request
 from .blocking import Strand
 from .bodies import decoded, once, read_whole
@@ -109,26 +108,30 @@ class Exchange(ABC):
     async def reply(self) -> Reply:
         """Raises what `choose` and `call_upstream` raise, other than `Withheld`."""
         treatment, gates = self._treatment, None
+        passes = treatment in (PASS, REFUSE)
+        is_bodiless = self.request.method in BODILESS_METHODS
         try:
             flaw = await self._read_request()
             gates = await self.settings.gates_for(self.request, self.strand)
             if treatment == REFUSE and not gates.output.shadow:
                 why = self.settings.routes.explain(self.request.method, self._raw_path)
                 return refusal(None, Withheld("unauthorized"), message=why or ROUTE_REFUSED)
-            await self._check_prompt(gates, flaw)
+            sent = await self._check_prompt(gates, flaw)
+            if not (passes or is_bodiless):
+                gates = await gates.answering(self._outline.prompt, sent, flaw)
         except Withheld as withheld:
             if gates and withheld.reason != "unauthorized":
                 await self._excuse_answer(gates, withheld)
             return self._refusal(withheld, PROMPT_REFUSED)
         try:
-            if treatment in (PASS, REFUSE):
+            if passes:
                 return await self._pass(gates)
-            if self.request.method in BODILESS_METHODS:
+            if is_bodiless:
                 status, headers, _ = await self.call_upstream(self._headers, self._body)
                 return Reply(status, for_new_body(headers), b"")
             if self._outline.expects == "nothing" and not gates.output.shadow:
                 return await self._relay_status(gates)
-            return await self._inspect(await gates.answering(self._outline.prompt), treatment)
+            return await self._inspect(gates, treatment)
         except Withheld as withheld:
             return self._refusal(withheld)
 
@@ -183,9 +186,10 @@ class Exchange(ABC):
         self.request = RequestWithPrompt.of(self.request, self._outline.prompt)
         return None
 
-    async def _check_prompt(self, gates: Gates, flaw: str | None) -> None:
+    async def _check_prompt(self, gates: Gates, flaw: str | None) -> bytes | None:
+        """Returns the prompt that goes out, if the input gate has edited it."""
         if gates.input is None:
-            return
+            return None
         if flaw and not gates.input.shadow:
             raise Withheld(flaw)
         if (prompt := self._outline.prompt) is not None:
@@ -196,6 +200,8 @@ class Exchange(ABC):
                 self._body = approved
                 headers = with_mirrors_redacted(self._headers, prompt, approved)
                 self._headers = await self.signed_again(for_new_body(headers, approved), approved)
+                return approved
+        return None
 
     async def _pass(self, gates: Gates) -> Reply:
         reply = await self.call_upstream(self._headers, self._body)
@@ -234,13 +240,8 @@ class Exchange(ABC):
             finally:
                 await self.close_upstream()
 
-        attempt = self.attempt = gate._wire(
-            source,
-            format,
-            identify(**gates.scope),
-            body=expects == "body",
-            request_id=request_id,
-            vault=gates.restore,
+        attempt = self.attempt = gates.wire(
+            source, format, body=expects == "body", request_id=request_id, vault=gates.restore
         )
         try:
             await self._cleanup.enter_async_context(attempt)

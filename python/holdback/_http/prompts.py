@@ -17,7 +17,7 @@ T = TypeVar("T")
 
 # A larger body is parsed in a thread, in order not to stall the event loop.
 _MAX_INLINE_BYTES = 2**20
-# The same for running rules over it, which is slower.
+# The same for running rules over it or indexing its text, which is slower.
 _MAX_INLINE_SCAN_BYTES = 2**16
 
 
@@ -33,16 +33,23 @@ async def read_outline(request: Request, format: str, body: bytes, *, may_block:
     return await _run(read, is_inline=may_block or len(body) <= _MAX_INLINE_BYTES)
 
 
-async def answering(gate: Gate, prompt: bytes) -> Gate:
-    """The gate for this prompt's answer, which passes the values that `allow_from` finds in it."""
+async def answering(gate: Gate, prompt: bytes, sent: bytes | None = None) -> Gate:
+    """The gate for this prompt's answer. `sent` is the prompt as it went out, if that differs.
+
+    It passes the values that `allow_from` finds in `prompt`, and protects the parts of both that
+    `documents_from` names. Raises `Withheld` if there are such parts and they cannot be read.
+    """
     policy, strand = gate.policy, gate._strand
     if not policy._compiled.reads_requests:
         return gate
-    is_quick = len(prompt) <= _MAX_INLINE_SCAN_BYTES and not policy._has_slow_rules
+    size = len(prompt) + len(sent or b"")
+    is_inline = bool(strand) or (size <= _MAX_INLINE_SCAN_BYTES and not policy._has_slow_rules)
     try:
-        own = await _run(partial(policy._answering, prompt), is_inline=is_quick or bool(strand))
-    except Withheld:  # a prompt that cannot be read allows nothing
-        return gate
+        own = await _run(partial(policy._answering, prompt, sent), is_inline=is_inline)
+    except Withheld:
+        if gate._needs_request:
+            raise
+        return gate  # a prompt that cannot be read allows nothing
     return gate.derive(policy=own)._on(strand)
 
 

@@ -5,8 +5,9 @@ from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any, Self, TypeAlias, TypedDict
 
-from .._gate import Gate
-from .._gate.values import check_keep_alive
+from .._errors import Withheld
+from .._gate import Attempt, Gate
+from .._gate.values import Source, check_keep_alive, identify
 from .._vault import Vault, checked_key
 from ..routing import Choice, Request
 from .blocking import Strand
@@ -15,6 +16,8 @@ from .pseudonyms import check_key_suits
 from .routes import Routes
 
 Chooser: TypeAlias = Callable[[Request], Choice | Awaitable[Choice | None] | None]
+
+_NO_PROMPT = b"{}"
 
 
 class HttpOptions(TypedDict, total=False):
@@ -37,16 +40,38 @@ class Gates:
     input: Gate | None
     scope: _Scope
     vault: Vault | None
+    refusal: str | None = None  # why the request would not have been sent, but for shadow mode
 
     @property
     def restore(self) -> Vault | None:
         """The vault for the answer. Most are empty, and then nothing need look for tokens."""
         return None if self.vault is None or self.vault.is_empty else self.vault
 
-    async def answering(self, prompt: bytes | None) -> Self:
-        """These gates with `allow_from` applied to the prompt as the client sent it."""
-        output = self.output if prompt is None else await answering(self.output, prompt)
-        return self if output is self.output else replace(self, output=output)
+    async def answering(
+        self, prompt: bytes | None, sent: bytes | None = None, flaw: str | None = None
+    ) -> Self:
+        """These gates for the answer to the client's `prompt`, which went out as `sent` if edited.
+
+        `flaw` is why a body could not be read. It may hide what `documents_from` protects, so
+        such a rule raises `Withheld`, except in shadow mode.
+        """
+        gate = self.output
+        if prompt is None and not gate._needs_request:
+            return self
+        try:
+            if flaw and gate._needs_request:
+                raise Withheld(flaw)
+            output = await answering(gate, prompt or _NO_PROMPT, sent)
+        except Withheld as withheld:
+            if not gate.shadow:
+                raise
+            return replace(self, output=await answering(gate, _NO_PROMPT), refusal=withheld.reason)
+        return self if output is gate else replace(self, output=output)
+
+    def wire(self, source: Source[bytes], format: str, **details: Any) -> Attempt[bytes]:
+        """The attempt for the answer. `details` are those of an `Order`."""
+        who = identify(**self.scope)
+        return self.output._wire(source, format, who, refusal=self.refusal, **details)
 
     async def check_error(self, body: bytes) -> bytes:
         return await self.output._check_body(body, "error", **self.scope)
