@@ -1,5 +1,6 @@
 """`holdback serve`: the reverse proxy."""
 
+import gc
 import logging
 import signal
 import socket
@@ -89,7 +90,7 @@ def serve(
 ) -> None:
     """Run a reverse proxy that gates one upstream.
 
-    SIGHUP reloads the policies. SIGTERM lets open streams finish.
+    SIGHUP reloads the policies and the files that they name. SIGTERM lets open streams finish.
 
     Pseudonyms in --input-policy take their key from HOLDBACK_PSEUDONYM_KEY.
     """
@@ -147,6 +148,8 @@ def serve(
     if workers == 1:
         worker.run(listener)
     else:
+        del worker  # or every worker would keep the first policy's indexes mapped for ever
+        gc.collect()
         supervise(plan, listener, workers)
 
 

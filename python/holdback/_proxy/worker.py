@@ -68,9 +68,8 @@ class Worker:
     def __init__(self, plan: Plan, metrics_folder: Path | None = None) -> None:
         self._plan = plan
         self._metrics = Exposition(metrics_folder)
-        self._root = Gate(
-            plan.policies.output, meter_provider=self._metrics.provider, **plan.gate_options
-        )
+        # Without rules, or the first policy's indexes would stay mapped after every reload.
+        self._root = Gate(Policy(), meter_provider=self._metrics.provider, **plan.gate_options)
         self._adopt_policies()
         self._proxy = Proxy(self._root, choose=self._choose, **plan.proxy_options)
 
