@@ -24,5 +24,5 @@ def digest(heading: str, texts: Sequence[str]) -> str:
     # The same key serves indexes, which derive theirs from other messages.
     result = hmac.new(key, f"digest of a rule: {heading} {len(texts)}\n".encode(), "sha256")
     result.update(array("Q", map(len, texts)))
-    result.update("".join(texts).encode())
+    result.update(b"".join(map(str.encode, texts)))
     return result.hexdigest()

@@ -50,6 +50,17 @@ pub(crate) struct Symbol {
 }
 
 impl Symbol {
+    /// Appends its UTF-8.
+    #[inline(always)]
+    pub fn append_to(self, bytes: &mut Vec<u8>) {
+        let mut own = [0; 4];
+        match *self.char.encode_utf8(&mut own).as_bytes() {
+            [byte] => bytes.push(byte),
+            [a, b, c] => bytes.extend([a, b, c]),
+            ref other => bytes.extend(other),
+        }
+    }
+
     #[inline(always)]
     pub fn of_ascii(byte: u8) -> Self {
         static KINDS: [Kind; 256] = {
@@ -85,7 +96,7 @@ static UNSPACED: Lazy<ClassUnicode> = Lazy::new(|| {
 });
 
 /// The symbols that `c` is spelled with: one, as a rule.
-#[inline]
+#[inline(always)]
 pub(crate) fn symbols_of(c: char) -> impl Iterator<Item = Symbol> {
     let (page, place) = (c as usize >> 8, c as usize & 0xFF);
     let symbols = match (c, PAGES.get(page)) {

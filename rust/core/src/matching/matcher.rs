@@ -65,6 +65,12 @@ impl Matcher {
         Ok(hold)
     }
 
+    /// `advance` for a program without rules.
+    #[inline]
+    pub fn skip(&mut self, text: Text) {
+        self.scanned = text.end();
+    }
+
     /// `advance` for a small delta that the table knows and that wakes nothing. For any other it
     /// changes nothing.
     #[inline(always)]

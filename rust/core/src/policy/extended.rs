@@ -8,6 +8,7 @@ use super::external::ExternalEngine;
 use super::layers::Form;
 use crate::json::Json;
 use crate::matching::{Finding, Kernel, Text, Usage};
+use crate::protected::Protected;
 use crate::reason::{Reason, Result, require};
 use crate::rule::{Action, ChannelKind, Origin, RuleSpec, Values};
 
@@ -166,6 +167,18 @@ impl Policy {
         self.parts()
             .try_for_each(|part| part.find(whole, (kind, Form::Any), nominated, &mut found))?;
         self.drop_allowed(Text::whole(whole), kind, &mut found);
+        Ok(found)
+    }
+
+    /// Those of the document rules that read channel `text`, but not `other`.
+    pub(crate) fn find_recitals(&self, whole: &str) -> Result<Vec<Finding>> {
+        let wanted =
+            |it: &Protected| it.has_documents() && !it.role.channels.contains(ChannelKind::Other);
+        let (kind, mut found) = (ChannelKind::Text, Vec::new());
+        self.parts().try_for_each(|part| {
+            part.find_own_data(whole, (kind, Form::Any), wanted, &mut found)
+        })?;
+        self.drop_allowed(Text::whole(whole), ChannelKind::Other, &mut found);
         Ok(found)
     }
 

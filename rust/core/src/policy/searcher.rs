@@ -27,9 +27,15 @@ impl Searcher {
         may_pass: bool,
         found: &mut Vec<Finding>,
     ) -> Result<usize> {
-        let hold = self.automaton.advance(&compiled.engine, text, found)?;
-        let Some(own) = &mut self.own_data else { return Ok(hold) };
-        Ok(hold.min(own.advance(&compiled.protected, text, may_pass, found)?))
+        let mut hold = usize::MAX;
+        if let Some(own) = &mut self.own_data {
+            hold = own.advance(&compiled.protected, text, may_pass, found)?;
+            if compiled.engine.program.rules.is_empty() {
+                self.automaton.skip(text);
+                return Ok(hold);
+            }
+        }
+        Ok(hold.min(self.automaton.advance(&compiled.engine, text, found)?))
     }
 
     pub fn finish(

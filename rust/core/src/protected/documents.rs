@@ -3,17 +3,24 @@
 use std::ops::Range;
 
 use super::corpus::Corpus;
-use super::markup::Markup;
+use super::markup::{Markup, Piece};
 use super::tail::Tail;
 use crate::matching::Text;
-use crate::symbols::{Symbol, symbols_of};
+use crate::symbols::{Kind, Symbol, symbols_of};
+
+/// Of the tails that leave out some markup, so many that reach furthest back are kept.
+const MAX_OTHERS: usize = 4;
 
 #[derive(Clone, Default)]
 pub(super) struct DocumentMatcher {
     whole: Tail,
-    /// The tail without its markup, while that is another.
-    shown: Option<Tail>,
+    /// Those that have left out a piece of markup.
+    others: Vec<Tail>,
+    /// Those that leave out the piece that is being read.
+    waiting: Vec<Tail>,
     markup: Markup,
+    /// The last symbol of the last run, which an accent may follow.
+    last_matched: Range<usize>,
 }
 
 impl DocumentMatcher {
@@ -44,47 +51,74 @@ impl DocumentMatcher {
         place: Range<usize>,
         matched: &mut impl FnMut(Range<usize>),
     ) {
-        let is_hidden = self.markup.hides(symbol);
+        let piece = self.markup.read(symbol);
         if !symbol.kind.is_significant() {
-            if symbol.char == '\n' && self.shown.is_some() {
+            let last = &mut self.last_matched;
+            if symbol.kind == Kind::Accent && last.end == place.start && last.start < last.end {
+                last.end = place.end;
+                matched(last.clone());
+            } else if symbol.char == '\n' && !self.others.is_empty() {
                 self.shorten(corpus);
             }
             return;
         }
-        if is_hidden && self.shown.is_none() {
-            self.shown = Some(self.whole.clone());
+        if piece == Piece::New {
+            self.fork(corpus);
+        } else if piece == Piece::None && !self.waiting.is_empty() {
+            self.others.append(&mut self.waiting);
         }
-        if let Some(start) = self.whole.push(corpus, symbol, place.start) {
-            matched(start..place.end);
+        let mut start = self.whole.push(corpus, symbol, place.start);
+        for tail in &mut self.others {
+            start = start.into_iter().chain(tail.push(corpus, symbol, place.start)).min();
         }
-        if let Some(shown) = self.shown.as_mut().filter(|_| !is_hidden)
-            && let Some(start) = shown.push(corpus, symbol, place.start)
-        {
+        if let Some(start) = start {
             matched(start..place.end);
+            self.last_matched = place;
         }
     }
 
+    /// A piece of markup starts. Each tail goes on both with it and without it.
+    #[inline(never)]
+    fn fork(&mut self, corpus: &Corpus) {
+        self.others.append(&mut self.waiting);
+        self.shorten(corpus);
+        self.others.sort_unstable_by(|a, b| a.starts().cmp(b.starts()));
+        self.others.truncate(MAX_OTHERS);
+        let all = self.others.iter().chain([&self.whole]);
+        self.waiting.extend(all.filter(|tail| tail.start().is_some()).cloned());
+    }
+
+    /// Cuts each tail to what is a document's, and drops those that are the end of another.
     fn shorten(&mut self, corpus: &Corpus) {
         self.whole.shorten(corpus);
-        self.shown.take_if(|shown| {
-            shown.shorten(corpus);
-            shown.start() == self.whole.start() && shown.symbols() == self.whole.symbols()
-        });
+        self.others.iter_mut().for_each(|tail| tail.shorten(corpus));
+        for at in (0..self.others.len()).rev() {
+            let (before, own, after) =
+                (&self.others[..at], &self.others[at], &self.others[at + 1..]);
+            if self.whole.ends_with(own) || before.iter().chain(after).any(|it| it.ends_with(own)) {
+                self.others.swap_remove(at);
+            }
+        }
+    }
+
+    fn tails(&self) -> impl Iterator<Item = &Tail> {
+        [&self.whole].into_iter().chain(&self.others).chain(&self.waiting)
     }
 
     /// The start of the oldest run in progress.
     pub fn open_from(&self) -> Option<usize> {
-        self.shown.iter().chain([&self.whole]).filter_map(Tail::start).min()
+        self.tails().filter_map(Tail::start).min()
     }
 
     pub fn forget_before(&mut self, offset: usize) {
-        self.shown.iter_mut().chain([&mut self.whole]).for_each(|it| it.forget_before(offset));
+        let all = [&mut self.whole].into_iter().chain(&mut self.others).chain(&mut self.waiting);
+        all.for_each(|tail| tail.forget_before(offset));
+        self.last_matched = 0..0;
     }
 
     /// Whether the two, with the same text since their oldest run in progress, go on alike.
     pub fn agrees_with(&self, other: &Self) -> bool {
-        self.markup == other.markup
-            && self.whole.symbols() == other.whole.symbols()
-            && self.shown.as_ref().map(Tail::symbols) == other.shown.as_ref().map(Tail::symbols)
+        (self.markup, self.waiting.len()) == (other.markup, other.waiting.len())
+            && self.tails().map(Tail::symbols).eq(other.tails().map(Tail::symbols))
     }
 }

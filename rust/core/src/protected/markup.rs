@@ -1,16 +1,16 @@
 //! Markup that has letters or digits of its own: a tag, a link's target, the number of an item.
 //!
-//! It is told from its start alone. A wrong guess costs nothing, since the text is also read whole.
+//! It is told from its start alone. A wrong guess loses nothing, since each piece is read both ways.
 
 use crate::symbols::{Kind, Symbol};
 
-/// Since the last letter or digit of the text itself. So a column of numbers is not held.
-const MAX_DIGITS: u8 = 8;
+/// Since the last letter or digit of the text itself. So a column of numbers is not held to its end.
+const MAX_DIGITS: u8 = 64;
 const MAX_SYMBOLS: u16 = 2048;
 
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
 enum State {
-    /// At the start of a line, or after `[`.
+    /// At the start of a line, a cell, an element or a string, or after `[`.
     #[default]
     BeforeNumber,
     Number,
@@ -19,53 +19,93 @@ enum State {
     Tag,
     Quoted(char),
     AfterBracket,
-    Target,
+    /// A link's, inside so many brackets.
+    Target(u8),
+    /// A link's label or a citation, up to this character.
+    Label(char),
+}
+
+/// What a letter or a digit belongs to.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Piece {
+    None,
+    New,
+    Same,
 }
 
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
 pub(super) struct Markup {
     state: State,
+    is_in_piece: bool,
     digits: u8,
     symbols: u16,
 }
 
 impl Markup {
-    /// Takes each symbol in turn, and says whether it is a letter or digit of markup.
+    /// Whether only an `is_opener` can change it.
     #[inline(always)]
-    pub fn hides(&mut self, symbol: Symbol) -> bool {
-        let is_usual = symbol.kind.is_significant() || symbol.char == ' ';
-        !(self.state == State::Text && self.symbols == 0 && is_usual) && self.step(symbol)
+    pub fn is_idle(&self) -> bool {
+        self.state == State::Text && self.symbols == 0
     }
 
-    fn step(&mut self, Symbol { char, kind }: Symbol) -> bool {
+    #[inline(always)]
+    pub const fn is_opener(c: char) -> bool {
+        matches!(c, '\n' | '<' | '[' | ']' | '|' | '"' | '【')
+    }
+
+    pub fn is_in_number(&self) -> bool {
+        self.state == State::Number
+    }
+
+    /// Takes each symbol in turn.
+    #[inline(always)]
+    pub fn read(&mut self, symbol: Symbol) -> Piece {
+        if self.is_idle() && !Self::is_opener(symbol.char) {
+            Piece::None
+        } else {
+            self.step(symbol)
+        }
+    }
+
+    fn step(&mut self, Symbol { char, kind }: Symbol) -> Piece {
         use State::*;
         self.state = match (self.state, char) {
             (state, _) if kind == Kind::Invisible => state,
             (_, '\n') => BeforeNumber,
             _ if self.symbols == MAX_SYMBOLS => Text,
             (BeforeNumber | Number, '0'..='9') if self.digits < MAX_DIGITS => Number,
-            (BeforeNumber, ' ' | '\t' | '>' | '#' | '*' | '^' | '(') => BeforeNumber,
+            (BeforeNumber, ' ' | '\t' | '>' | '#' | '*' | '-' | '+' | '^' | '(') => BeforeNumber,
             (Number, '.') => Number,
+            (Number, ',') => BeforeNumber,
             (AfterAngle, 'a'..='z' | '/') => Tag,
             (Tag, 'a'..='z' | '0'..='9' | ' ' | '/' | '-' | '=' | ':') => Tag,
             (Tag, '"' | '\'') => Quoted(char),
+            (Tag, '>') => BeforeNumber,
             (Quoted(quote), _) if quote == char => Tag,
-            (Quoted(quote), _) => Quoted(quote),
-            (AfterBracket, '(') => Target,
-            (Target, ')') => Text,
-            (Target, _) => Target,
+            (AfterBracket, '(') => Target(1),
+            (AfterBracket, '[') => Label(']'),
+            (Target(1), ')') => Text,
+            (Target(depth), ')') => Target(depth - 1),
+            (Target(depth), '(') => Target(depth.saturating_add(1)),
+            (Label(']'), ']') => AfterBracket,
+            (Label(end), _) if end == char => Text,
+            (state @ (Quoted(_) | Target(_) | Label(_)), _) => state,
             (_, '<') => AfterAngle,
-            (_, '[') => BeforeNumber,
+            (_, '[' | '|' | '"') => BeforeNumber,
             (_, ']') => AfterBracket,
+            (_, '【') => Label('】'),
             _ => Text,
         };
+        self.is_in_piece &= !matches!(self.state, Text | BeforeNumber | AfterAngle | AfterBracket);
         if !kind.is_significant() {
-            return false;
+            return Piece::None;
         }
-        (self.digits, self.symbols) = match self.state {
-            Text => (0, 0),
-            state => (self.digits + u8::from(state == Number), self.symbols + 1),
-        };
-        self.state != Text
+        if self.state == Text {
+            (self.digits, self.symbols) = (0, 0);
+            return Piece::None;
+        }
+        self.digits += u8::from(self.state == Number);
+        self.symbols += 1;
+        if std::mem::replace(&mut self.is_in_piece, true) { Piece::Same } else { Piece::New }
     }
 }

@@ -2,10 +2,13 @@
 
 use std::cmp::Ordering;
 
-/// A radix sort, whose time is linear, orders by so many bytes. Few places are still alike then.
-const RADIX_BYTES: usize = 12;
+/// A radix sort, whose time is linear, orders by so many bytes.
+const RADIX_BYTES: usize = 8;
+/// Fewer offsets than these that are still alike stay in no order, and a search tries each.
+const MAX_SCANNED: usize = 96;
+const BATCH: usize = 256;
 /// No query has this byte. The text starts with enough of them to read a whole radix key anywhere.
-pub(super) const PADDING: [u8; 16] = [0; _];
+pub(super) const PADDING: [u8; RADIX_BYTES] = [0; _];
 
 pub(super) struct Suffixes {
     text: Vec<u8>,
@@ -63,42 +66,78 @@ fn compare_ends(a: &[u8], b: &[u8]) -> Ordering {
     a[..a.len() - common].last().cmp(&b[..b.len() - common].last())
 }
 
+/// The last bytes, as a number that sorts as `compare_ends` does.
+#[inline]
+fn radix_key(bytes: &[u8]) -> u64 {
+    match bytes.last_chunk::<RADIX_BYTES>() {
+        Some(last) => u64::from_le_bytes(*last),
+        None => bytes.iter().fold(0, |key, byte| key >> 8 | u64::from(*byte) << 56),
+    }
+}
+
+/// Every offset of a text, in the order of its `radix_key`. `numbers` has the pair before each.
+fn radix_sort(numbers: &[u16], starts: &[u32]) -> Vec<u32> {
+    let length = numbers.len() as u32;
+    let (mut order, mut next) = (Vec::from_iter(0..length), vec![0; numbers.len()]);
+    // If offsets are in the order of the n bytes before them, those two further on need only be
+    // dealt out by their own pair to be in the order of n + 2.
+    let further = |offset: &u32| if offset + 2 < length { offset + 2 } else { offset + 2 - length };
+    for _ in 0..RADIX_BYTES / 2 {
+        let mut free = starts.to_vec();
+        // In three loops, since in one each step would wait for the cache miss of the last.
+        for offsets in order.chunks(BATCH) {
+            let places = &mut [0u32; BATCH][..offsets.len()];
+            for (place, offset) in places.iter_mut().zip(offsets) {
+                *place = numbers[further(offset) as usize].into();
+            }
+            for place in places.iter_mut() {
+                let free = &mut free[*place as usize];
+                (*place, *free) = (*free, *free + 1);
+            }
+            for (place, offset) in places.iter().zip(offsets) {
+                next[*place as usize] = further(offset);
+            }
+        }
+        std::mem::swap(&mut order, &mut next);
+    }
+    order
+}
+
+/// Sorts to `depth` each group with one `radix_key` that has `MAX_SCANNED` offsets or more.
+fn sort_large_groups(text: &[u8], order: &mut [u32], depth: usize) {
+    let before = |offset: &u32| &text[(*offset as usize).saturating_sub(depth)..*offset as usize];
+    // Such a group takes in two neighbouring probes.
+    let (mut probe, stride) = (0, MAX_SCANNED / 2);
+    while let Some(next) = order.get(probe + stride) {
+        let key = radix_key(before(next));
+        let is_alike = |offset: &&u32| radix_key(before(offset)) == key;
+        if !is_alike(&&order[probe]) {
+            probe += stride;
+            continue;
+        }
+        let start = probe - order[..probe].iter().rev().take_while(is_alike).count();
+        probe += order[probe..].iter().take_while(is_alike).count();
+        if probe - start >= MAX_SCANNED {
+            order[start..probe].sort_unstable_by(|a, b| compare_ends(before(a), before(b)));
+        }
+    }
+}
+
 impl Suffixes {
     /// `text` starts with the `PADDING`, ends with a zero, and is under 4 GiB. No query that
     /// occurs in it will be longer than `depth`.
+    #[inline(never)]
     pub fn new(text: Vec<u8>, depth: usize) -> Self {
         let pairs = Pairs::new(&text);
-        // Of the pair before each offset. The text is read as a ring, closed by its zeros.
-        let mut numbers = vec![0; 2];
+        // The text is read as a ring, which its zeros close.
+        let mut numbers = Vec::with_capacity(text.len());
+        numbers.extend([0; 2]);
         numbers.extend(text[..text.len() - 1].windows(2).map(|it| pairs.number(it) as u16));
         let mut starts = vec![0u32; pairs.bytes * pairs.bytes + 1];
         numbers.iter().for_each(|number| starts[usize::from(*number) + 1] += 1);
         (1..starts.len()).for_each(|at| starts[at] += starts[at - 1]);
-
-        // If offsets are in the order of the n bytes before them, those two further on need only
-        // be dealt out by their own pair to be in the order of n + 2.
-        let length = text.len() as u32;
-        let (mut order, mut next) = (Vec::from_iter(0..length), vec![0; text.len()]);
-        for _ in 0..RADIX_BYTES / 2 {
-            let mut places = starts.clone();
-            for offset in
-                order.iter().map(|it| if it + 2 < length { it + 2 } else { it + 2 - length })
-            {
-                let place = &mut places[usize::from(numbers[offset as usize])];
-                next[*place as usize] = offset;
-                *place += 1;
-            }
-            std::mem::swap(&mut order, &mut next);
-        }
-
-        let before =
-            |offset: &u32, bytes| &text[(*offset as usize).saturating_sub(bytes)..*offset as usize];
-        let radix_key = |offset: &u32| text[..*offset as usize].last_chunk::<RADIX_BYTES>();
-        for alike in order.chunk_by_mut(|a, b| radix_key(a) == radix_key(b)) {
-            if alike.len() > 1 {
-                alike.sort_unstable_by(|a, b| compare_ends(before(a, depth), before(b, depth)));
-            }
-        }
+        let mut order = radix_sort(&numbers, &starts);
+        sort_large_groups(&text, &mut order, depth.max(RADIX_BYTES));
         Self { text, order, pairs, starts }
     }
 
@@ -110,15 +149,31 @@ impl Suffixes {
 
     /// The length of the longest end of `query` that occurs, and, if it is known, where one ends.
     pub fn longest_end(&self, query: &[u8]) -> (usize, Option<usize>) {
-        let known = query.iter().rev().take_while(|byte| self.pairs.occurs(**byte)).count();
-        let query = &query[query.len() - known..];
-        let Some(pair) = query.last_chunk::<2>() else { return (known, None) };
-        let pair = self.pairs.number(pair);
+        let known = match *query {
+            [.., a, b] if self.pairs.occurs(a) && self.pairs.occurs(b) => [a, b],
+            [.., last] => return (self.pairs.occurs(last).into(), None),
+            [] => return (0, None),
+        };
+        let (pair, key) = (self.pairs.number(&known), radix_key(query));
         let alike = &self.order[self.starts[pair] as usize..self.starts[pair + 1] as usize];
         let before = |offset: &u32| &self.text[..*offset as usize];
-        let place = alike.partition_point(|it| compare_ends(before(it), query).is_lt());
-        let neighbours = alike[place.saturating_sub(1)..].iter().take(2);
-        let matches = neighbours.map(|it| (common_end(before(it), query), Some(*it as usize)));
-        matches.max().unwrap_or((1, None))
+        let place = alike.partition_point(|it| radix_key(before(it)) < key);
+        let group = alike[place..].iter().take(MAX_SCANNED);
+        let around = |place: usize| &alike[place.saturating_sub(1)..alike.len().min(place + 1)];
+        let best = match group.take_while(|it| radix_key(before(it)) == key).count() {
+            0 => {
+                let common = |it| (radix_key(before(it)) ^ key).leading_zeros() as usize / 8;
+                around(place).iter().map(|it| (common(it).min(query.len()), *it)).max()
+            }
+            count => {
+                let is_before = |it: &u32| compare_ends(before(it), query).is_lt();
+                let near = match count {
+                    MAX_SCANNED => around(place + alike[place..].partition_point(is_before)),
+                    _ => &alike[place..place + count],
+                };
+                near.iter().map(|it| (common_end(before(it), query), *it)).max()
+            }
+        };
+        best.map_or((1, None), |(length, end)| (length, Some(end as usize)))
     }
 }

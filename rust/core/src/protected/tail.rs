@@ -33,10 +33,7 @@ impl Tail {
     #[inline(always)]
     pub fn push(&mut self, corpus: &Corpus, symbol: Symbol, start: usize) -> Option<usize> {
         let (known, weight) = (self.bytes.len(), symbol.kind.weight());
-        match symbol.char.is_ascii() {
-            true => self.bytes.push(symbol.char as u8),
-            false => self.bytes.extend(symbol.char.encode_utf8(&mut [0; 4]).bytes()),
-        }
+        symbol.append_to(&mut self.bytes);
         let new = &self.bytes[known..];
         self.ends_at =
             self.ends_at.filter(|at| corpus.suffixes.has_at(*at, new)).map(|at| at + new.len());
@@ -92,6 +89,17 @@ impl Tail {
     #[inline]
     pub fn start(&self) -> Option<usize> {
         self.places.front().map(|first| first.start)
+    }
+
+    /// Where each of its symbols starts.
+    pub fn starts(&self) -> impl DoubleEndedIterator<Item = usize> {
+        self.places.iter().map(|place| place.start)
+    }
+
+    /// Whether `other` has the last of its symbols, from the same places, and so finds nothing more.
+    pub fn ends_with(&self, other: &Self) -> bool {
+        self.places.len() >= other.places.len()
+            && self.starts().rev().zip(other.starts().rev()).all(|(own, other)| own == other)
     }
 
     #[inline]

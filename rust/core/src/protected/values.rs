@@ -42,15 +42,24 @@ impl ValueMatcher {
         &mut self,
         set: &ValueSet,
         text: Text,
-        at: usize,
+        mut at: usize,
         matched: &mut impl FnMut(Range<usize>),
     ) -> Result<()> {
-        for (offset, c) in text.from(at).char_indices() {
-            let start = at + offset;
-            if c.is_ascii() {
-                self.step(set, Symbol::of_ascii(c as u8), start..start + 1, matched)?;
+        while let Some((&first, rest)) = text.bytes_from(at).split_first() {
+            let symbol = Symbol::of_ascii(first);
+            if symbol.kind != Kind::Separator {
+                // The rest of an ASCII word changes nothing but the keys.
+                let more = rest.iter().take_while(|it| Symbol::of_ascii(**it).kind == symbol.kind);
+                let word = &text.bytes_from(at)[..1 + more.count()];
+                self.begin(set, symbol.kind, at, matched)?;
+                self.candidates.retain_mut(|it| it.key.push_ascii(word));
+                at += word.len();
+                (self.word_end, self.may_break) = (at, false);
+            } else if first.is_ascii() {
+                self.separate(set, symbol.char, matched);
+                at += 1;
             } else {
-                self.read_wide(set, c, start, matched)?;
+                at = self.read_wide(set, text, at, matched)?;
             }
         }
         if self.gap.is_empty() {
@@ -59,55 +68,57 @@ impl ValueMatcher {
         require(set.is_unchanged(), Reason::ScannerFailed)
     }
 
+    /// Reads the character at `start`, which is not ASCII. Returns its end.
     #[inline(never)]
     fn read_wide(
         &mut self,
         set: &ValueSet,
-        c: char,
+        text: Text,
+        start: usize,
+        matched: &mut impl FnMut(Range<usize>),
+    ) -> Result<usize> {
+        let c = text.from(start).chars().next().unwrap_or_default();
+        let end = start + c.len_utf8();
+        for Symbol { char, kind } in symbols_of(c) {
+            let is_in_word = self.gap.is_empty();
+            match kind {
+                Kind::Invisible => self.may_break = is_in_word,
+                Kind::Accent if is_in_word => self.word_end = end,
+                Kind::Mark if is_in_word && self.kind != Kind::Digit => self.append(char, end),
+                Kind::Separator | Kind::Mark | Kind::Accent => self.separate(set, char, matched),
+                Kind::Letter | Kind::Digit | Kind::Unspaced | Kind::Syllable => {
+                    self.begin(set, kind, start, matched)?;
+                    self.append(char, end);
+                }
+            }
+        }
+        Ok(end)
+    }
+
+    fn append(&mut self, c: char, end: usize) {
+        self.candidates.retain_mut(|it| it.key.push(c));
+        (self.word_end, self.may_break) = (end, false);
+    }
+
+    /// Makes ready for a letter or digit, which starts a word or goes on with the last.
+    #[inline(always)]
+    fn begin(
+        &mut self,
+        set: &ValueSet,
+        kind: Kind,
         start: usize,
         matched: &mut impl FnMut(Range<usize>),
     ) -> Result<()> {
-        symbols_of(c).try_for_each(|it| self.step(set, it, start..start + c.len_utf8(), matched))
-    }
-
-    #[inline(always)]
-    fn step(
-        &mut self,
-        set: &ValueSet,
-        Symbol { char, kind }: Symbol,
-        place: Range<usize>,
-        matched: &mut impl FnMut(Range<usize>),
-    ) -> Result<()> {
-        let is_in_word = self.gap.is_empty();
-        match kind {
-            Kind::Letter | Kind::Digit if is_in_word && kind == self.kind && !self.may_break => {}
-            Kind::Letter | Kind::Digit | Kind::Unspaced | Kind::Syllable => {
-                if is_in_word {
-                    self.break_word(set, kind, place.start, matched)?;
-                } else {
-                    self.open_word(kind, place.start);
-                }
-            }
-            Kind::Mark if is_in_word && self.kind != Kind::Digit => {}
-            Kind::Accent if is_in_word => {
-                self.word_end = place.end;
-                return Ok(());
-            }
-            Kind::Invisible => {
-                self.may_break = is_in_word;
-                return Ok(());
-            }
-            Kind::Separator | Kind::Mark | Kind::Accent => {
-                self.separate(set, char, matched);
-                return Ok(());
-            }
+        if !self.gap.is_empty() {
+            self.open_word(kind, start);
+        } else if kind != self.kind || self.may_break || !matches!(kind, Kind::Letter | Kind::Digit)
+        {
+            return self.break_word(set, kind, start, matched);
         }
-        self.candidates.retain_mut(|it| it.key.push(char));
-        (self.word_end, self.may_break) = (place.end, false);
         Ok(())
     }
 
-    #[inline]
+    #[inline(always)]
     fn separate(&mut self, set: &ValueSet, c: char, matched: &mut impl FnMut(Range<usize>)) {
         self.close_word(set, matched);
         let was_narrow = self.gap.is_narrow();
@@ -122,7 +133,7 @@ impl ValueMatcher {
     }
 
     /// Ends the last word, unless a separator has.
-    #[inline]
+    #[inline(always)]
     pub fn close_word(&mut self, set: &ValueSet, matched: &mut impl FnMut(Range<usize>)) {
         if self.gap.is_empty() {
             self.candidates.retain_mut(|Candidate { start, key, lookup }| {
@@ -135,7 +146,7 @@ impl ValueMatcher {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn open_word(&mut self, kind: Kind, start: usize) {
         let is_next_group = (self.kind, kind) == (Kind::Digit, Kind::Digit);
         if self.gap.is_narrow() {

@@ -46,15 +46,29 @@ pub(crate) struct Whole<'a> {
     pub(super) target: Target<'a>,
     /// The findings are counted where the text first appears.
     is_repeat: bool,
+    may_recite: bool,
 }
 
 impl<'w> Whole<'w> {
     pub fn new(policy: &'w Policy, inspector: &'w mut Inspector, kind: ChannelKind) -> Self {
-        Self { policy, inspector, kind, target: Target::Unknown, is_repeat: false }
+        Self {
+            policy,
+            inspector,
+            kind,
+            target: Target::Unknown,
+            is_repeat: false,
+            may_recite: false,
+        }
     }
 
     pub fn again(self) -> Self {
         Self { is_repeat: true, ..self }
+    }
+
+    /// Whether a string of channel `other` is also read by the document rules for `text`, which
+    /// skip that channel only because it may echo the request.
+    pub fn may_recite(self, may_recite: bool) -> Self {
+        Self { may_recite, ..self }
     }
 
     pub fn for_target(self, target: Target<'w>) -> Self {
@@ -115,7 +129,10 @@ impl<'w> Whole<'w> {
     }
 
     pub(super) fn find_in_string(&self, text: &str) -> Result<Vec<Finding>> {
-        let found = self.policy.find(text, self.kind, None)?;
+        let mut found = self.policy.find(text, self.kind, None)?;
+        if self.may_recite {
+            found.extend(self.policy.find_recitals(text)?);
+        }
         if self.policy.reads_values_apart()
             && let Some(document) = json::as_document(text)
         {

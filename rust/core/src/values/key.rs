@@ -71,6 +71,13 @@ impl Key {
         }
     }
 
+    /// Letters, in any case, or digits.
+    #[inline]
+    pub fn push_ascii(&mut self, word: &[u8]) -> bool {
+        // Digits have the bit of lower case already.
+        word.iter().all(|byte| self.bytes.try_push(byte | 0x20).is_ok())
+    }
+
     #[inline]
     pub fn end_word(&mut self, mark: u8) -> bool {
         let has_room = self.bytes.try_push(mark).is_ok();

@@ -53,7 +53,7 @@ impl ValueSet {
         if let Store::Index(index) = &self.store { index.is_unchanged() } else { true }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn look_up(&self, key: &Key) -> Lookup {
         let is_number = key.last_word().first().is_some_and(u8::is_ascii_digit);
         let may_grow = is_number && self.lengths.may_grow(key);
@@ -75,7 +75,7 @@ impl ValueSet {
     }
 
     /// Whether a value may start with a key that is inside a word, or ends in a wide gap.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn may_start_with(&self, key: &Key) -> bool {
         let is_in_word = !key.last_word().is_empty();
         if is_in_word && !self.lengths.may_end_or_grow(key) {

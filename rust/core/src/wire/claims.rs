@@ -187,6 +187,8 @@ pub(super) enum Claim<'a> {
 pub(super) enum Mark {
     Unclaimed,
     Skipped,
+    /// Unclaimed, and known to have the model's words.
+    Quote,
     /// Keys and numbers are inspected too, and nothing is exempt.
     FreeForm(ChannelKind),
 }
@@ -363,6 +365,9 @@ impl<'a> Claims<'a> {
     pub fn quote(&mut self, node: Json) {
         if node.is_string() && node.is_truthy() {
             self.all.push(Claim::Quote(node.id));
+            if let mark @ Mark::Unclaimed = &mut self.marks[node.id as usize] {
+                *mark = Mark::Quote;
+            }
         }
     }
 

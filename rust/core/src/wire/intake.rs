@@ -144,7 +144,11 @@ impl Intake {
         let EventReader { mut pending, last_part, is_terminal, .. } =
             EventReader::read(self.format, &mut self.tracker, response, &mut claims)?;
         let findings_before = response.inspector.findings_seen;
-        let place = if is_read { Place::Schema } else { Place::Unknown };
+        let place = match (is_read, is_error) {
+            (true, _) => Place::Schema,
+            (false, true) => Place::Error,
+            (false, false) => Place::Unknown,
+        };
         let (marks, format, changes) = (&claims.marks, self.format, &mut pending.changes);
         Unclaimed { response, marks, format, changes }.inspect(root, place)?;
         pending.is_error = is_error;

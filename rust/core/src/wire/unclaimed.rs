@@ -54,9 +54,9 @@ const ENUMS: &[&str] = &[
     "tool_choice",
 ];
 
-/// Below these keys, names such as `id` and `type` mean whatever their writer likes.
+/// Below these keys and `error`, names such as `id` and `type` mean whatever their writer likes.
 const UNTRUSTED: &[&str] =
-    &["error", "detail", "metadata", "parameters", "input_schema", "schema", "output_schema"];
+    &["detail", "metadata", "parameters", "input_schema", "schema", "output_schema"];
 
 pub(super) fn is_known_key(key: &str) -> bool {
     KNOWN_KEYS.contains(key)
@@ -72,6 +72,8 @@ pub(super) enum Place {
     /// Under known keys only, where ids and enums are exempt.
     Schema,
     Unknown,
+    /// Unknown, and no echo of the request: an error may quote the model, or a prompt.
+    Error,
 }
 
 pub(super) struct Unclaimed<'a> {
@@ -88,7 +90,8 @@ impl Unclaimed<'_> {
             Mark::FreeForm(kind) => {
                 return inspect_data(node, self.response.whole(kind), self.changes);
             }
-            Mark::Unclaimed if node.is_string() => return self.inspect_string(node),
+            Mark::Unclaimed if node.is_string() => return self.inspect_string(node, place),
+            Mark::Quote => return self.inspect_string(node, Place::Error),
             Mark::Unclaimed => {}
         }
         node.items().try_for_each(|item| self.inspect(item, place))?;
@@ -96,9 +99,10 @@ impl Unclaimed<'_> {
             let name = key.text();
             let is_known = is_known_key(&name) || OWN_KEYS.contains(&(self.format.name, &name));
             if !is_known {
-                self.inspect_string(key)?;
+                self.inspect_string(key, place)?;
             }
             match place {
+                Place::Schema if name == "error" => self.inspect(value, Place::Error)?,
                 Place::Schema if !is_known || UNTRUSTED.contains(&&*name) => {
                     self.inspect(value, Place::Unknown)?
                 }
@@ -119,8 +123,9 @@ impl Unclaimed<'_> {
             && (self.format.ids.contains(&key) || is_enum())
     }
 
-    fn inspect_string(&mut self, string: Json) -> Result<()> {
-        let redacted = self.response.whole(ChannelKind::Other).string(&string.text())?;
+    fn inspect_string(&mut self, string: Json, place: Place) -> Result<()> {
+        let whole = self.response.whole(ChannelKind::Other);
+        let redacted = whole.may_recite(place == Place::Error).string(&string.text())?;
         self.changes.extend(redacted.map(|redacted| (string.id, Some(json::quote(&redacted)))));
         Ok(())
     }

@@ -129,10 +129,10 @@ impl Policy {
     /// they may let come back. `sent` is the request as it went out, if it was edited.
     pub fn answering(&self, request: &[u8], sent: Option<&[u8]>) -> Result<Self> {
         contain_panic(|| {
-            let Some(document) = parse(request)? else {
+            let Some(document) = parse(if request.is_empty() { b"{}" } else { request })? else {
                 // What is not JSON here may still be a prompt to its provider.
-                require(request.is_empty() || !self.protects_requests(), Reason::InvalidEvent)?;
-                return Ok(self.without_request());
+                return require(!self.protects_requests(), Reason::InvalidEvent)
+                    .map(|()| self.clone());
             };
             let policy = self.without_request().allowing_values_of(document.root())?;
             if !self.protects_requests() {

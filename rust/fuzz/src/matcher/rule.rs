@@ -37,6 +37,7 @@ impl std::fmt::Debug for Rule {
             Source::Terms(terms) => write!(output, "terms {terms:?}"),
             Source::Together(members) => write!(output, "together {members:?}"),
             Source::External => write!(output, "external"),
+            Source::Values(_) | Source::Documents(_) => write!(output, "own data"),
         }?;
         write!(output, " {action:?} {channels:?} {:?} {:?}", filter.allow, filter.validate)
     }

@@ -3,6 +3,7 @@
 
 use std::ops::Range;
 
+use once_cell::race::OnceBox;
 use regex_automata::util::lazy::Lazy;
 use regex_syntax::hir::ClassUnicode;
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -42,6 +43,7 @@ struct Traits {
     is_mark: bool,
 }
 
+#[derive(Clone)]
 pub struct ClassInfo {
     /// The caseless character, if some term has it.
     pub term_char: Option<char>,
@@ -56,6 +58,7 @@ pub struct ClassInfo {
     pub ascii_alike_from_ahead: u128,
 }
 
+#[derive(Clone)]
 pub struct Alphabet {
     basic_plane: Box<[Class]>,
     basic_plane_columns: Box<[u8; BASIC_PLANE]>,
@@ -70,6 +73,13 @@ pub struct Alphabet {
 }
 
 impl Alphabet {
+    /// Of a program without rules, as a request that adds only values or documents has.
+    pub fn empty(has_marks: bool) -> Result<Self, String> {
+        static BOTH: [OnceBox<Alphabet>; 2] = [const { OnceBox::new() }; _];
+        let new = || Self::new(&[], &Nfa::default(), has_marks).map(Box::new);
+        BOTH[usize::from(has_marks)].get_or_try_init(new).cloned()
+    }
+
     pub fn new(sets: &[ClassUnicode], nfa: &Nfa, has_marks: bool) -> Result<Self, String> {
         let words_per_class = sets.len().div_ceil(64).max(1);
         let term_chars: FxHashSet<char> = nfa.term_edges.keys().map(|(_, c)| *c).collect();

@@ -168,7 +168,10 @@ impl ProgramBuilder {
     pub fn build(self) -> Result<Program, String> {
         let Self { has_marks, mut nfa, sets, mut rules } = self;
         nfa.finish();
-        let alphabet = Alphabet::new(&sets.classes, &nfa, has_marks)?;
+        let alphabet = match rules.is_empty() {
+            true => Alphabet::empty(has_marks)?,
+            false => Alphabet::new(&sets.classes, &nfa, has_marks)?,
+        };
         let mut first_state = 0;
         for rule in &mut rules {
             rule.starts_with = first_classes(&nfa, &alphabet, rule.entry);
