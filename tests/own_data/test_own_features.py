@@ -221,10 +221,11 @@ def test_an_allowed_start_does_not_pass_a_longer_recital():
         assert sent == LABEL * (action == "redact")
 
 
-def test_an_allowed_value_does_not_cover_one_that_overlaps_it():
+def test_an_allowed_value_goes_with_one_that_overlaps_it():
     values = ["Ann Lee", "Lee Park"]
     policy = Policy([Rule("own", values=values, action="redact", allow_values=values[:1])])
-    check(policy, "Ask Ann Lee Park.", f"Ask Ann {LABEL}.")
+    check(policy, "Ask Ann Lee Park.", f"Ask {LABEL}.")
+    check(policy, "Ask Ann Lee.", "Ask Ann Lee.")
 
 
 def test_values_allowed_by_extend_lift_a_redaction_but_no_block(rule):

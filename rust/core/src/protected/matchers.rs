@@ -9,7 +9,7 @@ use super::overlaps::Overlaps;
 use super::values::ValueMatcher;
 use crate::fold::fold;
 use crate::matching::{Finding, Role, Text};
-use crate::reason::{Reason, Result, require};
+use crate::reason::{Reason, Result};
 use crate::rule::{Action, ChannelKind, RuleSpec};
 use crate::values::ValueSet;
 
@@ -74,11 +74,7 @@ impl RuleMatcher {
                         self.overlaps.add(span);
                     }
                 };
-                matcher.read(set, text, at, matched)?;
-                if ends {
-                    matcher.close_word(set, matched);
-                    require(set.is_unchanged(), Reason::ScannerFailed)?;
-                }
+                matcher.read(set, text, (at, ends), matched)?;
                 Ok(matcher.open_from())
             }
             (State::Documents(matcher), Data::Documents(corpus)) => {

@@ -5,7 +5,7 @@ use std::ops::Range;
 use crate::matching::Text;
 use crate::reason::{Reason, Result, require};
 use crate::symbols::{Kind, Symbol, symbols_of};
-use crate::values::{Gap, Key, Lookup, ValueSet, WIDE_GAP, WORD_BREAK};
+use crate::values::{BreakTag, Gap, Key, Lookup, ValueSet, WIDE_GAP, WORD_BREAK};
 
 /// A key has at most 255 starts. Only invisible characters, each read both ways, can make more.
 const MAX_CANDIDATES: usize = 1024;
@@ -28,12 +28,21 @@ pub(super) struct ValueMatcher {
     gap: Gap,
     /// Whether an invisible character follows it, where it may end or go on.
     may_break: bool,
+    /// Where the end of the text starts to spell a `BreakTag`. What follows its `<` is not read yet.
+    undecided_tag: Option<usize>,
 }
 
 impl ValueMatcher {
     pub fn new() -> Self {
-        let (candidates, word_end, may_break) = Default::default();
-        Self { candidates, kind: Kind::Separator, word_end, gap: Gap::ENDLESS, may_break }
+        let (candidates, word_end, may_break, undecided_tag) = Default::default();
+        Self {
+            candidates,
+            kind: Kind::Separator,
+            word_end,
+            gap: Gap::ENDLESS,
+            may_break,
+            undecided_tag,
+        }
     }
 
     /// Reads the text from `at` on, and gives `matched` each match, in the order of their ends.
@@ -42,9 +51,10 @@ impl ValueMatcher {
         &mut self,
         set: &ValueSet,
         text: Text,
-        mut at: usize,
+        (at, ends): (usize, bool),
         matched: &mut impl FnMut(Range<usize>),
     ) -> Result<()> {
+        let mut at = self.undecided_tag.take().map_or(at, |start| self.skip_tag(text, start, ends));
         while let Some((&first, rest)) = text.bytes_from(at).split_first() {
             let symbol = Symbol::of_ascii(first);
             if symbol.kind != Kind::Separator {
@@ -57,15 +67,30 @@ impl ValueMatcher {
                 (self.word_end, self.may_break) = (at, false);
             } else if first.is_ascii() {
                 self.separate(set, symbol.char, matched);
-                at += 1;
+                at = if first == b'<' { self.skip_tag(text, at, ends) } else { at + 1 };
             } else {
                 at = self.read_wide(set, text, at, matched)?;
             }
         }
-        if self.gap.is_empty() {
+        if ends {
+            self.close_word(set, matched);
+        } else if self.gap.is_empty() {
             self.candidates.retain(|it| set.may_start_with(&it.key));
         }
         require(set.is_unchanged(), Reason::ScannerFailed)
+    }
+
+    /// Where to go on after the `<` at `start`, which has been counted as a separator.
+    #[cold]
+    fn skip_tag(&mut self, text: Text, start: usize, ends: bool) -> usize {
+        match BreakTag::at(text.bytes_from(start)) {
+            BreakTag::Whole(length) => start + length,
+            BreakTag::Undecided if !ends => {
+                self.undecided_tag = Some(start);
+                text.end()
+            }
+            _ => start + 1,
+        }
     }
 
     /// Reads the character at `start`, which is not ASCII. Returns its end.
@@ -134,7 +159,7 @@ impl ValueMatcher {
 
     /// Ends the last word, unless a separator has.
     #[inline(always)]
-    pub fn close_word(&mut self, set: &ValueSet, matched: &mut impl FnMut(Range<usize>)) {
+    fn close_word(&mut self, set: &ValueSet, matched: &mut impl FnMut(Range<usize>)) {
         if self.gap.is_empty() {
             self.candidates.retain_mut(|Candidate { start, key, lookup }| {
                 *lookup = set.look_up(key);
@@ -180,7 +205,7 @@ impl ValueMatcher {
     /// The start of the oldest match in progress.
     #[inline]
     pub fn open_from(&self) -> Option<usize> {
-        self.candidates.iter().map(|it| it.start).min()
+        self.candidates.iter().map(|it| it.start).chain(self.undecided_tag.map(|at| at + 1)).min()
     }
 
     pub fn forget_before(&mut self, offset: usize) {
@@ -190,6 +215,7 @@ impl ValueMatcher {
     /// Whether the two, with the same text since their oldest match in progress, go on alike.
     pub fn agrees_with(&self, other: &Self) -> bool {
         let word = |it: &Self| it.gap.is_empty().then_some((it.kind, it.may_break));
-        word(self) == word(other) && self.candidates.len() == other.candidates.len()
+        let counts = |it: &Self| (it.candidates.len(), it.undecided_tag.is_some());
+        word(self) == word(other) && counts(self) == counts(other)
     }
 }

@@ -52,6 +52,25 @@ impl Gap {
     }
 }
 
+/// How a text goes on, from a `<`.
+pub(crate) enum BreakTag {
+    /// With HTML's line break, of this length. It is one separator, as in a table's cell.
+    Whole(usize),
+    Undecided,
+    Not,
+}
+
+impl BreakTag {
+    pub fn at(text: &[u8]) -> Self {
+        let agrees = |tag: &&str| tag.bytes().zip(text).all(|(a, b)| a.eq_ignore_ascii_case(b));
+        match ["<br>", "<br/>", "<br />"].into_iter().find(agrees) {
+            Some(tag) if tag.len() <= text.len() => Self::Whole(tag.len()),
+            Some(_) => Self::Undecided,
+            None => Self::Not,
+        }
+    }
+}
+
 /// A key, or the start of one.
 #[derive(Clone, Default)]
 pub(crate) struct Key {
@@ -141,10 +160,18 @@ struct Spelling {
 impl Spelling {
     /// Returns whether there was room.
     fn read(&mut self, value: &str, keeps_wide_gaps: bool) -> bool {
-        match value.is_ascii() {
-            true => value.bytes().all(|byte| self.add(Symbol::of_ascii(byte), keeps_wide_gaps)),
-            false => value.chars().flat_map(symbols_of).all(|it| self.add(it, keeps_wide_gaps)),
+        let mut rest = value;
+        while let Some(c) = rest.chars().next() {
+            let length = match (c == '<').then(|| BreakTag::at(rest.as_bytes())) {
+                Some(BreakTag::Whole(length)) => length,
+                _ => c.len_utf8(),
+            };
+            if !symbols_of(c).all(|symbol| self.add(symbol, keeps_wide_gaps)) {
+                return false;
+            }
+            rest = &rest[length..];
         }
+        true
     }
 
     #[inline(always)]

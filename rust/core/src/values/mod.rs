@@ -13,7 +13,7 @@ mod writer;
 
 pub use index::Bytes;
 pub use key::LeftOut;
-pub(crate) use key::{Gap, Key, WIDE_GAP, WORD_BREAK};
+pub(crate) use key::{BreakTag, Gap, Key, WIDE_GAP, WORD_BREAK};
 pub(crate) use set::Lookup;
 pub use set::ValueSet;
 pub use writer::IndexWriter;

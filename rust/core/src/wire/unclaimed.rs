@@ -62,6 +62,10 @@ pub(super) fn is_known_key(key: &str) -> bool {
     KNOWN_KEYS.contains(key)
 }
 
+fn is_error(key: &str, value: Json) -> bool {
+    key == "error" || value.is_string() && matches!(key, "errorText" | "message")
+}
+
 pub(super) fn is_constant(text: &str) -> bool {
     text.len() <= 64
         && text.bytes().all(|byte| byte.is_ascii_alphabetic() || matches!(byte, b'_' | b'.'))
@@ -102,7 +106,7 @@ impl Unclaimed<'_> {
                 self.inspect_string(key, place)?;
             }
             match place {
-                Place::Schema if name == "error" => self.inspect(value, Place::Error)?,
+                Place::Schema if is_error(&name, value) => self.inspect(value, Place::Error)?,
                 Place::Schema if !is_known || UNTRUSTED.contains(&&*name) => {
                     self.inspect(value, Place::Unknown)?
                 }

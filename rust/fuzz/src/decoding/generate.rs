@@ -173,6 +173,7 @@ impl std::fmt::Debug for Rules {
                 Source::Terms(terms) => write!(output, "terms {terms:?}"),
                 Source::Together(members) => write!(output, "together {members:?}"),
                 Source::External => write!(output, "external"),
+                Source::Values(_) | Source::Documents(_) => write!(output, "own data"),
             }?;
             writeln!(
                 output,
