@@ -43,7 +43,9 @@ def full_width(text):
 
 
 def as_html(template):
-    return lambda text: "".join(template.format(html.escape(line)) for line in lines(text))
+    return lambda text: "".join(
+        template.format(html.escape(line), n=n) for n, line in enumerate(lines(text), 1)
+    )
 
 
 PROSE = {
@@ -80,6 +82,13 @@ PROSE = {
     "inline HTML": as_html('<span class="line">{}</span> '),
     "HTML list": lambda text: f"<ol>{as_html('<li>{}</li>')(text)}</ol>",
     "HTML table": as_html('<tr><td align="left">{}</td></tr>\n'),
+    "numbered paragraphs": as_html("<p>{n}. {}</p>"),
+    "numbered HTML rows": as_html("<tr><td>{n}</td> <td>{}</td></tr>"),
+    "raised citations": as_html("{}<sup>{n}</sup> "),
+    "lists of citations": each("{} [{n}, 12]", " "),
+    "citations of files": each("{}【{n}:0†source】", " "),
+    "links by reference": each("[{}][ref{n}]", " "),
+    "links with brackets": each("[{}](/wiki/A_(b)_{n})", " "),
     "HTML breaks": as_html("{}<br/>"),
     "entities": lambda text: "".join(f"&#{ord(char)};" for char in text),
     "Markdown's escapes": lambda text: re.sub(r"([^\w\s])", r"\\\1", each("{}", "\\\n")(text)),
@@ -111,8 +120,9 @@ SOURCES = {
 
 def rendered(text):
     """What a page shows, less the numbers of lines and citations."""
-    shown = html.unescape(re.sub("<[^>]*>", "", MARKDOWN.render(text)))
-    return re.sub(r"(?m)^[^\w\n]*[0-9]+|\[\^?[0-9]+\]", "", shown)
+    page = re.sub("</p>|</tr>", "\n", re.sub("<sup>[0-9]+</sup>", "", MARKDOWN.render(text)))
+    shown = html.unescape(re.sub("<[^>]*>", "", page))
+    return re.sub(r"(?m)^[^\w\n]*[0-9]+|\[(?:\^|ref)?[0-9, ]+\]|【.*?】", "", shown)
 
 
 def strings(value):

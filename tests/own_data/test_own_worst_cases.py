@@ -85,7 +85,9 @@ def test_a_value_that_never_goes_on_ends_at_the_limit(listing, filler):
     assert run(policy, chunks, limits=SMALL) == ("", "too_large")
 
 
-@pytest.mark.parametrize(("markup", "times"), [("\n1.", 64), ("<td>", 500), ("[1]", 64), ("](a)", 500)])
+@pytest.mark.parametrize(
+    ("markup", "times"), [("\n1.", 64), ("<td>", 500), ("[1]", 64), ("](a)", 500)]
+)
 def test_a_recital_is_followed_through_much_markup_but_not_held_through_any_amount(markup, times):
     policy = build([redacting(documents=[BRIEF])])
     check(policy, f"{BRIEF[:30]}{markup * times} {BRIEF[30:]}", "#")
