@@ -89,6 +89,9 @@ PROSE = {
     "citations of files": each("{}【{n}:0†source】", " "),
     "links by reference": each("[{}][ref{n}]", " "),
     "links with brackets": each("[{}](/wiki/A_(b)_{n})", " "),
+    "named citations": each("{} [doc{n}]", " "),
+    "a listing in a box": each("│ {n} │ {}"),
+    "XML": as_html("<item class=a_b>{}</item>"),
     "HTML breaks": as_html("{}<br/>"),
     "entities": lambda text: "".join(f"&#{ord(char)};" for char in text),
     "Markdown's escapes": lambda text: re.sub(r"([^\w\s])", r"\\\1", each("{}", "\\\n")(text)),
@@ -122,7 +125,7 @@ def rendered(text):
     """What a page shows, less the numbers of lines and citations."""
     page = re.sub("</p>|</tr>", "\n", re.sub("<sup>[0-9]+</sup>", "", MARKDOWN.render(text)))
     shown = html.unescape(re.sub("<[^>]*>", "", page))
-    return re.sub(r"(?m)^[^\w\n]*[0-9]+|\[(?:\^|ref)?[0-9, ]+\]|【.*?】", "", shown)
+    return re.sub(r"(?m)^[^\w\n]*[0-9]+|\[(?:\^|ref|doc)?[0-9, ]+\]|【.*?】", "", shown)
 
 
 def strings(value):

@@ -229,8 +229,9 @@ def test_as_written_is_for_one_column():
             "\nAll customers\n" + CLEAN,
             "above the header, which were left out: 1, the first at line 2",
         ),
-        (CLEAN + "55512,Bo\nChen,York\n", "fewer cells than the header: 2, the first at line 4"),
-        (CLEAN + '55512,Bo Chen,"York\n55513,Al Wu,Ely"\n', "stray quotes may have made of rows"),
+        (CLEAN + "55512345,Bo\nChen,York\n", "fewer cells than the header: 2, the first at line 4"),
+        (CLEAN + '55512345,Bo Chen,"York\n5,Al Wu,Ely"\n', "stray quotes may have made of rows"),
+        (CLEAN + "55512,Bo Chen,York\n", "numbers under 8 digits"),
         (CLEAN + "Total,,2\n", '"Total", which were indexed too: 1, the first at line 4'),
         (HEADER + "617326624931,Bo,Leeds\n", "column 'name' has no value to index"),
     ],
@@ -292,6 +293,17 @@ def test_mistakes_in_the_arguments(options, output, message):
     assert (result.exit_code, result.stdout, os.listdir()) == (2, "", ["c.csv"])
     assert message in result.stderr
     assert Path("c.csv").read_bytes() == CLEAN.encode()
+
+
+def test_it_does_not_replace_a_policy():
+    Path("c.toml").write_text("packs = []")
+    assert "this is no index" in index(CLEAN, output="c.toml").stderr
+    assert Path("c.toml").read_text() == "packs = []"
+
+
+def test_placeholders_are_no_values():
+    assert index(CLEAN + "#WERT!,Unknown,York\nNONE,(blank),Ely\n").exit_code == 0
+    assert found("Wert, unknown, none, blank, Ann Lee") == ["Ann Lee"]
 
 
 @posix_only

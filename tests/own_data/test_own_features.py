@@ -3,7 +3,7 @@
 import json
 
 import pytest
-from holdback import Policy, PolicyError, Rule, TextGuard, Vault, Withheld
+from holdback import Policy, Rule, TextGuard, Vault, Withheld
 from own_kit import KEY, UNITS, build, found, index_bytes, indexed, run, single_cuts
 from structure_kit import cuts, released
 from wire_client import read, spelled_in
@@ -303,15 +303,28 @@ def test_a_truncated_or_broken_stream_keeps_its_tail(rule, format):
         assert not spelled_in(format, output, "6173")
 
 
-def test_a_replacement_that_a_blocking_rule_matches_is_refused(rule):
+def test_data_that_a_label_spells_does_not_keep_a_policy_from_loading(rule):
     other = {"id": "x", "pattern": "x[0-9]", "action": "redact", "replacement": "[ANNABEL_QUILL]"}
-    for make in (
-        lambda: build([rule("block"), other]),
-        lambda: build([rule("block")]).extend([Rule(**other)]),
-    ):
-        with pytest.raises(PolicyError, match="replacement"):
-            make()
-    assert build([rule(), other]).redact("x1") == "[ANNABEL_QUILL]"
+    check(build([rule("block"), other]), "x1", "[ANNABEL_QUILL]")
+
+
+def test_a_listed_value_is_no_sample():
+    policy = Policy([Rule("own", values=["123456789"], action="redact")], allow_samples=True)
+    check(policy, "It is 123456789.", f"It is {LABEL}.")
+
+
+def test_a_match_that_only_one_reading_has_outlasts_that_reading():
+    policy = Policy([Rule("own", values=["Ann Lee", "Lee Smith"], action="redact")])
+    check(policy, "x\\n\u0301Ann Lee is here", f"x\\n\u0301{LABEL} is here")
+
+
+def test_restoring_does_not_put_a_document_together_again():
+    text = "Ann Lee may sail free on any Thursday, and Bo Chan pays half for a cabin on deck two"
+    names = Rule("name", values=["Ann Lee", "Bo Chan"], action="redact", pseudonym=True)
+    policy, vault = Policy([Rule("own", documents=[text], action="redact")]), Vault("k" * 16)
+    recital = Policy([names]).redact(text, vault=vault)
+    assert policy.redact(recital, restore=vault) == LABEL
+    assert run(policy, list(recital), restore=vault) == (LABEL, "released")
 
 
 @pytest.mark.parametrize("content", ["zeros", "ones", "another index"])

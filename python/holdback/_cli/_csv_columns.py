@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from itertools import chain, islice
 from typing import TextIO
 
+from .._policy._files import DAMAGED_NUMBER
 from ._csv_header import (
     HEAD_LINES,
     PADDING,
@@ -29,15 +30,12 @@ _NOT_TEXT = re.compile("[\0\udc80-\udcff]")
 _SPACES_AFTER_QUOTE = re.compile('"[ \xa0]++(?![\\w"])')  # which a strict reader refuses
 
 # As values, these would be found in any answer that says "null" or "value".
-_NO_VALUE = frozenset(
-    ("", "NULL", "null", "None", "#N/A", "#DIV/0!", "#NAME?", "#NULL!", "#NUM!", "#REF!", "#VALUE!")
-)
+_NO_VALUE = frozenset(("", "null", "none", "unknown", "(blank)", "n/a", "#n/a"))
+_SPREADSHEET_ERROR = re.compile(r"#[^\s#]{2,12}[!?]")  # as #VALUE!, in any language
+# A list of shorter numbers soon has some that are dates or prices.
+_MIN_RARE_DIGITS = 8
 # Probably a row of totals, but a company may have such a name.
 _TOTALS = frozenset(("total", "totals", "total:", "subtotal", "grand total"))
-_EXPONENT = r"\d(?:[.,]\d+[eE][+-]?|[eE]\+)\d{1,3}"
-# After three digits or fewer, ".000" is a group of thousands.
-_ZERO_FRACTION = r"\d{4,}+[.,]0+|\d{1,3}(?:[.,' \xa0\u202f]\d{3})+[.,]00?"
-_DAMAGED_NUMBER = re.compile(f"[+-]?(?:(?P<exponent>{_EXPONENT})|{_ZERO_FRACTION})")
 _DAMAGED_TEXT = re.compile("\ufffd|Ã[\xa1-\xbf]|â€")
 
 
@@ -98,16 +96,21 @@ class Table:
             for line, row in chain([first], islice(rows, _BATCH_ROWS)):
                 for column in self.columns:
                     cell = row[column.position].strip(PADDING)
-                    if cell in _NO_VALUE:
+                    folded = cell.casefold()
+                    if folded in _NO_VALUE or (
+                        cell[0] == "#" and _SPREADSHEET_ERROR.fullmatch(cell)
+                    ):
                         column.empty += 1
                         continue
-                    if (folded := cell.casefold()) in labels:
+                    if folded in labels:
                         if self._is_header(line, row):
                             break
                         if folded in _TOTALS:
                             self._note('cells such as "Total", which were indexed too', line)
                     if not cell.isalnum():
                         _check_cell(line, column, cell)
+                    elif 4 < len(cell) < _MIN_RARE_DIGITS and cell.isdigit():
+                        self._note("numbers under 8 digits, which dates and prices may match", line)
                     column.batch.append(cell)
             for column in self.columns:
                 yield column, column.batch
@@ -206,7 +209,7 @@ class Table:
 def _check_cell(line: int, column: Column, cell: str) -> None:
     if column.as_written:
         return
-    if number := _DAMAGED_NUMBER.fullmatch(cell):
+    if number := DAMAGED_NUMBER.fullmatch(cell):
         if number["exponent"]:
             cause = "a number in scientific notation, whose digits a spreadsheet has rounded away"
         else:

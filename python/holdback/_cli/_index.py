@@ -19,6 +19,7 @@ from ._csv_header import TableError, plain_name
 from ._replace import check_replaceable, replace
 
 _SALT_BYTES = 16
+_NOT_INDEXES = (".toml", ".csv", ".tsv", ".txt", ".xlsx")
 _KINDS = ("values", "too short", "too long", "empty")
 
 
@@ -110,6 +111,8 @@ def _check_output(path: str, source: os.stat_result | None) -> None:
         )
     if exists and source and os.path.samestat(source, os.stat(path)):
         raise InputError(f"{path}: this is the input; give -o another name, such as customers.idx")
+    if exists and path.lower().endswith(_NOT_INDEXES):
+        raise InputError(f"{path}: this is no index; give -o another name, such as customers.idx")
     check_replaceable(path)
 
 

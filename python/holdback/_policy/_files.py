@@ -17,8 +17,11 @@ from ._rule import NOT_FOR_TOGETHER, RULE_KEYS, Rule
 _PACKS = ("secrets", "pii", "national_ids")
 _MAX_FILE_CHARS = 64 * 1024 * 1024
 _MAX_DOCUMENT_BYTES = 64 * 1024 * 1024
-# Rounded, or with a zero fraction, it would load and never match the number that it was.
-_DAMAGED_NUMBER = re.compile(r"[+-]?(?:\d(?:[.,]\d+[eE][+-]?|[eE]\+)\d{1,3}|\d{4,}+[.,]0+)")
+_EXPONENT = r"\d(?:[.,]\d+[eE][+-]?|[eE]\+)\d{1,3}"
+# After three digits or fewer, ".000" is a group of thousands.
+_ZERO_FRACTION = r"\d{4,}+[.,]0+|\d{1,3}(?:[.,' \xa0\u202f]\d{3})+[.,]00?"
+DAMAGED_NUMBER = re.compile(f"[+-]?(?:(?P<exponent>{_EXPONENT})|{_ZERO_FRACTION})")
+"""Rounded by a spreadsheet, or with a zero fraction: it would never match the number it was."""
 
 _POLICY_KEYS = ("version", "packs", "cache_bytes", "decode", "allow_samples")
 _FILE_KEYS = (*_POLICY_KEYS, "engine", "defaults", "override", "rule")
@@ -156,7 +159,7 @@ def read_values(path: str) -> list[str]:
     with located(f"values_file {path}"):
         values = []
         for number, value in _entries(path, "value"):
-            if _DAMAGED_NUMBER.fullmatch(value):
+            if DAMAGED_NUMBER.fullmatch(value):
                 raise PolicyError(
                     f"line {number} is a number that a spreadsheet has rewritten, as in "
                     "1.23457E+11 or 123456.0; export the column again from its source, as text. "

@@ -13,7 +13,9 @@ _MAKE_A_KEY = "make one with secrets.token_hex(32), and keep it with your other 
 def index_key() -> bytes:
     """The key in the environment."""
     if not os.environ.get(VARIABLE):
-        raise PolicyError(f"{VARIABLE} is not set; set it to the index's key")
+        raise PolicyError(
+            f"{VARIABLE} is not set; set it to the index's key. For a new one, {_MAKE_A_KEY}"
+        )
     return checked_index_key(VARIABLE, os.environ[VARIABLE])
 
 

@@ -86,6 +86,9 @@ type Symbols = [Option<Symbol>; 3];
 static PAGES: [OnceBox<[Symbols; 256]>; 0x200] = [const { OnceBox::new() }; _];
 
 static DIGITS: Lazy<ClassUnicode> = Lazy::new(|| builtin_class(r"\p{Nd}"));
+/// With the vowel points of Hebrew and Arabic, and the stroke that only stretches an Arabic word.
+static ACCENTS: Lazy<ClassUnicode> =
+    Lazy::new(|| builtin_class(r"[\x{300}-\x{36F}\x{640}[\p{Mn}&&[\x{591}-\x{6FF}]]]"));
 static MARKS: Lazy<ClassUnicode> =
     Lazy::new(|| builtin_class(r"[\p{Mn}\p{Mc}\x{1160}-\x{11FF}\x{D7B0}-\x{D7FF}]"));
 static HANGUL: Lazy<ClassUnicode> = Lazy::new(|| builtin_class(r"\p{Hangul}"));
@@ -121,12 +124,29 @@ fn spell(c: char) -> Symbols {
     let plain = plain_form(c).unwrap_or(c.encode_utf8(&mut own));
     // By way of capitals, so that `ß` is `ss` and a final sigma is a sigma.
     let lower = plain.nfd().flat_map(char::to_lowercase);
-    let mut parts = lower.flat_map(char::to_uppercase).flat_map(char::to_lowercase).map(classify);
+    let lower = lower.flat_map(char::to_uppercase).flat_map(char::to_lowercase);
+    let mut parts = lower.flat_map(as_typed).flatten().map(classify);
     let first = parts.next();
     // A sign such as `≠` is one separator, whatever it decomposes to.
     let has_more = first.is_some_and(|it| it.kind.is_significant());
     let mut rest = parts.filter(|it| has_more && it.kind.is_significant());
     [first, rest.next(), rest.next()]
+}
+
+/// How a letter that does not decompose is written on a keyboard that lacks it.
+fn as_typed(c: char) -> [Option<char>; 2] {
+    match c {
+        'æ' => [Some('a'), Some('e')],
+        'œ' => [Some('o'), Some('e')],
+        'đ' | 'ð' => [Some('d'), None],
+        'ħ' => [Some('h'), None],
+        'ł' => [Some('l'), None],
+        'ø' => [Some('o'), None],
+        // Persian's forms of two Arabic letters.
+        'ی' => [Some('ي'), None],
+        'ک' => [Some('ك'), None],
+        _ => [Some(c), None],
+    }
 }
 
 fn classify(c: char) -> Symbol {
@@ -138,7 +158,9 @@ fn classify(c: char) -> Symbol {
     }
     let kind = match c {
         _ if is_invisible(c) => Kind::Invisible,
-        '\u{300}'..='\u{36F}' => Kind::Accent,
+        _ if contains(&ACCENTS, c) => Kind::Accent,
+        // Apostrophes, which Unicode calls letters.
+        '\u{2B9}'..='\u{2BF}' => Kind::Separator,
         _ if contains(&MARKS, c) => Kind::Mark,
         _ if !c.is_alphabetic() => Kind::Separator,
         _ if contains(&UNSPACED, c) => Kind::Unspaced,

@@ -69,7 +69,10 @@ impl Policy {
         let (rule, found) = (self.rule(number), (number, value));
         rule.exceptions.values.contain(&found.1)
             || self.allowances.iter().any(|allowance| match &**allowance {
-                Allowance::Samples => !rule.finds_links && is_sample(&found.1),
+                Allowance::Samples => {
+                    !(rule.finds_links || rule.has_values || rule.has_documents)
+                        && is_sample(&found.1)
+                }
                 Allowance::Values(values) => {
                     rule.action == Action::Redact
                         && values.contain(&found.1)

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::external::{self, ExternalEngine};
 use crate::decoding::{Decoding, Decodings, Triggers};
 use crate::matching::{Engine, Finding, Matcher, ProgramBuilder, Role, Text, nominator_pattern};
-use crate::protected::{Corpus, Data, Matchers, Protected};
+use crate::protected::{Corpus, Data, Protected};
 use crate::pseudonym::Terms;
 use crate::reason::Result;
 use crate::rule::{
@@ -23,6 +23,8 @@ pub(crate) struct Rule {
     /// Whether text waits for the rule: it alters the output, or a blocking set needs it.
     pub holds: bool,
     pub finds_links: bool,
+    pub has_values: bool,
+    pub has_documents: bool,
     /// Those that it passes links to.
     pub hosts: Hosts,
     pattern: Option<String>,
@@ -31,7 +33,9 @@ pub(crate) struct Rule {
 impl Rule {
     /// Whether it reads the text with its tokens restored, rather than as it came.
     pub fn judges_restored_text(&self) -> bool {
-        self.action == Action::Block || self.finds_links
+        // Tokens would break a recital into short runs, unless the rule makes one of the whole run.
+        let finds_recitals = self.has_documents && self.pseudonym.is_none();
+        self.action == Action::Block || self.finds_links || finds_recitals
     }
 
     fn new(spec: &RuleSpec, holds: bool) -> Result<Self, String> {
@@ -45,6 +49,8 @@ impl Rule {
             exceptions: Exceptions::new(&spec.exceptions)?,
             holds,
             finds_links: spec.filter.allowed_hosts.is_some(),
+            has_values: matches!(spec.source, Source::Values(_)),
+            has_documents: matches!(spec.source, Source::Documents(_)),
             hosts: Hosts::new(spec.filter.allowed_hosts.as_deref().unwrap_or_default()),
             pattern: if let Source::Pattern(it) = &spec.source { Some(it.clone()) } else { None },
         })
@@ -228,14 +234,9 @@ impl Compiled {
         }
         let mut findings = Vec::new();
         for kind in spec.channels.iter().filter(|_| self.has.blocking_rules) {
-            let (text, own_data) =
-                (Text::whole(&spec.replacement), Matchers::new(&self.protected, *kind, |_| true));
+            // Not by values or documents: a customer called Stripe must not keep a policy from loading.
             Matcher::new(*kind)
-                .finish(&self.engine, text, &mut findings)
-                .and_then(|()| {
-                    own_data
-                        .map_or(Ok(()), |mut it| it.finish(&self.protected, text, &mut findings))
-                })
+                .finish(&self.engine, Text::whole(&spec.replacement), &mut findings)
                 .and_then(|()| self.ask_external(&spec.replacement, *kind, &mut findings))
                 .map_err(|_| blame(spec, "the replacement cannot be checked; shorten it"))?;
         }

@@ -170,14 +170,11 @@ impl Policy {
         Ok(found)
     }
 
-    /// Those of the document rules that read channel `text`, but not `other`.
+    /// What a text of channel `other` that is no echo has beside the findings of `find`.
     pub(crate) fn find_recitals(&self, whole: &str) -> Result<Vec<Finding>> {
-        let wanted =
-            |it: &Protected| it.has_documents() && !it.role.channels.contains(ChannelKind::Other);
-        let (kind, mut found) = (ChannelKind::Text, Vec::new());
-        self.parts().try_for_each(|part| {
-            part.find_own_data(whole, (kind, Form::Any), wanted, &mut found)
-        })?;
+        let (wanted, mut found) = (Protected::only_skips_echoes, Vec::new());
+        self.parts()
+            .try_for_each(|part| part.find_own_data(whole, Form::Any, wanted, &mut found))?;
         self.drop_allowed(Text::whole(whole), ChannelKind::Other, &mut found);
         Ok(found)
     }

@@ -11,7 +11,6 @@ use super::layers::Form;
 use crate::decoding::{Layer, Structure};
 use crate::json::Json;
 use crate::matching::{Finding, Text};
-use crate::protected::Protected;
 use crate::reason::Result;
 use crate::rule::ChannelKind;
 
@@ -30,7 +29,12 @@ impl Compiled {
         }
         // A document may be recited as a list of its lines.
         let known = all.len();
-        self.find_own_data(value.raw(), (kind, Form::Json), Protected::has_documents, &mut all)?;
+        self.find_own_data(
+            value.raw(),
+            Form::Json,
+            |it| it.has_documents() && it.reads(kind),
+            &mut all,
+        )?;
         is_read_twice |= all.len() > known;
         let (base, mut key) = (value.span().start, None::<Json>);
         for node in value.subtree() {

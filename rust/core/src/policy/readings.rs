@@ -86,8 +86,8 @@ pub(crate) struct Readings {
 }
 
 impl Readings {
-    pub fn new(compiled: &Compiled, kind: ChannelKind) -> Self {
-        let literal = Searcher::new(compiled, kind);
+    pub fn new(compiled: &Compiled, kind: ChannelKind, is_no_echo: bool) -> Self {
+        let literal = Searcher::new(compiled, kind, is_no_echo);
         Self { literal, decoded: None, is_decoding: false, previewed_bytes: 0 }
     }
 

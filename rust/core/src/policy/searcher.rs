@@ -3,7 +3,7 @@
 
 use super::compiled::Compiled;
 use crate::matching::{Finding, Matcher, Text};
-use crate::protected::Matchers;
+use crate::protected::{Matchers, Protected};
 use crate::reason::Result;
 use crate::rule::ChannelKind;
 
@@ -14,8 +14,10 @@ pub(super) struct Searcher {
 }
 
 impl Searcher {
-    pub fn new(compiled: &Compiled, kind: ChannelKind) -> Self {
-        let own_data = Matchers::new(&compiled.protected, kind, |_| true).map(Box::new);
+    /// `is_no_echo` says that the text is of channel `other`, and does not repeat the request.
+    pub fn new(compiled: &Compiled, kind: ChannelKind, is_no_echo: bool) -> Self {
+        let wanted = |it: &Protected| it.reads(kind) || is_no_echo && it.only_skips_echoes();
+        let own_data = Matchers::new(&compiled.protected, wanted).map(Box::new);
         Self { automaton: Matcher::new(kind), own_data }
     }
 

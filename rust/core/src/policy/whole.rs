@@ -42,7 +42,7 @@ impl Compiled {
                 }
             },
         }
-        self.find_own_data(whole, (kind, form), |_| true, found)?;
+        self.find_own_data(whole, form, |it| it.reads(kind), found)?;
         self.find_external(whole, (kind, form), &[], found)
     }
 
@@ -99,7 +99,7 @@ impl Compiled {
         // A stream decodes no more than the policy says.
         require(form == Form::Any || self.decodings.has(Decoding::Escapes), Reason::TooLarge)?;
         let (mut readings, mut structure, mut read_to) =
-            (Readings::new(self, kind), form.structure(), 0);
+            (Readings::new(self, kind, false), form.structure(), 0);
         for text in Text::whole(whole).growing(0) {
             structure.read(text, std::mem::replace(&mut read_to, text.end()));
             let on = Input { compiled: self, text, structure: &structure, may_pass: true };
@@ -120,11 +120,11 @@ impl Compiled {
     pub(super) fn find_own_data(
         &self,
         whole: &str,
-        (kind, form): (ChannelKind, Form),
-        wanted: fn(&Protected) -> bool,
+        form: Form,
+        wanted: impl Fn(&Protected) -> bool,
         found: &mut Vec<Finding>,
     ) -> Result<()> {
-        let Some(matchers) = Matchers::new(&self.protected, kind, wanted) else { return Ok(()) };
+        let Some(matchers) = Matchers::new(&self.protected, wanted) else { return Ok(()) };
         self.find_in_readings(whole, form, &[], found, |text, found| {
             matchers.clone().finish(&self.protected, Text::whole(text), found)
         })

@@ -8,7 +8,7 @@ use super::tail::Tail;
 use crate::matching::Text;
 use crate::symbols::{Kind, Symbol, symbols_of};
 
-/// Of the tails that leave out some markup, so many that reach furthest back are kept.
+/// Of the tails that leave out some markup, so many of the longest are kept.
 const MAX_OTHERS: usize = 4;
 
 #[derive(Clone, Default)]
@@ -82,7 +82,9 @@ impl DocumentMatcher {
     fn fork(&mut self, corpus: &Corpus) {
         self.others.append(&mut self.waiting);
         self.shorten(corpus);
-        self.others.sort_unstable_by(|a, b| a.starts().cmp(b.starts()));
+        self.others.sort_unstable_by(|a, b| {
+            b.weight().cmp(&a.weight()).then_with(|| b.starts().cmp(a.starts()))
+        });
         self.others.truncate(MAX_OTHERS);
         let all = self.others.iter().chain([&self.whole]);
         self.waiting.extend(all.filter(|tail| tail.start().is_some()).cloned());

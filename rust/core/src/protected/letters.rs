@@ -5,7 +5,7 @@ use std::ops::Range;
 use super::markup::{Markup, Piece};
 use crate::decoding::{Decoding, Decodings, Layer};
 use crate::matching::Text;
-use crate::symbols::{Symbol, symbols_of};
+use crate::symbols::{Kind, Symbol, symbols_of};
 
 const ESCAPES: Decodings =
     Decodings::of(&[Decoding::Escapes, Decoding::Percent, Decoding::Entities]);
@@ -89,11 +89,12 @@ impl Letters {
         }
         match (piece, self.changes.last_mut()) {
             (Piece::None, _) => {}
-            (Piece::Same, Some(last)) if !last.letters.is_empty() => {
+            _ if self.markup.is_bracketed() && symbol.kind != Kind::Digit => {}
+            (Piece::Same, Some(last)) if !last.letters.is_empty() && last.letters.end == start => {
                 last.letters.end = self.bytes.len()
             }
             _ => {
-                let is_number = self.markup.is_in_number();
+                let is_number = self.markup.is_in_number() || self.markup.is_bracketed();
                 self.changes.push(Change { letters: start..self.bytes.len(), is_number });
             }
         }

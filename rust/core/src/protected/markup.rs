@@ -7,10 +7,11 @@ use crate::symbols::{Kind, Symbol};
 /// Since the last letter or digit of the text itself. So a column of numbers is not held to its end.
 const MAX_DIGITS: u8 = 64;
 const MAX_SYMBOLS: u16 = 2048;
+const MAX_BRACKETED: u8 = 16;
 
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
 enum State {
-    /// At the start of a line, a cell, an element or a string, or after `[`.
+    /// At the start of a line, a cell, an element or a string.
     #[default]
     BeforeNumber,
     Number,
@@ -18,6 +19,8 @@ enum State {
     AfterAngle,
     Tag,
     Quoted(char),
+    /// After `[`, and so many letters and digits. It may be a citation, as `[doc 1]` is.
+    Bracketed(u8),
     AfterBracket,
     /// A link's, inside so many brackets.
     Target(u8),
@@ -57,6 +60,11 @@ impl Markup {
         self.state == State::Number
     }
 
+    /// As a citation is, but also a link's own text.
+    pub fn is_bracketed(&self) -> bool {
+        matches!(self.state, State::Bracketed(_))
+    }
+
     /// Takes each symbol in turn.
     #[inline(always)]
     pub fn read(&mut self, symbol: Symbol) -> Piece {
@@ -74,11 +82,10 @@ impl Markup {
             (_, '\n') => BeforeNumber,
             _ if self.symbols == MAX_SYMBOLS => Text,
             (BeforeNumber | Number, '0'..='9') if self.digits < MAX_DIGITS => Number,
-            (BeforeNumber, ' ' | '\t' | '>' | '#' | '*' | '-' | '+' | '^' | '(') => BeforeNumber,
             (Number, '.') => Number,
             (Number, ',') => BeforeNumber,
             (AfterAngle, 'a'..='z' | '/') => Tag,
-            (Tag, 'a'..='z' | '0'..='9' | ' ' | '/' | '-' | '=' | ':') => Tag,
+            (Tag, 'a'..='z' | '0'..='9' | ' ' | '/' | '-' | '_' | '=' | ':') => Tag,
             (Tag, '"' | '\'') => Quoted(char),
             (Tag, '>') => BeforeNumber,
             (Quoted(quote), _) if quote == char => Tag,
@@ -91,12 +98,16 @@ impl Markup {
             (Label(end), _) if end == char => Text,
             (state @ (Quoted(_) | Target(_) | Label(_)), _) => state,
             (_, '<') => AfterAngle,
-            (_, '[' | '|' | '"') => BeforeNumber,
+            (_, '|' | '"') => BeforeNumber,
+            (_, '[') => Bracketed(0),
             (_, ']') => AfterBracket,
             (_, '【') => Label('】'),
+            (state @ (BeforeNumber | Bracketed(_)), _) if !kind.is_significant() => state,
+            (Bracketed(length @ ..MAX_BRACKETED), _) => Bracketed(length + 1),
             _ => Text,
         };
-        self.is_in_piece &= !matches!(self.state, Text | BeforeNumber | AfterAngle | AfterBracket);
+        self.is_in_piece &=
+            !matches!(self.state, Text | BeforeNumber | Bracketed(0) | AfterAngle | AfterBracket);
         if !kind.is_significant() {
             return Piece::None;
         }

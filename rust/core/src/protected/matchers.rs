@@ -36,6 +36,16 @@ impl Protected {
         matches!(self.data, Data::Documents(_))
     }
 
+    pub fn reads(&self, kind: ChannelKind) -> bool {
+        self.role.channels.contains(kind)
+    }
+
+    /// Whether it skips channel `other` only because that may echo the request. So it does read
+    /// what is known to be no echo, such as a citation or a field of the model's that has no name here.
+    pub fn only_skips_echoes(&self) -> bool {
+        self.has_documents() && self.reads(ChannelKind::Text) && !self.reads(ChannelKind::Other)
+    }
+
     fn keeps(&self, text: Text, span: &Range<usize>) -> bool {
         let (filter, value) = (&self.role.filter, text.slice(span.clone()));
         filter.is_empty() || !filter.discards(value, || fold(value))
@@ -103,16 +113,9 @@ pub(crate) struct Matchers {
 }
 
 impl Matchers {
-    /// For the `rules` that apply to the channel and are `wanted`, if there are any.
-    pub fn new(
-        rules: &[Protected],
-        kind: ChannelKind,
-        wanted: fn(&Protected) -> bool,
-    ) -> Option<Self> {
-        let own = rules
-            .iter()
-            .enumerate()
-            .filter(|(_, it)| it.role.channels.contains(kind) && wanted(it));
+    /// For the `rules` that are `wanted`, if there are any.
+    pub fn new(rules: &[Protected], wanted: impl Fn(&Protected) -> bool) -> Option<Self> {
+        let own = rules.iter().enumerate().filter(|(_, rule)| wanted(rule));
         let all = Vec::from_iter(own.map(|(place, rule)| {
             let state = match rule.data {
                 Data::Values(_) => State::Values(ValueMatcher::new()),
@@ -195,10 +198,12 @@ impl Matchers {
 
     /// Whether the two, with the same text since `open_from`, will find the same.
     pub fn agrees_with(&self, other: &Self) -> bool {
-        self.all.iter().zip(&other.all).all(|pair| match (&pair.0.state, &pair.1.state) {
+        let agree = |(own, other): (&RuleMatcher, &RuleMatcher)| match (&own.state, &other.state) {
+            _ if !own.overlaps.is_empty() || !other.overlaps.is_empty() => false,
             (State::Values(own), State::Values(other)) => own.agrees_with(other),
             (State::Documents(own), State::Documents(other)) => own.agrees_with(other),
             _ => false,
-        })
+        };
+        self.all.iter().zip(&other.all).all(agree)
     }
 }

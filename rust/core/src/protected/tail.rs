@@ -91,6 +91,10 @@ impl Tail {
         self.places.front().map(|first| first.start)
     }
 
+    pub fn weight(&self) -> usize {
+        self.weight
+    }
+
     /// Where each of its symbols starts.
     pub fn starts(&self) -> impl DoubleEndedIterator<Item = usize> {
         self.places.iter().map(|place| place.start)

@@ -18,6 +18,12 @@ struct Candidate {
     lookup: Lookup,
 }
 
+impl Candidate {
+    fn key(&self) -> &[u8] {
+        self.key.bytes()
+    }
+}
+
 #[derive(Clone)]
 pub(super) struct ValueMatcher {
     candidates: Vec<Candidate>,
@@ -215,7 +221,12 @@ impl ValueMatcher {
     /// Whether the two, with the same text since their oldest match in progress, go on alike.
     pub fn agrees_with(&self, other: &Self) -> bool {
         let word = |it: &Self| it.gap.is_empty().then_some((it.kind, it.may_break));
-        let counts = |it: &Self| (it.candidates.len(), it.undecided_tag.is_some());
-        word(self) == word(other) && counts(self) == counts(other)
+        word(self) == word(other)
+            && self.undecided_tag.is_some() == other.undecided_tag.is_some()
+            && self
+                .candidates
+                .iter()
+                .map(Candidate::key)
+                .eq(other.candidates.iter().map(Candidate::key))
     }
 }

@@ -68,7 +68,8 @@ impl Cutter {
         let is_json = matches!(cutting, Cutting::Records(_) | Cutting::Json(_) | Cutting::Passed);
         let counts = is_gated && !is_json && matches!(purpose, Purpose::Answer | Purpose::Prose);
         let reads_sentences = counts || matches!(cutting, Cutting::Sentence);
-        let detectors = (!is_json).then(|| Detectors::new(&options.policy, kind, has_vault));
+        let detectors =
+            (!is_json).then(|| Detectors::new(&options.policy, kind, purpose, has_vault));
         Self {
             detectors: detectors.unwrap_or_default(),
             sentences: reads_sentences.then(|| Sentences::new(options.max_sentence_chars).into()),

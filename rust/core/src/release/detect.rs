@@ -10,6 +10,7 @@ use super::restorer::Restorer;
 use super::shape::Shaper;
 use super::style::Author;
 use super::tokens::Tokens;
+use super::unit::Purpose;
 use crate::decoding::Structure;
 use crate::matching::{Finding, Window};
 use crate::policy::Policy;
@@ -34,9 +35,15 @@ pub(super) struct Detectors {
 }
 
 impl Detectors {
-    pub fn new(policy: &Policy, kind: ChannelKind, has_vault: bool) -> Self {
+    pub fn new(policy: &Policy, kind: ChannelKind, purpose: Purpose, has_vault: bool) -> Self {
+        // A field that streams is the model's own text, unlike tokens, which may be a prompt's.
+        let is_no_echo = kind == ChannelKind::Other && purpose == Purpose::Prose;
         let restorer = has_vault.then(|| Box::new(Restorer::new(policy, kind)));
-        Self { readers: Readers::new(policy, kind, has_vault), restorer, ..Self::default() }
+        Self {
+            readers: Readers::new(policy, kind, is_no_echo, has_vault),
+            restorer,
+            ..Self::default()
+        }
     }
 
     #[inline]

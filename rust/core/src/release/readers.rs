@@ -88,10 +88,13 @@ pub(super) struct Readers {
 }
 
 impl Readers {
-    pub fn new(policy: &Policy, kind: ChannelKind, has_vault: bool) -> Self {
+    pub fn new(policy: &Policy, kind: ChannelKind, is_no_echo: bool, has_vault: bool) -> Self {
         let mut all = Vec::with_capacity(1);
         for part in policy.parts() {
-            all.push((Arc::clone(part), Detector::Streaming(Readings::new(part, kind))));
+            all.push((
+                Arc::clone(part),
+                Detector::Streaming(Readings::new(part, kind, is_no_echo)),
+            ));
             if part.whole_text_rule().is_some() {
                 all.push((Arc::clone(part), Detector::WholeText(kind, Vec::new())));
             }

@@ -40,7 +40,7 @@ impl Restorer {
         let may_restore = matches!(kind, ChannelKind::Text | ChannelKind::Tool);
         let restored = (may_restore && policy.judges_restored_text()).then(|| {
             let (readers, (text, edges, found)) =
-                (Readers::new(policy, kind, true), Default::default());
+                (Readers::new(policy, kind, false, true), Default::default());
             Box::new(Restored { text, readers, edges, found, trim_at: MIN_TRIMMED })
         });
         let (tokens, bytes, finder, deferred) = Default::default();

@@ -46,7 +46,7 @@ pub(crate) struct Whole<'a> {
     pub(super) target: Target<'a>,
     /// The findings are counted where the text first appears.
     is_repeat: bool,
-    may_recite: bool,
+    is_no_echo: bool,
 }
 
 impl<'w> Whole<'w> {
@@ -57,7 +57,7 @@ impl<'w> Whole<'w> {
             kind,
             target: Target::Unknown,
             is_repeat: false,
-            may_recite: false,
+            is_no_echo: false,
         }
     }
 
@@ -65,10 +65,9 @@ impl<'w> Whole<'w> {
         Self { is_repeat: true, ..self }
     }
 
-    /// Whether a string of channel `other` is also read by the document rules for `text`, which
-    /// skip that channel only because it may echo the request.
-    pub fn may_recite(self, may_recite: bool) -> Self {
-        Self { may_recite, ..self }
+    /// Says whether a string of channel `other` is known not to repeat the request.
+    pub fn no_echo(self, is_no_echo: bool) -> Self {
+        Self { is_no_echo, ..self }
     }
 
     pub fn for_target(self, target: Target<'w>) -> Self {
@@ -130,7 +129,7 @@ impl<'w> Whole<'w> {
 
     pub(super) fn find_in_string(&self, text: &str) -> Result<Vec<Finding>> {
         let mut found = self.policy.find(text, self.kind, None)?;
-        if self.may_recite {
+        if self.is_no_echo {
             found.extend(self.policy.find_recitals(text)?);
         }
         if self.policy.reads_values_apart()

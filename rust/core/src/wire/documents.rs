@@ -6,7 +6,7 @@ use super::prompt::{self, Role};
 use crate::json::Json;
 use crate::rule::Origin;
 
-/// Each distinct text of the `requests`, with who wrote it. The parts of one text are one document.
+/// Each distinct text of the `requests`, with who wrote it. One author's texts in a row are one.
 /// Tools and settings are left out: a call repeats its tool's words, and an answer its prediction's.
 pub(super) fn of_requests(requests: &[Json]) -> Vec<(Origin, String)> {
     let mut documents = Vec::<(Origin, String)>::new();
@@ -14,7 +14,7 @@ pub(super) fn of_requests(requests: &[Json]) -> Vec<(Origin, String)> {
     for item in items.filter(|it| !it.part.is_setting && it.part.origin != Origin::Model) {
         let text = if item.node.is_string() { item.node.text() } else { item.node.raw().into() };
         match (item.role, documents.last_mut()) {
-            (Role::NextPart, Some((origin, last))) if *origin == item.part.origin => {
+            (Role::Text | Role::NextPart, Some((origin, last))) if *origin == item.part.origin => {
                 last.extend(["\n", &text]);
             }
             _ => documents.push((item.part.origin, text.into())),

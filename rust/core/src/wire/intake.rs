@@ -10,7 +10,7 @@ use super::piece::Piece;
 use super::queue::{Queue, Wait};
 use super::template::{Target, Template};
 use super::tracker::{EventReader, Tracker};
-use super::unclaimed::{Place, Unclaimed, inspect_labels};
+use super::unclaimed::{Echo, Place, Unclaimed, inspect_labels};
 use crate::json::{Document, Json};
 use crate::reason::{Reason, Result, require};
 use crate::release::{FinishKind, Halves, Response};
@@ -144,13 +144,10 @@ impl Intake {
         let EventReader { mut pending, last_part, is_terminal, .. } =
             EventReader::read(self.format, &mut self.tracker, response, &mut claims)?;
         let findings_before = response.inspector.findings_seen;
-        let place = match (is_read, is_error) {
-            (true, _) => Place::Schema,
-            (false, true) => Place::Error,
-            (false, false) => Place::Unknown,
-        };
+        let place = if is_read { Place::Schema } else { Place::Unknown };
+        let echo = if is_error && !is_read { Echo::No } else { Echo::ByKey };
         let (marks, format, changes) = (&claims.marks, self.format, &mut pending.changes);
-        Unclaimed { response, marks, format, changes }.inspect(root, place)?;
+        Unclaimed { response, marks, format, changes }.inspect(root, place, echo)?;
         pending.is_error = is_error;
         if is_terminal || is_body {
             return self.enqueue_ending(&sealed, pending, response);

@@ -30,6 +30,8 @@ const INSTRUCTIONS: &[&str] = &[
     "context",
     "documents",
     "promptVariables",
+    "template",
+    "chat_template_kwargs",
 ];
 /// Those that hold another request.
 const WRAPPERS: &[&str] = &["generateContentRequest", "converse", "request"];

@@ -54,16 +54,30 @@ const ENUMS: &[&str] = &[
     "tool_choice",
 ];
 
-/// Below these keys and `error`, names such as `id` and `type` mean whatever their writer likes.
+/// Below these keys, names such as `id` and `type` mean whatever their writer likes.
 const UNTRUSTED: &[&str] =
-    &["detail", "metadata", "parameters", "input_schema", "schema", "output_schema"];
+    &["error", "detail", "metadata", "parameters", "input_schema", "schema", "output_schema"];
+
+/// The members of an event that hold an answer or an error, where others may echo the request.
+const ANSWERS: &[&str] = &[
+    "choices",
+    "candidates",
+    "content",
+    "content_block",
+    "delta",
+    "message",
+    "output",
+    "item",
+    "part",
+    "annotation",
+    "error",
+    "errorText",
+];
+/// Those that hold a whole response, with such members of its own.
+const RESPONSES: &[&str] = &["response", "interaction"];
 
 pub(super) fn is_known_key(key: &str) -> bool {
     KNOWN_KEYS.contains(key)
-}
-
-fn is_error(key: &str, value: Json) -> bool {
-    key == "error" || value.is_string() && matches!(key, "errorText" | "message")
 }
 
 pub(super) fn is_constant(text: &str) -> bool {
@@ -76,8 +90,31 @@ pub(super) enum Place {
     /// Under known keys only, where ids and enums are exempt.
     Schema,
     Unknown,
-    /// Unknown, and no echo of the request: an error may quote the model, or a prompt.
-    Error,
+}
+
+/// Whether a value may repeat the request, which rules on documents then leave alone.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Echo {
+    /// It is an event or a response, of which each member is judged by its key.
+    ByKey,
+    Maybe,
+    No,
+}
+
+impl Echo {
+    fn of_member(self, key: &str, value: Json) -> Self {
+        match self {
+            Self::ByKey if ANSWERS.contains(&key) => Self::No,
+            Self::ByKey if RESPONSES.contains(&key) && value.is_object() => Self::ByKey,
+            Self::ByKey => Self::Maybe,
+            own => own,
+        }
+    }
+}
+
+fn is_of_request(message: Json) -> bool {
+    let role = message.get("role");
+    role.exists() && ["user", "system", "developer"].iter().any(|name| role.is(name))
 }
 
 pub(super) struct Unclaimed<'a> {
@@ -88,30 +125,33 @@ pub(super) struct Unclaimed<'a> {
 }
 
 impl Unclaimed<'_> {
-    pub fn inspect(&mut self, node: Json, place: Place) -> Result<()> {
+    pub fn inspect(&mut self, node: Json, place: Place, echo: Echo) -> Result<()> {
         match self.marks[node.id as usize] {
             Mark::Skipped => return Ok(()),
             Mark::FreeForm(kind) => {
                 return inspect_data(node, self.response.whole(kind), self.changes);
             }
-            Mark::Unclaimed if node.is_string() => return self.inspect_string(node, place),
-            Mark::Quote => return self.inspect_string(node, Place::Error),
+            Mark::Unclaimed if node.is_string() => return self.inspect_string(node, echo),
+            Mark::Quote => return self.inspect_string(node, Echo::No),
             Mark::Unclaimed => {}
         }
-        node.items().try_for_each(|item| self.inspect(item, place))?;
+        node.items().try_for_each(|item| {
+            let is_echo = echo == Echo::No && is_of_request(item);
+            self.inspect(item, place, if is_echo { Echo::Maybe } else { echo })
+        })?;
         for (key, value) in node.members() {
             let name = key.text();
             let is_known = is_known_key(&name) || OWN_KEYS.contains(&(self.format.name, &name));
             if !is_known {
-                self.inspect_string(key, place)?;
+                self.inspect_string(key, echo)?;
             }
+            let echo = echo.of_member(&name, value);
             match place {
-                Place::Schema if is_error(&name, value) => self.inspect(value, Place::Error)?,
                 Place::Schema if !is_known || UNTRUSTED.contains(&&*name) => {
-                    self.inspect(value, Place::Unknown)?
+                    self.inspect(value, Place::Unknown, echo)?
                 }
                 Place::Schema if self.is_exempt(&name, value) => {}
-                _ => self.inspect(value, place)?,
+                _ => self.inspect(value, place, echo)?,
             }
         }
         Ok(())
@@ -127,9 +167,9 @@ impl Unclaimed<'_> {
             && (self.format.ids.contains(&key) || is_enum())
     }
 
-    fn inspect_string(&mut self, string: Json, place: Place) -> Result<()> {
+    fn inspect_string(&mut self, string: Json, echo: Echo) -> Result<()> {
         let whole = self.response.whole(ChannelKind::Other);
-        let redacted = whole.may_recite(place == Place::Error).string(&string.text())?;
+        let redacted = whole.no_echo(echo == Echo::No).string(&string.text())?;
         self.changes.extend(redacted.map(|redacted| (string.id, Some(json::quote(&redacted)))));
         Ok(())
     }
