@@ -113,6 +113,24 @@ pub(crate) fn symbols_of(c: char) -> impl Iterator<Item = Symbol> {
     symbols.into_iter().map_while(|symbol| symbol)
 }
 
+/// The weight of the character that these three bytes are, if it is a letter and its own symbol.
+#[inline]
+pub(crate) fn weight_if_plain(&[a, b, c]: &[u8; 3]) -> Option<u8> {
+    static WEIGHTS: [OnceBox<[u8; 64]>; 1024] = [const { OnceBox::new() }; _];
+    let weight = |c: char| {
+        let mut symbols = symbols_of(c);
+        symbols
+            .next()
+            .filter(|it| it.char == c && symbols.next().is_none())
+            .map(|it| it.kind.weight())
+    };
+    let row =
+        Some(usize::from(a & 0x0F) << 6 | usize::from(b & 0x3F)).filter(|_| a & 0xF0 == 0xE0)?;
+    let at = |place: usize| char::from_u32((row << 6 | place) as u32).and_then(weight).unwrap_or(0);
+    let weights = WEIGHTS[row].get_or_init(|| Box::new(std::array::from_fn(at)));
+    Some(weights[usize::from(c & 0x3F)]).filter(|weight| *weight > 0)
+}
+
 #[cold]
 fn fill(page: usize) -> Box<[Symbols; 256]> {
     let at = |place| char::from_u32((page << 8 | place) as u32).map_or([None; _], spell);

@@ -27,15 +27,16 @@ impl Corpus {
         if !MIN_CHARS.contains(&min_chars) {
             return Err(format!("min_chars must be {} to {}", MIN_CHARS.start(), MIN_CHARS.end()));
         }
-        let mut text = Vec::with_capacity(PADDING.len() + size);
+        let mut text = Vec::with_capacity(size + size / 4);
         text.extend(PADDING);
         for document in documents {
             add_document(document, min_chars, min_chars + SPARE, &mut text);
         }
-        text.shrink_to_fit();
+        if text.len() == PADDING.len() {
+            return Ok(None);
+        }
         let depth = min_chars * if text.is_ascii() { 1 } else { MAX_BYTES_A_CHAR } + SPARE;
-        let is_empty = text.len() == PADDING.len();
-        Ok((!is_empty).then(|| Self { suffixes: Suffixes::new(text, depth), min_chars }))
+        Ok(Some(Self { suffixes: Suffixes::new(text, depth), min_chars }))
     }
 
     /// Whether a run of this weight and size is a finding, if a document has it.

@@ -5,7 +5,7 @@ use std::ops::Range;
 use super::markup::{Markup, Piece};
 use crate::decoding::{Decoding, Decodings, Layer};
 use crate::matching::Text;
-use crate::symbols::{Kind, Symbol, symbols_of};
+use crate::symbols::{Kind, Symbol, symbols_of, weight_if_plain};
 
 const ESCAPES: Decodings =
     Decodings::of(&[Decoding::Escapes, Decoding::Percent, Decoding::Entities]);
@@ -26,7 +26,7 @@ static ASCII: [u8; 256] = {
 /// Also for the bytes that are not ASCII.
 const OPENER: u8 = 0xFF;
 
-/// Some of the letters that a page may not show. It has none if it only marks an escape.
+/// Some of the letters that a page may not show.
 struct Change {
     letters: Range<usize>,
     is_number: bool,
@@ -41,32 +41,38 @@ struct Letters {
 }
 
 impl Letters {
-    /// An escape has been undone at each of the `escapes`.
-    fn of(text: &str, escapes: impl Iterator<Item = usize>) -> Self {
-        let (mut letters, mut start) = (Self::default(), 0);
-        letters.bytes.reserve(text.len());
-        for escape in escapes {
-            letters.read(&text[std::mem::replace(&mut start, escape)..escape]);
-            let at = letters.bytes.len();
-            letters.changes.push(Change { letters: at..at, is_number: false });
-        }
-        letters.read(&text[start..]);
+    fn of(text: &str) -> Self {
+        let mut letters = Self { bytes: Vec::with_capacity(text.len()), ..Self::default() };
+        letters.read(text);
         letters
     }
 
     fn read(&mut self, mut text: &str) {
         while let Some(c) = text.chars().next() {
-            if self.markup.is_idle() && c.is_ascii() && !Markup::is_opener(c) {
-                text = &text[self.read_plain(text.as_bytes())..];
-            } else {
+            let read = match self.markup.is_idle() && !Markup::is_opener(c) {
+                true if c.is_ascii() => self.read_ascii(text.as_bytes()),
+                true => self.read_wide(text),
+                false => 0,
+            };
+            if read == 0 {
                 symbols_of(c).for_each(|symbol| self.add(symbol));
-                text = &text[c.len_utf8()..];
             }
+            text = &text[read.max(c.len_utf8())..];
         }
     }
 
+    /// Reads some letters of three bytes that are their own plain spelling, as most of Japanese is.
+    fn read_wide(&mut self, text: &str) -> usize {
+        let weights = text.as_bytes().as_chunks().0.iter().map_while(weight_if_plain);
+        let (count, weight) =
+            weights.fold((0, 0), |(count, sum), it| (count + 1, sum + usize::from(it)));
+        self.bytes.extend_from_slice(&text.as_bytes()[..3 * count]);
+        self.weight += weight;
+        3 * count
+    }
+
     /// Reads some ASCII that starts no markup, with no branch to guess wrong at the end of each word.
-    fn read_plain(&mut self, text: &[u8]) -> usize {
+    fn read_ascii(&mut self, text: &[u8]) -> usize {
         let (mut kept, mut length, mut read) = ([0; 128], 0, 0);
         for plain in text.iter().take(kept.len()).map(|byte| ASCII[usize::from(*byte)]) {
             if plain == OPENER {
@@ -90,7 +96,7 @@ impl Letters {
         match (piece, self.changes.last_mut()) {
             (Piece::None, _) => {}
             _ if self.markup.is_bracketed() && symbol.kind != Kind::Digit => {}
-            (Piece::Same, Some(last)) if !last.letters.is_empty() && last.letters.end == start => {
+            (Piece::Same, Some(last)) if last.letters.end == start => {
                 last.letters.end = self.bytes.len()
             }
             _ => {
@@ -98,6 +104,11 @@ impl Letters {
                 self.changes.push(Change { letters: start..self.bytes.len(), is_number });
             }
         }
+    }
+
+    fn add_whole(&self, corpus: &mut Vec<u8>) {
+        corpus.extend_from_slice(&self.bytes);
+        corpus.push(0);
     }
 
     /// Adds to `corpus` the letters without the changes that are `removed`, as far as they are within
@@ -117,34 +128,41 @@ impl Letters {
         for change in self.changes.iter().filter(|it| removed(it)) {
             shown.extend_from_slice(&self.bytes[copied..change.letters.start]);
             copied = change.letters.end;
-            places.extend(is_new(change).then_some(shown.len()));
+            places.extend(is_new(change).then_some(shown.len()..shown.len()));
         }
         shown.extend_from_slice(&self.bytes[copied..]);
         let shown = simdutf8::basic::from_utf8(&shown).expect("letters are whole characters");
-        let mut added_to = 0;
-        for near in places.chunk_by(|a, b| b - a <= reach) {
-            let (first, last) = (near[0], near[near.len() - 1]);
-            let start = first - bytes_within(shown[..first].chars().rev(), reach);
-            let end = last + bytes_within(shown[last..].chars(), reach);
-            if start < added_to {
-                corpus.pop();
-            }
-            corpus.extend_from_slice(&shown.as_bytes()[start.max(added_to)..end]);
+        for stretch in stretches(shown, &places, reach) {
+            corpus.extend_from_slice(shown[stretch].as_bytes());
             corpus.push(0);
-            added_to = end;
         }
     }
 }
 
-/// The size of the first of these letters, up to a weight of `reach`.
-fn bytes_within(letters: impl Iterator<Item = char>, reach: usize) -> usize {
+/// The disjoint parts of a text that take in its `places`, with letters of weight `reach` around each.
+fn stretches(text: &str, places: &[Range<usize>], reach: usize) -> Vec<Range<usize>> {
+    let mut stretches = Vec::<Range<usize>>::new();
+    for (number, place) in places.iter().enumerate() {
+        // Neither walk passes a neighbour, whose own goes further. So the time is linear.
+        let floor = stretches.last().map_or(0, |last| last.end);
+        let ceiling = places.get(number + 1).map_or(text.len(), |next| next.start);
+        let start = place.start - bytes_within(text[floor..place.start].chars().rev(), reach);
+        let end = place.end + bytes_within(text[place.end..ceiling].chars(), reach);
+        match stretches.last_mut().filter(|_| start == floor) {
+            Some(last) => last.end = end,
+            None => stretches.push(start..end),
+        }
+    }
+    stretches
+}
+
+/// The size of the first of these characters, up to a weight of `reach`.
+fn bytes_within(chars: impl Iterator<Item = char>, reach: usize) -> usize {
     let mut weight = 0;
-    // Marks weigh nothing, so a heap of them needs a bound of its own.
-    let near = letters.take(4 * reach).take_while(|c| {
-        weight += if c.is_ascii() {
-            1
-        } else {
-            symbols_of(*c).map(|it| usize::from(it.kind.weight())).sum()
+    let near = chars.take_while(|c| {
+        weight += match c.is_ascii() {
+            true => usize::from(c.is_ascii_alphanumeric()),
+            false => symbols_of(*c).map(|it| usize::from(it.kind.weight())).sum(),
         };
         weight <= reach
     });
@@ -154,23 +172,23 @@ fn bytes_within(letters: impl Iterator<Item = char>, reach: usize) -> usize {
 /// Adds to `corpus` each spelling of the document in which a run of `min_chars` is to be found, with
 /// a zero after each. A run that is looked up weighs `reach` at most.
 pub(super) fn add_document(document: &str, min_chars: usize, reach: usize, corpus: &mut Vec<u8>) {
-    let written = Letters::of(document, std::iter::empty());
-    if written.weight >= min_chars {
-        corpus.extend_from_slice(&written.bytes);
-        corpus.push(0);
-    }
-    let mut layer = Layer::default();
     // Without terminal codes, the search for escapes is a faster one.
     let has_codes = memchr::memchr(0x1B, document.as_bytes()).is_some();
     let names = if has_codes { ESCAPES.with(Decoding::Ansi) } else { ESCAPES };
+    let mut layer = Layer::default();
     layer.decode(Text::whole(document), names, &[], true);
-    let letters = match layer.replaced() {
-        [] => written,
-        escapes => Letters::of(layer.text().from(0), escapes.iter().map(|it| it.decoded.start)),
-    };
+    let letters = Letters::of(layer.text().from(0));
     if letters.weight >= min_chars {
+        letters.add_whole(corpus);
         // A number may be the text's own, so it is both kept and left out.
         letters.add_without(|it| !it.is_number, |it| !it.is_number, reach, corpus);
         letters.add_without(|_| true, |it| it.is_number, reach, corpus);
+    }
+    let escapes = Vec::from_iter(layer.replaced().iter().map(|it| it.source.clone()));
+    for stretch in stretches(document, &escapes, reach) {
+        let written = Letters::of(&document[stretch]);
+        if written.weight >= min_chars {
+            written.add_whole(corpus);
+        }
     }
 }

@@ -9,6 +9,7 @@ mod letters;
 mod markup;
 mod matchers;
 mod overlaps;
+mod radix;
 mod suffixes;
 mod tail;
 mod values;

@@ -2,48 +2,18 @@
 
 use std::cmp::Ordering;
 
-/// A radix sort, whose time is linear, orders by so many bytes.
-const RADIX_BYTES: usize = 8;
-/// Fewer offsets than these that are still alike stay in no order, and a search tries each.
-const MAX_SCANNED: usize = 96;
-const BATCH: usize = 256;
-/// No query has this byte. The text starts with enough of them to read a whole radix key anywhere.
-pub(super) const PADDING: [u8; RADIX_BYTES] = [0; _];
+use super::radix::{self, KEY_BYTES, Pairs, Sorted};
+
+/// Fewer offsets than these with the same `radix_key` stay in no order, and a search tries each.
+const MAX_SCANNED: usize = 48;
+/// No query has this byte. With so many before it, any offset has a whole `radix_key`.
+pub(super) const PADDING: [u8; KEY_BYTES] = [0; _];
 
 pub(super) struct Suffixes {
     text: Vec<u8>,
-    /// Every offset, in the order of the bytes before it, the nearest first.
-    order: Vec<u32>,
     pairs: Pairs,
-    /// Where in `order` the offsets after each pair start.
-    starts: Vec<u32>,
-}
-
-/// Numbers the pairs of those bytes that occur, in order.
-struct Pairs {
-    ranks: [u8; 256],
-    bytes: usize,
-}
-
-impl Pairs {
-    fn new(text: &[u8]) -> Self {
-        let (mut ranks, mut bytes) = ([0; 256], 0);
-        text.iter().for_each(|byte| ranks[usize::from(*byte)] = 1);
-        for rank in ranks.iter_mut().filter(|occurs| **occurs != 0) {
-            (*rank, bytes) = (bytes as u8, bytes + 1);
-        }
-        Self { ranks, bytes }
-    }
-
-    fn occurs(&self, byte: u8) -> bool {
-        self.ranks[usize::from(byte)] != 0
-    }
-
-    #[inline]
-    fn number(&self, pair: &[u8]) -> usize {
-        let rank = |byte: u8| usize::from(self.ranks[usize::from(byte)]);
-        rank(pair[1]) * self.bytes + rank(pair[0])
-    }
+    /// Offsets, in the order of the bytes before them, the nearest first.
+    lists: Vec<Sorted>,
 }
 
 /// How many bytes at their ends the two have in common.
@@ -69,38 +39,10 @@ fn compare_ends(a: &[u8], b: &[u8]) -> Ordering {
 /// The last bytes, as a number that sorts as `compare_ends` does.
 #[inline]
 fn radix_key(bytes: &[u8]) -> u64 {
-    match bytes.last_chunk::<RADIX_BYTES>() {
+    match bytes.last_chunk::<KEY_BYTES>() {
         Some(last) => u64::from_le_bytes(*last),
         None => bytes.iter().fold(0, |key, byte| key >> 8 | u64::from(*byte) << 56),
     }
-}
-
-/// Every offset of a text, in the order of its `radix_key`. `numbers` has the pair before each.
-fn radix_sort(numbers: &[u16], starts: &[u32]) -> Vec<u32> {
-    let length = numbers.len() as u32;
-    let (mut order, mut next) = (Vec::from_iter(0..length), vec![0; numbers.len()]);
-    // If offsets are in the order of the n bytes before them, those two further on need only be
-    // dealt out by their own pair to be in the order of n + 2.
-    let further = |offset: &u32| if offset + 2 < length { offset + 2 } else { offset + 2 - length };
-    for _ in 0..RADIX_BYTES / 2 {
-        let mut free = starts.to_vec();
-        // In three loops, since in one each step would wait for the cache miss of the last.
-        for offsets in order.chunks(BATCH) {
-            let places = &mut [0u32; BATCH][..offsets.len()];
-            for (place, offset) in places.iter_mut().zip(offsets) {
-                *place = numbers[further(offset) as usize].into();
-            }
-            for place in places.iter_mut() {
-                let free = &mut free[*place as usize];
-                (*place, *free) = (*free, *free + 1);
-            }
-            for (place, offset) in places.iter().zip(offsets) {
-                next[*place as usize] = further(offset);
-            }
-        }
-        std::mem::swap(&mut order, &mut next);
-    }
-    order
 }
 
 /// Sorts to `depth` each group with one `radix_key` that has `MAX_SCANNED` offsets or more.
@@ -124,21 +66,18 @@ fn sort_large_groups(text: &[u8], order: &mut [u32], depth: usize) {
 }
 
 impl Suffixes {
-    /// `text` starts with the `PADDING`, ends with a zero, and is under 4 GiB. No query that
-    /// occurs in it will be longer than `depth`.
+    /// `text` is UTF-8 that starts with the `PADDING`, and is under 4 GiB. No query that occurs in it
+    /// will be longer than `depth`.
     #[inline(never)]
-    pub fn new(text: Vec<u8>, depth: usize) -> Self {
+    pub fn new(mut text: Vec<u8>, depth: usize) -> Self {
+        text.resize((text.len() + PADDING.len()).next_multiple_of(2), 0);
+        text.shrink_to_fit();
         let pairs = Pairs::new(&text);
-        // The text is read as a ring, which its zeros close.
-        let mut numbers = Vec::with_capacity(text.len());
-        numbers.extend([0; 2]);
-        numbers.extend(text[..text.len() - 1].windows(2).map(|it| pairs.number(it) as u16));
-        let mut starts = vec![0u32; pairs.bytes * pairs.bytes + 1];
-        numbers.iter().for_each(|number| starts[usize::from(*number) + 1] += 1);
-        (1..starts.len()).for_each(|at| starts[at] += starts[at - 1]);
-        let mut order = radix_sort(&numbers, &starts);
-        sort_large_groups(&text, &mut order, depth.max(RADIX_BYTES));
-        Self { text, order, pairs, starts }
+        let mut lists = radix::sort(&text, &pairs);
+        lists
+            .iter_mut()
+            .for_each(|it| sort_large_groups(&text, &mut it.order, depth.max(KEY_BYTES)));
+        Self { text, pairs, lists }
     }
 
     #[inline]
@@ -155,25 +94,60 @@ impl Suffixes {
             [] => return (0, None),
         };
         let (pair, key) = (self.pairs.number(&known), radix_key(query));
-        let alike = &self.order[self.starts[pair] as usize..self.starts[pair + 1] as usize];
+        let best = self.lists.iter().filter_map(|Sorted { order, starts }| {
+            self.best_of(&order[starts[pair] as usize..starts[pair + 1] as usize], query, key)
+        });
+        best.max().map_or((1, None), |(length, end)| (length, Some(end as usize)))
+    }
+
+    /// The length and the end of the longest match, among offsets that are `alike` in their last pair.
+    #[inline(always)]
+    fn best_of(&self, alike: &[u32], query: &[u8], key: u64) -> Option<(usize, u32)> {
         let before = |offset: &u32| &self.text[..*offset as usize];
         let place = alike.partition_point(|it| radix_key(before(it)) < key);
         let group = alike[place..].iter().take(MAX_SCANNED);
         let around = |place: usize| &alike[place.saturating_sub(1)..alike.len().min(place + 1)];
-        let best = match group.take_while(|it| radix_key(before(it)) == key).count() {
+        let near = match group.take_while(|it| radix_key(before(it)) == key).count() {
             0 => {
                 let common = |it| (radix_key(before(it)) ^ key).leading_zeros() as usize / 8;
-                around(place).iter().map(|it| (common(it).min(query.len()), *it)).max()
+                return around(place).iter().map(|it| (common(it).min(query.len()), *it)).max();
             }
-            count => {
+            MAX_SCANNED => {
                 let is_before = |it: &u32| compare_ends(before(it), query).is_lt();
-                let near = match count {
-                    MAX_SCANNED => around(place + alike[place..].partition_point(is_before)),
-                    _ => &alike[place..place + count],
-                };
-                near.iter().map(|it| (common_end(before(it), query), *it)).max()
+                around(place + alike[place..].partition_point(is_before))
             }
+            count => &alike[place..place + count],
         };
-        best.map_or((1, None), |(length, end)| (length, Some(end as usize)))
+        near.iter().map(|it| (common_end(before(it), query), *it)).max()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_longest_end_is_that_of_a_plain_search() {
+        let mut seed = 1u64;
+        let mut below = |limit: usize| {
+            seed = seed.wrapping_mul(6364136223846793005).wrapping_add(1442695040888963407);
+            (seed >> 33) as usize % limit
+        };
+        // Few letters make large groups. The last two alphabets are sorted by their characters.
+        for letters in ["ab", "abcdefg", "aя山", "山川", "山川海空"] {
+            let letters = Vec::from_iter(letters.chars());
+            let mut word =
+                |length| String::from_iter((0..length).map(|_| letters[below(letters.len())]));
+            for length in [5, 6, 30_000] {
+                let text = word(length);
+                let suffixes = Suffixes::new([&PADDING, text.as_bytes()].concat(), 80);
+                for query in (0..300).map(|number| word(1 + number % 24)) {
+                    let starts = || query.char_indices().map(|(at, _)| at).chain([query.len()]);
+                    let (length, _) = suffixes.longest_end(query.as_bytes());
+                    let found = starts().find(|at| query.len() - at <= length);
+                    assert_eq!(found, starts().find(|at| text.contains(&query[*at..])));
+                }
+            }
+        }
     }
 }
