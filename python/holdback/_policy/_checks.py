@@ -40,7 +40,7 @@ def text(key: str, value: object) -> str:
 def _encodable(what: str, value: str) -> str:
     # The UnicodeEncodeError holds the value, so it must not become the context of ours.
     with suppress(UnicodeEncodeError):
-        value.encode()
+        value.encode("utf-16")  # refuses the same as UTF-8, and sooner
         return value
     raise PolicyError(f"{what} has half of a surrogate pair; write the whole character")
 

@@ -4,6 +4,7 @@ import os
 import warnings
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 
 from .. import _core
 from .._errors import PolicyError
@@ -24,13 +25,19 @@ class Values:
     digest: str
 
 
-@dataclass(frozen=True, repr=False, slots=True)
+@dataclass(frozen=True, repr=False)
 class Documents:
     texts: list[str]
     """The rule's `documents`, then the contents of `paths`."""
     paths: list[str]
     min_chars: int
-    digest: str
+    parts: list[str]
+    """Its `documents_from`."""
+
+    @cached_property
+    def digest(self) -> str:
+        """On first use, since a request's policy needs it only for an audit record."""
+        return digest(f"documents {self.min_chars} {self.parts}", self.texts)
 
 
 OwnData = Mapping[str, Values | Documents]
@@ -97,6 +104,5 @@ def _left_out(members: "_core.ValueSet") -> str:
 def _documents(rule: Rule) -> Documents:
     files = read_documents(os.fspath(pattern) for pattern in rule.documents_files or ())
     texts = [*(rule.documents or ()), *files.values()]
-    min_chars = rule.min_chars or _MIN_CHARS
-    terms = f"documents {min_chars} {sorted(set(rule.documents_from or ()))}"
-    return Documents(texts, list(files), min_chars, digest(terms, texts))
+    parts: set[str] = set(rule.documents_from or ())
+    return Documents(texts, list(files), rule.min_chars or _MIN_CHARS, sorted(parts))

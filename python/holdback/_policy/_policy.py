@@ -46,15 +46,12 @@ class Policy:
         "_notes",
         "_own_data",
         "_table",
+        "_versions",
         "_written",
-        "detectors",
         "version",
     )
 
     version: str
-    detectors: Mapping[str, str]
-    """The version of each built-in pack in use, and as `rule:<id>` a keyed digest of what each
-    rule on values, an index or documents protects."""
     _compiled: _core.CompiledPolicy
     _decode: Sequence[Decoding]
     _has_slow_rules: bool
@@ -64,6 +61,8 @@ class Policy:
     """What an import could not honour."""
     _own_data: OwnData
     _table: RuleTable
+    _versions: Mapping[str, str]
+    """The `detectors` of the policy before it was extended."""
     _written: Mapping[str, Rule]
     """The rules before overrides."""
 
@@ -101,7 +100,7 @@ class Policy:
         assign = functools.partial(object.__setattr__, self)
         assign("version", version)
         versions = {name: pack[0] for name, pack in loaded.items()}
-        assign("detectors", MappingProxyType(versions | digests(data)))
+        assign("_versions", versions | digests(data))
         assign("_compiled", compiled)
         assign("_has_slow_rules", external is not None)
         assign("_makes_tokens", any(rule.pseudonym for rule in table.own))
@@ -168,6 +167,12 @@ class Policy:
         return _default()
 
     @property
+    def detectors(self) -> Mapping[str, str]:
+        """The version of each built-in pack in use, and as `rule:<id>` a keyed digest of what each
+        rule on values, an index or documents protects."""
+        return MappingProxyType({**self._versions, **digests(self._own_data)})
+
+    @property
     def rules(self) -> tuple[Rule, ...]:
         """The enabled rules after overrides: the policy's own, the packs', then those added."""
         return self._table.enabled
@@ -187,7 +192,6 @@ class Policy:
         data = load_own_data(table.own)
         return self._with(
             self._compiled.extend(own_specs(table, data), values, external),
-            detectors=MappingProxyType({**self.detectors, **digests(data)}),
             _own_data={**self._own_data, **data},
             _table=table,
             _has_slow_rules=self._has_slow_rules or external is not None,

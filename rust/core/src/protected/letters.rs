@@ -184,7 +184,10 @@ pub(super) fn add_document(document: &str, min_chars: usize, reach: usize, corpu
         letters.add_without(|it| !it.is_number, |it| !it.is_number, reach, corpus);
         letters.add_without(|_| true, |it| it.is_number, reach, corpus);
     }
-    let escapes = Vec::from_iter(layer.replaced().iter().map(|it| it.source.clone()));
+    // An escape such as `\(` has no letter either way.
+    let has_letters = |it: &Range<usize>| document[it.clone()].contains(char::is_alphanumeric);
+    let escapes = layer.replaced().iter().map(|it| it.source.clone()).filter(has_letters);
+    let escapes = Vec::from_iter(escapes);
     for stretch in stretches(document, &escapes, reach) {
         let written = Letters::of(&document[stretch]);
         if written.weight >= min_chars {

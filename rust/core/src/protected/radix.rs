@@ -69,7 +69,7 @@ fn deal(offsets: &[u32], digit: impl Fn(usize) -> usize, starts: &[u32], sorted:
 /// even length, with `KEY_BYTES` zeros at both ends.
 pub(super) fn sort(text: &[u8], pairs: &Pairs) -> Vec<Sorted> {
     let is_inside = |byte: &u8| byte & 0xC0 == 0x80;
-    if text.iter().filter(|byte| is_inside(byte)).count() < text.len() * 3 / 5 {
+    if text.iter().filter(|byte| is_inside(byte)).count() < text.len() / 2 {
         return sort_by_halves(text, pairs).into();
     }
     let (mut order, mut count) = (vec![0; text.len()], 0);
