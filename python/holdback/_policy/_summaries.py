@@ -50,5 +50,5 @@ def summary(rule: Rule, data: Values | Documents) -> ValuesSummary | DocumentsSu
 
 def _finds_itself(text: str, min_chars: int) -> bool:
     """Only the core knows what a character weighs."""
-    spec = spec_of(Rule("document", documents=[text]), Documents([text], [], min_chars, ""))
+    spec = spec_of(Rule("document", documents=[text]), Documents([text], [], min_chars, []))
     return bool(_core.CompiledPolicy([spec]).scan(text, "text"))
