@@ -119,6 +119,8 @@ def serving(app, **options):
     """The URL of a real uvicorn, in a thread."""
     with socket.create_server(("127.0.0.1", 0)) as listener:
         listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        # An idle connection that the server closes could be the one that the next test takes.
+        options.setdefault("timeout_keep_alive", 600)
         config = uvicorn.Config(app, log_config=None, timeout_graceful_shutdown=1, **options)
         server = uvicorn.Server(config)
         thread = threading.Thread(target=server.run, args=([listener],), daemon=True)
