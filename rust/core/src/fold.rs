@@ -22,6 +22,8 @@ pub(crate) const STAND_INS: [(char, u8); 4] =
 pub(crate) static INVISIBLE: Lazy<ClassUnicode> =
     Lazy::new(|| builtin_class(r"\p{Default_Ignorable_Code_Point}"));
 
+static DIGITS: Lazy<ClassUnicode> = Lazy::new(|| builtin_class(r"\p{Nd}"));
+
 /// Every visible character that folds, in order, with its plain spelling.
 pub(crate) static FOLDS: Lazy<Vec<(char, Box<str>)>> = Lazy::new(|| {
     let foldable = builtin_class(r"[\p{L}\p{Nd}\x{FF01}-\x{FF5E}]");
@@ -65,6 +67,15 @@ pub(crate) fn contains(class: &ClassUnicode, c: char) -> bool {
 
 pub(crate) fn is_invisible(c: char) -> bool {
     !c.is_ascii() && contains(&INVISIBLE, c)
+}
+
+/// The ASCII digit of the same value, for a decimal digit of any script.
+pub(crate) fn ascii_digit(c: char) -> Option<char> {
+    let ranges = DIGITS.ranges();
+    let range = ranges.get(ranges.partition_point(|range| range.end() < c));
+    let range = range.filter(|it| it.start() <= c)?;
+    // Unicode keeps each script's digits together, from zero to nine.
+    char::from_digit((c as u32 - range.start() as u32) % 10, 10)
 }
 
 #[inline]

@@ -7,7 +7,7 @@ use regex_automata::util::lazy::Lazy;
 use regex_syntax::hir::ClassUnicode;
 use unicode_normalization::UnicodeNormalization;
 
-use crate::fold::{builtin_class, contains, is_invisible, plain_form};
+use crate::fold::{ascii_digit, builtin_class, contains, is_invisible, plain_form};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Kind {
@@ -85,7 +85,6 @@ type Symbols = [Option<Symbol>; 3];
 /// Filled on first use, 256 characters at a time. `OnceBox` waits for no other thread.
 static PAGES: [OnceBox<[Symbols; 256]>; 0x200] = [const { OnceBox::new() }; _];
 
-static DIGITS: Lazy<ClassUnicode> = Lazy::new(|| builtin_class(r"\p{Nd}"));
 /// With the vowel points of Hebrew and Arabic, and the stroke that only stretches an Arabic word.
 static ACCENTS: Lazy<ClassUnicode> =
     Lazy::new(|| builtin_class(r"[\x{300}-\x{36F}\x{640}[\p{Mn}&&[\x{591}-\x{6FF}]]]"));
@@ -168,11 +167,8 @@ fn as_typed(c: char) -> [Option<char>; 2] {
 }
 
 fn classify(c: char) -> Symbol {
-    let digits = DIGITS.ranges();
-    let digits = digits.get(digits.partition_point(|range| range.end() < c));
-    if let Some(digits) = digits.filter(|range| range.start() <= c) {
-        // Unicode keeps each script's digits together, from zero to nine.
-        return Symbol::of_ascii(b'0' + ((c as u32 - digits.start() as u32) % 10) as u8);
+    if let Some(digit) = ascii_digit(c) {
+        return Symbol { char: digit, kind: Kind::Digit };
     }
     let kind = match c {
         _ if is_invisible(c) => Kind::Invisible,

@@ -1,10 +1,7 @@
 //! What a page or a terminal does not show, and the digits of other scripts.
 
-use regex_automata::util::lazy::Lazy;
-use regex_syntax::hir::ClassUnicode;
-
 use super::cursor::{Cursor, Miss, Read, plain_unless};
-use crate::fold::{builtin_class, plain_form, stand_in};
+use crate::fold::{ascii_digit, plain_form, stand_in};
 
 /// The elements that do not break a line. Others part the text, as their brackets do.
 const INLINE_TAGS: &[&str] = &[
@@ -24,8 +21,6 @@ const PACKED_TAGS: [u64; INLINE_TAGS.len()] = {
 
 /// So many in a row may be inside a word.
 pub(crate) const MAX_UNDERSCORES: usize = 3;
-
-static DIGITS: Lazy<ClassUnicode> = Lazy::new(|| builtin_class(r"\p{Nd}"));
 
 /// The stand-in for a Markdown mark, unless it stands where no renderer would hide it. An `_`
 /// at the end of a word is hidden only if it `may_close` an earlier one.
@@ -136,9 +131,5 @@ pub(super) fn terminal_code(cursor: &mut Cursor) -> Read<()> {
 
 /// The ASCII digit of the same value, for a digit that folding leaves alone.
 pub(super) fn digit(c: char) -> Read<char> {
-    let ranges = DIGITS.ranges();
-    let range = ranges.get(ranges.partition_point(|range| range.end() < c));
-    let range = range.filter(|it| it.start() <= c && plain_form(c).is_none()).ok_or(Miss::Plain)?;
-    // Unicode keeps each script's digits together, from zero to nine.
-    char::from_digit((c as u32 - range.start() as u32) % 10, 10).ok_or(Miss::Plain)
+    ascii_digit(c).filter(|_| plain_form(c).is_none()).ok_or(Miss::Plain)
 }
