@@ -236,6 +236,7 @@ class Options:
         release_truncated: bool | Literal["all"] | None = None,
         lenient_endings: bool = False,
         allow_non_text: bool = False,
+        split_events: bool = False,
         sentence_boundary: str | None = None,
         max_sentence_chars: int = 480,
     ) -> Self: ...

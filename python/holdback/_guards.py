@@ -55,7 +55,8 @@ class WireGuard(_core.WireGuard):
     `push` and `finish` return approved bytes in the same format and never raise for what upstream
     sends: a failure ends in the format's error event and sets `reason`. With `body=True`, for a
     client that did not ask for a stream, that error is a JSON document. `restore` is as for
-    `TextGuard`, and also reaches the tool arguments that a rule's `restore_to` names.
+    `TextGuard`, and also reaches the tool arguments that a rule's `restore_to` names. With
+    `split_events=True` an event's approved start leaves at once, so the bytes are not the same.
     """
 
     __slots__ = ()
@@ -72,6 +73,7 @@ class WireGuard(_core.WireGuard):
         release_truncated: Truncation = False,
         lenient_endings: bool = False,
         allow_non_text: bool = False,
+        split_events: bool = False,
         sentence_boundary: str | None = None,
         max_sentence_chars: int = 480,
         restore: Vault | None = None,
@@ -84,6 +86,7 @@ class WireGuard(_core.WireGuard):
             release_truncated=release_truncated,
             lenient_endings=lenient_endings,
             allow_non_text=allow_non_text,
+            split_events=split_events,
             sentence_boundary=sentence_boundary,
             max_sentence_chars=max_sentence_chars,
         )

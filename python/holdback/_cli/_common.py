@@ -86,8 +86,9 @@ class ReleaseCommand(click.Command):
 
 
 def release_options(command: _Command) -> _Command:
-    """Gives a command `unit` and the flags that loosen release, named as on the gate."""
+    """Gives a command `unit` and the flags about release, named as on the gate."""
     flags = {
+        "--split-events": "Send an event's approved start at once, and its rest in another event.",
         "--allow-non-text": "Pass inline audio and images unchecked.",
         "--lenient-endings": "Take [DONE] or a whole body for completion, without a finish reason.",
         "--accept-disclosure": "Needed for --unit immediate and --release-truncated=all.",

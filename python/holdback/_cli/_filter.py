@@ -59,6 +59,7 @@ def filter_stream(
     release_truncated: Truncation,
     lenient_endings: bool,
     allow_non_text: bool,
+    split_events: bool,
 ) -> None:
     """Gate FILE or standard input to standard output as it arrives."""
     check_disclosure(unit, release_truncated, accept_disclosure)
@@ -77,6 +78,7 @@ def filter_stream(
                 release_truncated=release_truncated,
                 lenient_endings=lenient_endings,
                 allow_non_text=allow_non_text,
+                split_events=split_events,
             )
             approved = _approved_wire(wire_guard, chunks)
     except ValueError as error:

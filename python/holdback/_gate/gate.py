@@ -56,6 +56,7 @@ class _Changes(TypedDict, total=False):
     release_truncated: Truncation
     lenient_endings: bool
     allow_non_text: bool
+    split_events: bool
     sentence_boundary: str | None
     max_sentence_chars: int
 
@@ -92,6 +93,7 @@ class Gate:
         release_truncated: Truncation = False,
         lenient_endings: bool = False,
         allow_non_text: bool = False,
+        split_events: bool = False,
         sentence_boundary: str | None = None,
         max_sentence_chars: int = 480,
         max_workers: int = 16,

@@ -39,6 +39,7 @@ class Settings:
     release_truncated: Truncation
     lenient_endings: bool
     allow_non_text: bool
+    split_events: bool
     sentence_boundary: str | None
     max_sentence_chars: int
     # Shared with derived gates:
@@ -83,6 +84,7 @@ class Settings:
             release_truncated=self.release_truncated,
             lenient_endings=self.lenient_endings,
             allow_non_text=self.allow_non_text,
+            split_events=self.split_events,
             sentence_boundary=self.sentence_boundary,
             max_sentence_chars=self.max_sentence_chars,
         )

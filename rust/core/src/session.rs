@@ -191,7 +191,12 @@ impl Session {
                 }
                 session.count_input(chunk.len())?;
                 let wire = session.wire.as_mut().ok_or(Reason::InvalidEvent)?;
-                wire.push(chunk, &mut session.response)
+                wire.push(chunk, &mut session.response)?;
+                // Only now, so that an event which a later one of the chunk settles stays whole.
+                match session.response.options.split_events {
+                    true => wire.drain(&session.response),
+                    false => Ok(()),
+                }
             });
         }
     }

@@ -49,7 +49,8 @@ impl Options {
     #[new]
     #[pyo3(signature = (
         policy, *, unit, limits, accept_disclosure = false, release_truncated = None,
-        lenient_endings = false, allow_non_text = false, sentence_boundary = None, max_sentence_chars = 480,
+        lenient_endings = false, allow_non_text = false, split_events = false, sentence_boundary = None,
+        max_sentence_chars = 480,
     ))]
     #[expect(clippy::too_many_arguments, reason = "they are Python's keywords")]
     fn new(
@@ -60,6 +61,7 @@ impl Options {
         release_truncated: Option<&Bound<PyAny>>,
         lenient_endings: bool,
         allow_non_text: bool,
+        split_events: bool,
         sentence_boundary: Option<&str>,
         max_sentence_chars: isize,
     ) -> PyResult<Self> {
@@ -73,6 +75,7 @@ impl Options {
         }
         options.lenient_endings = lenient_endings;
         options.allow_non_text = allow_non_text;
+        options.split_events = split_events;
         options.set_max_sentence_chars(max_sentence_chars).map_err(invalid)?;
         if let Some(pattern) = sentence_boundary {
             options.set_sentence_boundary(pattern).map_err(PyValueError::new_err)?;

@@ -141,6 +141,11 @@ impl Channel {
         self.is_closed && self.progress.outstanding() == 0
     }
 
+    #[inline]
+    pub fn approved(&self) -> usize {
+        self.progress.approved()
+    }
+
     /// Whether the text before `end` has its final form and may leave.
     #[inline]
     pub fn allows(&self, end: usize) -> bool {

@@ -43,6 +43,8 @@ pub struct Options {
     /// A completion signal needs no finish reason, and text may follow one.
     pub lenient_endings: bool,
     pub allow_non_text: bool,
+    /// An event's approved start leaves at once, in an event of its own.
+    pub split_events: bool,
 }
 
 impl Options {
@@ -58,6 +60,7 @@ impl Options {
             release_truncated: Truncation::Withhold,
             lenient_endings: false,
             allow_non_text: false,
+            split_events: false,
         })
     }
 

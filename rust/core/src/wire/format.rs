@@ -23,6 +23,7 @@ pub struct Format {
     pub(super) has_content: fn(Json) -> bool,
     /// Whether an edit has left an SSE event invalid, so that it must go.
     pub(super) is_void: Option<fn(Json) -> bool>,
+    pub(super) splitting: Splitting,
     /// Keys whose strings are ids or signatures, and so exempt. In prompts too, but for plain words.
     pub(super) ids: &'static [&'static str],
     /// Further such keys in prompts. `holder.key` counts only in an object of that name or `type`.
@@ -49,6 +50,39 @@ pub(super) struct Wrapping {
     pub rewrap: fn(outer: &str, inner: &str) -> Result<String>,
 }
 
+/// What a start has of its event under `split_events`, beside the members that are empty. All else
+/// comes once, with the last of the text. A path is keys joined by dots, and enters a list's first item.
+pub(super) struct Splitting {
+    /// Where an event has a piece that it could as well have in several events.
+    pub texts: &'static [&'static str],
+    /// What says whose text it is, and so is in every start.
+    pub repeated: &'static [&'static str],
+    /// The same where an SDK would join the repeats, so that only the first start has it.
+    pub once: &'static [&'static str],
+    /// What clients expect in every event, with the JSON that says nothing yet.
+    pub blanks: &'static [(&'static str, &'static str)],
+    /// What lets a client resume after the event, which must then stay whole.
+    pub checkpoint: Option<&'static str>,
+    pub numbering: Option<Numbering>,
+}
+
+pub(super) struct Numbering {
+    pub key: &'static str,
+    /// Whether a client may resume from a number in the stream that has this first event.
+    pub resumes: fn(Json) -> bool,
+}
+
+impl Splitting {
+    pub const NEVER: Self = Self {
+        texts: &[],
+        repeated: &[],
+        once: &[],
+        blanks: &[],
+        checkpoint: None,
+        numbering: None,
+    };
+}
+
 #[derive(PartialEq, Eq)]
 pub(super) enum Trait {
     /// Once every choice has finished, the end of the input completes the response.
@@ -67,6 +101,8 @@ pub(super) enum Trait {
     OwnErrorsOnly,
     /// Each event is a whole message and so an answer of its own, a provider's error included.
     MessagesStandAlone,
+    /// An SDK takes the members that it does not know from the first event alone.
+    FirstEventIsKept,
 }
 
 pub(super) const SSE_COMMENT: &str = ": keep-alive\n\n";
@@ -84,6 +120,7 @@ impl Format {
         read: |_, _| super::claims::recognised(false),
         has_content: |_| true,
         is_void: None,
+        splitting: Splitting::NEVER,
         ids: &[],
         prompt_ids: &[],
         keys: "",

@@ -22,6 +22,7 @@ mod piece;
 mod prompt;
 mod queue;
 mod request;
+mod split;
 mod stream;
 mod template;
 mod tracker;

@@ -1,7 +1,6 @@
 //! What an event waits for, and how it is rewritten if it has to be.
 
 use std::borrow::Cow;
-use std::collections::btree_map::Entry;
 
 use super::calls::{CallId, Calls};
 use super::choices::Choices;
@@ -13,7 +12,18 @@ use crate::json::{Changes, Document, NodeId, ROOT};
 use crate::reason::{Reason, Result};
 use crate::release::{ChannelId, FinishKind, Halves, Response, Version};
 
-const EMPTY_STRING: &str = "\"\"";
+pub(super) const EMPTY_STRING: &str = "\"\"";
+
+/// A copy is in two channels. If their edits give it different JSON, neither is enough.
+pub(super) fn agreed(one: String, other: String) -> String {
+    if one == other { one } else { EMPTY_STRING.into() }
+}
+
+/// The changes that take from an event what has left before it, in each `Version`.
+pub(super) struct Rest {
+    pub outgoing: Changes,
+    pub unrestored: Changes,
+}
 
 /// A string that may repeat any of the model's text, and is emptied if that was edited.
 pub(super) struct Quote {
@@ -64,6 +74,8 @@ pub(super) struct PendingEvent {
     pub waits_for_verdict: bool,
     /// The provider reports a failure.
     pub is_error: bool,
+    /// Set as it leaves, if it was split.
+    pub rest: Option<Box<Rest>>,
 }
 
 impl PendingEvent {
@@ -86,6 +98,7 @@ impl PendingEvent {
             succeeded,
             waits_for_verdict,
             is_error,
+            rest: _,
         } = self;
         tokens.is_empty()
             && quotes.is_empty()
@@ -94,6 +107,13 @@ impl PendingEvent {
             && succeeded.is_empty()
             && !waits_for_verdict
             && !is_error
+    }
+
+    /// Beside its pieces, the nodes that may yet be emptied or dropped.
+    pub fn other_nodes(&self) -> impl Iterator<Item = NodeId> {
+        let (tokens, quotes) = (self.tokens.iter(), self.quotes.iter());
+        let calls = self.calls.iter().map(|(_, node)| *node);
+        tokens.map(|it| it.node).chain(quotes.map(|it| it.node)).chain(calls)
     }
 
     fn all_pieces(&self) -> impl DoubleEndedIterator<Item = &Piece> {
@@ -140,13 +160,23 @@ impl PendingEvent {
     ) -> Result<Cow<'a, [u8]>> {
         let may_reveal = self.quotes.iter().any(|quote| quote.may_reveal(response))
             || response.inspector.edited && self.tokens.iter().any(|tokens| tokens.is_summary);
-        if !may_reveal && !self.is_edited(response, calls) {
+        let is_changed = may_reveal || self.is_edited(response, calls);
+        if !is_changed && self.rest.is_none() {
             return Ok(frame.into());
         }
         let envelope = framing.open(frame, true)?;
         let Payload::Json(payload) = &envelope.payload else { return Err(Reason::InvalidEvent) };
-        let rewrite =
-            |json: &str| Ok(self.rewrite(&Document::parse(json)?, version, response, calls));
+        let rewrite = |json: &str| {
+            let document = Document::parse(json)?;
+            let changes = is_changed.then(|| self.all_changes(&document, version, response, calls));
+            let mut changes = changes.unwrap_or_default();
+            match (&self.rest, version) {
+                (Some(rest), Version::Outgoing) => changes.extend(rest.outgoing.clone()),
+                (Some(rest), Version::Unrestored) => changes.extend(rest.unrestored.clone()),
+                (None, _) => {}
+            }
+            Ok(document.rewritten(&changes))
+        };
         let rewritten = match format.wrapping_of(envelope.name) {
             Some(it) => (it.rewrap)(payload, &rewrite(&(it.unwrap)(payload)?)?)?,
             None => rewrite(payload)?,
@@ -160,24 +190,21 @@ impl PendingEvent {
         Ok(framing.reseal(frame, &rewritten).into())
     }
 
-    fn rewrite(
+    fn all_changes(
         &self,
         document: &Document,
         version: Version,
         response: &Response,
         calls: &Calls,
-    ) -> String {
+    ) -> Changes {
         let mut changes = self.changes.clone();
         for piece in self.pieces.iter().filter(|piece| piece.is_edited(response)) {
-            let rendered =
-                Some(piece.render(response.channel(piece.channel).edits(version), document));
-            match changes.entry(piece.node) {
-                // A copy is in two channels. If their edits differ, neither is enough.
-                Entry::Occupied(mut other) if *other.get() != rendered => {
-                    other.insert(Some(EMPTY_STRING.into()));
-                }
-                entry => drop(entry.or_insert(rendered)),
-            }
+            let own = piece.render(response.channel(piece.channel).edits(version), document);
+            let json = match changes.remove(&piece.node) {
+                Some(other) => agreed(own, other.unwrap_or_default()),
+                None => own,
+            };
+            changes.insert(piece.node, Some(json));
         }
         let is_edited = self.is_edited(response, calls);
         for tokens in self.tokens.iter().filter(|tokens| is_edited || tokens.is_summary) {
@@ -188,6 +215,6 @@ impl PendingEvent {
             changes.insert(quote.node, Some(EMPTY_STRING.into()));
         }
         changes.extend(self.dropped_nodes(calls).map(|node| (node, None)));
-        document.rewritten(&changes)
+        changes
     }
 }

@@ -32,16 +32,28 @@ impl Piece {
         response.channel(self.channel).edits(Version::Outgoing).touch(self.reach())
     }
 
-    /// The value's outgoing JSON. A half of a surrogate pair stays if its character does.
+    /// How many bytes of its range are approved.
+    #[inline]
+    pub fn approved_len(&self, response: &Response) -> usize {
+        let approved = response.channel(self.channel).approved();
+        approved.clamp(self.range.start, self.range.end) - self.range.start
+    }
+
+    /// The value's outgoing JSON.
     pub fn render(&self, edits: &Edits, document: &Document) -> String {
         let node = document.node(self.node);
-        let mut text = String::new();
         if !node.is_string() {
+            let mut text = String::new();
             edits.render(self.range.start, node.raw(), &mut text);
             return if text.is_empty() { "{}".into() } else { text };
         }
         let bytes = node.wtf8();
-        let whole = crate::release::split_halves(&bytes).map_or("", |(whole, _)| whole);
+        self.render_text(edits, crate::release::split_halves(&bytes).map_or("", |(whole, _)| whole))
+    }
+
+    /// The same for a string that has `whole` between its halves. A half stays if its character does.
+    pub fn render_text(&self, edits: &Edits, whole: &str) -> String {
+        let mut text = String::new();
         let whole_start = self.range.end - whole.len();
         let is_kept = |at: usize| !edits.touch(at..at + 1);
         let escape =

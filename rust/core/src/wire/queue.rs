@@ -7,6 +7,7 @@ use super::framing::{Framing, Payload};
 use super::outbox::Outbox;
 use super::pending::PendingEvent;
 use super::piece::Piece;
+use super::split::Splitter;
 use super::tracker::Tracker;
 use crate::growth::reservation;
 use crate::reason::{Reason, Result, require};
@@ -29,6 +30,53 @@ impl Wait {
             Self::Event(event) if is_flushed => event.has_approved_text(response),
             Self::Event(event) => event.is_ready(response, &tracker.calls),
         }
+    }
+
+    fn first_piece(&self) -> Option<&Piece> {
+        match self {
+            Self::Nothing => None,
+            Self::Piece(piece) => Some(piece),
+            Self::Event(event) => event.pieces.first(),
+        }
+    }
+
+    fn as_event(&mut self) -> &mut PendingEvent {
+        if !matches!(self, Self::Event(_)) {
+            let pieces = Vec::from_iter(self.first_piece().cloned());
+            *self = Self::Event(Box::new(PendingEvent { pieces, ..Default::default() }));
+        }
+        let Self::Event(event) = self else { unreachable!() };
+        event
+    }
+
+    #[inline(always)]
+    fn leave(
+        self,
+        frame: &[u8],
+        splitter: &mut Option<Box<Splitter>>,
+        (from, tracker): (&Response, &Tracker),
+        to: &mut Outbox,
+    ) -> Result<()> {
+        match from.options.split_events {
+            true => self.send_rest(frame, splitter, (from, tracker), to),
+            false => self.send(frame, from, tracker, to),
+        }
+    }
+
+    /// As `send`, for a response whose events may be split.
+    #[inline(never)]
+    fn send_rest(
+        mut self,
+        frame: &[u8],
+        splitter: &mut Option<Box<Splitter>>,
+        (from, tracker): (&Response, &Tracker),
+        to: &mut Outbox,
+    ) -> Result<()> {
+        let (frame, rest) = splitter.get_or_insert_default().finish_event(frame, from, to);
+        if rest.is_some() {
+            self.as_event().rest = rest;
+        }
+        self.send(&frame, from, tracker, to)
     }
 
     /// The one way out for a provider's event: as it came, rewritten, or not at all.
@@ -82,11 +130,13 @@ pub(super) struct Queue {
     /// Where the first waiting event starts in `bytes`.
     head: usize,
     events: VecDeque<(usize, Wait)>,
+    splitter: Option<Box<Splitter>>,
 }
 
 impl Queue {
     pub fn new(outbox: Outbox) -> Self {
-        Self { outbox, is_flushed: false, bytes: Vec::new(), head: 0, events: VecDeque::new() }
+        let (bytes, head, events, splitter) = Default::default();
+        Self { outbox, is_flushed: false, bytes, head, events, splitter }
     }
 
     #[inline]
@@ -126,10 +176,10 @@ impl Queue {
             return self.check_room(0, response);
         }
         // What waited for this event's text leaves first, and makes room.
-        self.drain(response, tracker)?;
+        self.send_ready(response, tracker)?;
         let is_first = self.events.is_empty() && self.may_stream(response);
         if is_first && wait.is_over(response, tracker, self.is_flushed) {
-            wait.send(frame, response, tracker, &mut self.outbox)?;
+            wait.leave(frame, &mut self.splitter, (response, tracker), &mut self.outbox)?;
             return self.check_room(0, response);
         }
         // It is queued before its size is checked: a provider's own failure leaves whatever its size.
@@ -151,9 +201,26 @@ impl Queue {
         true
     }
 
+    /// Sends all that may leave: whole events, and with `split_events` the start of the next.
+    pub fn drain(&mut self, response: &Response, tracker: &Tracker) -> Result<()> {
+        self.send_ready(response, tracker)?;
+        // With the ending approved, everything is about to leave.
+        let splits = response.options.split_events && !response.is_end_approved();
+        if splits
+            && self.may_stream(response)
+            && let Some((length, wait)) = self.events.front_mut()
+            && wait.first_piece().is_some_and(|piece| piece.approved_len(response) > 0)
+        {
+            let frame = &self.bytes[self.head..self.head + *length];
+            let splitter = self.splitter.get_or_insert_default();
+            splitter.send_start(frame, wait.as_event(), response, &mut self.outbox)?;
+        }
+        Ok(())
+    }
+
     /// Sends the events at the front that are ready.
     #[inline]
-    pub fn drain(&mut self, response: &Response, tracker: &Tracker) -> Result<()> {
+    fn send_ready(&mut self, response: &Response, tracker: &Tracker) -> Result<()> {
         const KEPT_CAPACITY: usize = 4096;
         if self.events.is_empty() || !self.may_stream(response) {
             return Ok(());
@@ -163,7 +230,7 @@ impl Queue {
         {
             let frame = &self.bytes[self.head..self.head + length];
             self.head += length;
-            wait.send(frame, response, tracker, &mut self.outbox)?;
+            wait.leave(frame, &mut self.splitter, (response, tracker), &mut self.outbox)?;
         }
         debug_assert!(!self.is_flushed || self.events.is_empty(), "an event outlasts the verdict");
         if self.head > 0 && self.head >= self.queued_bytes() {
@@ -178,6 +245,6 @@ impl Queue {
 
     /// Drops all that waits.
     pub fn clear(&mut self) {
-        (self.bytes, self.head, self.events) = Default::default();
+        (self.bytes, self.head, self.events, self.splitter) = Default::default();
     }
 }

@@ -5,7 +5,7 @@ use crate::reason::Result;
 use crate::release::{Finish, FinishKind};
 use crate::rule::ChannelKind;
 use crate::wire::claims::{Claims, Field, Novelty, key, objects, recognised};
-use crate::wire::format::{Format, Trait, has_any};
+use crate::wire::format::{Format, Splitting, Trait, has_any};
 use crate::wire::request::Expected;
 
 /// It has no routes: an app chooses its own.
@@ -34,7 +34,14 @@ pub(super) const FORMAT: Format = Format {
     keys: "activityType interrupts messages protocolVersion stepName timestamp toolCallName toolCalls",
     traits: &[Trait::CallsEndWithChoice, Trait::Echoes, Trait::OwnErrorsOnly],
     error: r#"{"type":"RUN_ERROR","code":"$reason",$details}"#,
+    splitting: SPLITTING,
     ..Format::USUAL
+};
+
+const SPLITTING: Splitting = Splitting {
+    texts: &["delta"],
+    repeated: &["type", "messageId", "subagentRunId", "role", "name", "timestamp"],
+    ..Splitting::NEVER
 };
 
 /// An event's type is one of these words, or starts with it and an underscore.

@@ -5,7 +5,7 @@ use crate::reason::Result;
 use crate::release::{Finish, FinishKind};
 use crate::rule::ChannelKind;
 use crate::wire::claims::{Claims, Field, Novelty, recognised};
-use crate::wire::format::{Format, Trait, has_any};
+use crate::wire::format::{Format, Splitting, Trait, has_any};
 use crate::wire::request::Expected;
 
 /// It has no routes: an app chooses its own, and the usual `/api/chat` is Ollama's.
@@ -24,8 +24,12 @@ pub(super) const FORMAT: Format = Format {
         let details = r#"{"type":"data-holdback","data":{$details},"transient":true}"#;
         [format!("data: {}\n\n", failure.fill(details)), String::new()]
     },
+    splitting: SPLITTING,
     ..Format::USUAL
 };
+
+const SPLITTING: Splitting =
+    Splitting { texts: &["delta"], repeated: &["type", "id"], ..Splitting::NEVER };
 
 pub(super) const FINISHES: &[(FinishKind, &str)] = &[
     (FinishKind::Normal, "stop tool-calls"),

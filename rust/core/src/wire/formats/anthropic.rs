@@ -4,7 +4,7 @@ use crate::json::Json;
 use crate::reason::Result;
 use crate::release::{Finish, FinishKind};
 use crate::wire::claims::{Claims, Field, Novelty, index, object, objects, recognised};
-use crate::wire::format::{Format, has_any};
+use crate::wire::format::{Format, Splitting, has_any};
 use crate::wire::request::Route;
 
 pub(super) const FORMAT: Format = Format {
@@ -27,7 +27,14 @@ pub(super) const FORMAT: Format = Format {
     ],
     error_name: "error",
     error: r#"{"type":"error","error":{"type":"api_error",$details}}"#,
+    splitting: SPLITTING,
     ..Format::USUAL
+};
+
+const SPLITTING: Splitting = Splitting {
+    texts: &["delta.text", "delta.thinking"],
+    repeated: &["type", "index", "delta.type"],
+    ..Splitting::NEVER
 };
 
 pub(super) const IDS: &[&str] = &[

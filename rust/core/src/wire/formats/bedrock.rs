@@ -5,7 +5,7 @@ use crate::reason::Result;
 use crate::release::{Finish, FinishKind};
 use crate::rule::ChannelKind;
 use crate::wire::claims::{Claims, Field, Novelty, index, object, objects, recognised};
-use crate::wire::format::{Format, Trait, has_any};
+use crate::wire::format::{Format, Splitting, Trait, has_any};
 use crate::wire::framing::Framing;
 use crate::wire::request::{Expected, Route};
 
@@ -23,7 +23,14 @@ pub(super) const FORMAT: Format = Format {
     ids: IDS,
     traits: &[Trait::EndsWithInput],
     keep_alive: "",
+    splitting: SPLITTING,
     ..Format::USUAL
+};
+
+const SPLITTING: Splitting = Splitting {
+    texts: &["delta.text", "delta.reasoningContent.text"],
+    repeated: &["contentBlockIndex", "p"],
+    ..Splitting::NEVER
 };
 
 pub(super) const IDS: &[&str] = &["toolUseId", "signature", "redactedContent"];

@@ -8,7 +8,7 @@ use crate::json::{self, Changes, Document, Json};
 use crate::reason::{Reason, Result};
 use crate::release::{Finish, FinishKind};
 use crate::wire::claims::{Claims, index, recognised};
-use crate::wire::format::{Format, Trait, Wrapping, has_any};
+use crate::wire::format::{Format, Splitting, Trait, Wrapping, has_any};
 use crate::wire::framing::Framing;
 use crate::wire::request::Route;
 
@@ -40,7 +40,19 @@ pub(super) const FORMAT: Format = Format {
     keys: "messageStart contentBlockStart contentBlockDelta contentBlockStop messageStop",
     traits: &[Trait::EndsWithInput],
     keep_alive: "",
+    splitting: SPLITTING,
     ..Format::USUAL
+};
+
+const SPLITTING: Splitting = Splitting {
+    texts: &[
+        "delta.text",
+        "delta.thinking",
+        "contentBlockDelta.delta.text",
+        "contentBlockDelta.delta.reasoningContent.text",
+    ],
+    repeated: &["type", "index", "delta.type", "contentBlockDelta.contentBlockIndex"],
+    ..Splitting::NEVER
 };
 
 const OTHER_FAMILY: Route = Route::Refuse(

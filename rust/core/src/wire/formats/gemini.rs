@@ -6,7 +6,7 @@ use crate::release::{Finish, FinishKind};
 use crate::rule::ChannelKind;
 use crate::wire::claims::{Claims, Field, index, object, objects, recognised};
 use crate::wire::failure::Failure;
-use crate::wire::format::{BLANK_LINE, Format, Trait, has_any};
+use crate::wire::format::{BLANK_LINE, Format, Splitting, Trait, has_any};
 use crate::wire::request::{Expected, Route};
 
 pub(super) const FORMAT: Format = Format {
@@ -54,7 +54,22 @@ pub(super) const FORMAT: Format = Format {
     around_error,
     // The Python and Go SDKs raise on a comment, and Go's on a single line feed.
     keep_alive: BLANK_LINE,
+    splitting: SPLITTING,
     ..Format::USUAL
+};
+
+const SPLITTING: Splitting = Splitting {
+    texts: &["candidates.content.parts.text"],
+    repeated: &[
+        "responseId",
+        "modelVersion",
+        "createTime",
+        "candidates.index",
+        "candidates.content.role",
+        "candidates.content.parts.thought",
+    ],
+    checkpoint: Some("candidates.continuationToken"),
+    ..Splitting::NEVER
 };
 
 /// The Python SDK raises only if `error` is the first key.

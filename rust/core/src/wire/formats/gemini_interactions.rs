@@ -5,7 +5,7 @@ use crate::reason::{Reason, Result, require};
 use crate::release::{Finish, FinishKind};
 use crate::rule::ChannelKind;
 use crate::wire::claims::{Claims, Field, Novelty, index, object, objects, recognised};
-use crate::wire::format::{Format, Trait, has_any};
+use crate::wire::format::{Format, Splitting, Trait, has_any};
 use crate::wire::request::Route;
 
 pub(super) const FORMAT: Format = Format {
@@ -41,7 +41,15 @@ pub(super) const FORMAT: Format = Format {
     traits: &[Trait::Echoes],
     error_name: "error",
     error: r#"{"event_type":"error","error":{"code":"$reason",$details}}"#,
+    splitting: SPLITTING,
     ..Format::USUAL
+};
+
+const SPLITTING: Splitting = Splitting {
+    texts: &["delta.text", "delta.content.text"],
+    repeated: &["event_type", "index", "delta.type", "delta.content.type"],
+    checkpoint: Some("event_id"),
+    ..Splitting::NEVER
 };
 
 pub(super) const FINISHES: &[(FinishKind, &str)] = &[

@@ -4,7 +4,7 @@ use crate::json::Json;
 use crate::reason::Result;
 use crate::release::{Finish, FinishKind};
 use crate::wire::claims::{Claims, Field, object, objects, recognised};
-use crate::wire::format::{Format, has_any};
+use crate::wire::format::{Format, Splitting, has_any};
 use crate::wire::framing::Framing;
 use crate::wire::request::{Expected, Route};
 
@@ -28,7 +28,15 @@ pub(super) const FORMAT: Format = Format {
     error: r#"{"error":"$message",$details}"#,
     // A blank line crashes the SDK, but the next line may start with spaces.
     keep_alive: " ",
+    splitting: SPLITTING,
     ..Format::USUAL
+};
+
+const SPLITTING: Splitting = Splitting {
+    texts: &["message.content", "message.thinking", "response", "thinking"],
+    repeated: &["model", "remote_model", "remote_host", "created_at", "message.role"],
+    blanks: &[("done", "false"), ("message.content", r#""""#), ("response", r#""""#)],
+    ..Splitting::NEVER
 };
 
 const FINISHES: &[(FinishKind, &str)] =

@@ -5,7 +5,7 @@ use crate::reason::Result;
 use crate::release::{Finish, FinishKind};
 use crate::rule::ChannelKind;
 use crate::wire::claims::{Claims, Field, Novelty, index, object, objects, recognised};
-use crate::wire::format::{Format, Trait, has_any};
+use crate::wire::format::{Format, Splitting, Trait, has_any};
 use crate::wire::request::{Expected, Route};
 
 pub(super) const FORMAT: Format = Format {
@@ -46,9 +46,59 @@ pub(super) const FORMAT: Format = Format {
     ],
     prompt_ids: &["tool_call_id"],
     keys: "sglext",
-    traits: &[Trait::EndsWithInput, Trait::CallsEndWithChoice, Trait::Echoes],
+    traits: &[
+        Trait::EndsWithInput,
+        Trait::CallsEndWithChoice,
+        Trait::Echoes,
+        Trait::FirstEventIsKept,
+    ],
     error: r#"{"error":{$details,"type":"holdback_error","code":"$reason","param":null}}"#,
+    splitting: SPLITTING,
     ..Format::USUAL
+};
+
+const SPLITTING: Splitting = Splitting {
+    texts: &[
+        "choices.delta.content",
+        "choices.delta.reasoning_content",
+        "choices.delta.reasoning",
+        "choices.delta.refusal",
+        "choices.delta.audio.transcript",
+        "choices.delta.content.text",
+        "choices.delta.content.thinking.text",
+        "choices.delta.reasoning_details.text",
+        "choices.delta.reasoning_details.summary",
+        "choices.delta.thinking_blocks.thinking",
+        "choices.delta.provider_specific_fields.thinking_blocks.thinking",
+        "choices.text",
+    ],
+    repeated: &[
+        "id",
+        "object",
+        "created",
+        "model",
+        "system_fingerprint",
+        "service_tier",
+        "provider",
+        "obfuscation",
+        "p",
+        "choices.index",
+        "choices.delta.content.type",
+        "choices.delta.content.thinking.type",
+        "choices.delta.reasoning_details.type",
+        "choices.delta.reasoning_details.index",
+        "choices.delta.thinking_blocks.type",
+        "choices.delta.provider_specific_fields.thinking_blocks.type",
+    ],
+    once: &[
+        "choices.delta.role",
+        "choices.delta.channel",
+        "choices.delta.audio.id",
+        "choices.delta.reasoning_details.id",
+        "choices.delta.reasoning_details.format",
+    ],
+    blanks: &[("usage", "null"), ("choices.finish_reason", "null"), ("choices.logprobs", "null")],
+    ..Splitting::NEVER
 };
 
 pub(super) const FINISHES: &[(FinishKind, &str)] = &[

@@ -6,7 +6,7 @@ use crate::release::{Finish, FinishKind};
 use crate::rule::ChannelKind;
 use crate::wire::claims::{Claims, Field, Novelty, index, object, objects, recognised};
 use crate::wire::failure::Failure;
-use crate::wire::format::{Format, Trait, has_any};
+use crate::wire::format::{Format, Numbering, Splitting, Trait, has_any};
 use crate::wire::request::Route;
 
 pub(super) const FORMAT: Format = Format {
@@ -48,8 +48,36 @@ pub(super) const FORMAT: Format = Format {
         r#""error":{$details,"type":"holdback_error","code":"$reason","param":null}}"#,
     ),
     around_error: |failure| [String::new(), failed_event(failure)],
+    splitting: SPLITTING,
     ..Format::USUAL
 };
+
+const SPLITTING: Splitting = Splitting {
+    texts: &["delta"],
+    repeated: &[
+        "type",
+        "id",
+        "model",
+        "response_id",
+        "item_id",
+        "output_index",
+        "content_index",
+        "summary_index",
+        "sequence_number",
+        "obfuscation",
+    ],
+    blanks: &[("logprobs", "[]")],
+    numbering: Some(Numbering { key: "sequence_number", resumes }),
+    ..Splitting::NEVER
+};
+
+/// Only a background response can be streamed again, and one that begins in the middle is such.
+fn resumes(first: Json) -> bool {
+    match first.get("response") {
+        response if response.exists() => response.get("background").is_truthy(),
+        _ => !matches!(first.get("sequence_number").raw(), "" | "0" | "null"),
+    }
+}
 
 /// Codex ignores an `error` event, and calls again unless this one follows with a code that it knows.
 fn failed_event(failure: &Failure) -> String {
