@@ -1,205 +1,239 @@
-"""Policy.scan on whole texts, beside Hyperscan's block mode and ahocorasick-rs."""
+"""Policy.scan on whole texts, beside Hyperscan's block mode and ahocorasick-rs.
 
-import random
+A warm policy is new in each round, and has scanned the other half of the corpus. On the one long
+text neither side converts `str` to UTF-8; on each answer both do.
+"""
+
+import re
 from concurrent.futures import ThreadPoolExecutor
-from functools import cache
+from functools import cache, partial
+from itertools import pairwise
+from time import perf_counter
 
 import hyperscan
+import planted
 import pytest
 import workloads
 from ahocorasick_rs import BytesAhoCorasick, Implementation
 from holdback import Policy, Rule
-from holdback._core import fold
-from measuring import compete, in_laps
-from peer_matchers import Hyperscan, match_ends
-from shared_data import shared_path
+from measuring import COLD, WARM, Contender, compare, in_turns, note, ratio
+from peer_matchers import SYSTEM, WHEEL, Hyperscan, fastest, includes, match_ends
+from planted import Planted, Value, spans
+from system_hyperscan import system_hyperscan
+from workloads import DEFAULT, GITLEAKS, MIXED, POLICIES
 
+# How many times as fast as the hyperscan wheel. Beside the default policy it has the 24 rules.
+AT_LEAST = {DEFAULT: 2, MIXED: 4, GITLEAKS: 1.1}
+BULK, EACH = "Policy.scan, bulk", "Policy.scan, each answer"
 SEPARATOR = "\n\n"
-TOKEN = "ghp_" + workloads.random_text(random.Random(0), 36)
+ROUNDS = 15
 
-pytestmark = in_laps
-cold_and_warm = pytest.mark.parametrize("contender", ["holdback", "holdback, cold"])
+# Rules that slow the others down, to try in databases of their own.
+APART = {
+    ", `phone-us` apart": [["phone-us"]],
+    ", `phone-us` and `card` apart": [["phone-us", "card"]],
+    ", `phone-us` and `card` each apart": [["phone-us"], ["card"]],
+}
 
 
 @cache
-def bulk(planted=()):
-    """The timed half as one text, with values to find spread through it."""
-    parts = list(workloads.halves()[1])
-    for number, value in enumerate(planted, 1):
-        parts.insert(number * 13, value)
-    return SEPARATOR.join(parts)
+def answers(rules):
+    """The timed answers, each with what must be found in it."""
+    if rules == GITLEAKS:
+        clean = workloads.without_findings(workloads.clean_answers(), POLICIES[rules]())
+        return planted.among(clean, planted.gitleaks_values())
+    if rules == MIXED:
+        texts = [answer.text for answer in workloads.timed_answers()]
+        return [Planted(text, spans(workloads.expected_findings(text))) for text in texts]
+    return workloads.timed_answers()
 
 
-def time_scan(benchmark, row, contender, make_policy, text):
-    """Every round has a new policy, so its cache never holds states from the timed half.
+@cache
+def bulk(rules):
+    return planted.joined(answers(rules), SEPARATOR)
 
-    Neither side converts `str` to UTF-8 here; in the rows for each answer, both do.
-    """
-    Policy([]).scan(text)  # Python keeps the UTF-8 with the string
 
+@cache
+def warm_up(rules=DEFAULT):
+    values = planted.gitleaks_values if rules == GITLEAKS else planted.default_values
+    return SEPARATOR.join(workloads.warm_up_answers(values))
+
+
+def finds(expected):
+    def check(found):
+        assert sorted(spans(found)) == sorted(expected.findings) != []
+
+    return check
+
+
+def scanning(make_policy, seen, whole):
     def prepare():
         policy = make_policy()
-        if contender == "holdback":
-            policy.scan(SEPARATOR.join(workloads.halves()[0]))
-        return policy, text
+        policy.scan(seen)
+        return policy, whole.text
 
-    return compete(benchmark, row, contender, Policy.scan, prepare=prepare, byte=len(text.encode()))
-
-
-def time_hyperscan(benchmark, row, peer, blocks):
-    def scan_all():
-        for data in blocks:
-            peer.scan(data)
-
-    peer.scan(SEPARATOR.join(workloads.halves()[0]).encode())
-    peer.take()
-    compete(benchmark, row, "hyperscan block mode", scan_all, byte=sum(map(len, blocks)))
-    return peer.take()
+    Policy([]).scan(whole.text)  # Python keeps the UTF-8 with the string
+    return Contender(Policy.scan, finds(whole), prepare, len(whole.text.encode()))
 
 
-@cold_and_warm
-def test_mixed(benchmark, contender):
-    found = time_scan(benchmark, "scan-mixed", contender, workloads.mixed_policy, bulk())
-    expected, offset = [], 0
-    for text in workloads.halves()[1]:
-        for rule, start, end, action in workloads.expected_findings(text):
-            expected.append((rule, offset + start, offset + end, action))
-        offset += len(text) + len(SEPARATOR)
-    assert sorted(found) == sorted(expected) != []
+def ours(rules, state=WARM):
+    return scanning(POLICIES[rules], warm_up(rules) if state == WARM else "", bulk(rules))
 
 
-def test_mixed_hyperscan(benchmark):
-    patterns, blocks = workloads.mixed_patterns(), [bulk().encode()]
-    ends = time_hyperscan(benchmark, "scan-mixed", Hyperscan(patterns), blocks)
-    assert ends >= match_ends(patterns, blocks) != set()
+def byte_ends(whole):
+    return [(rule, len(whole.text[:end].encode())) for rule, _, end in whole.findings]
 
 
-def test_each_answer(benchmark):
-    warm_up, timed = workloads.halves()
+def peer_rules(rules):
+    """Hyperscan's patterns by id, and how its row is named after them."""
+    if rules == GITLEAKS:
+        return workloads.gitleaks_patterns(), ""
+    return {rule["id"]: rule["pattern"] for rule in workloads.mixed_rules()}, f", {MIXED}"
 
-    def scan_all(policy, texts):
-        return [policy.scan(text) for text in texts]
+
+def hyperscan_on_bulk(rules, peer):
+    patterns, data = peer_rules(rules)[0], bulk(rules).text.encode()
+    if rules == GITLEAKS:
+        # Most of its patterns take the character after the value.
+        ids, takes_more = list(patterns), re.compile(r"\|\$\)$").search
+        ends = byte_ends(bulk(rules))
+        ends = {(ids.index(rule), end + bool(takes_more(patterns[rule]))) for rule, end in ends}
+    else:
+        ends = match_ends(tuple(patterns.values()), (data,))
+    peer.scan(warm_up().encode())
+    return Contender(partial(peer.scan, data), includes(ends), amount=len(data))
+
+
+@pytest.mark.parametrize("rules", AT_LEAST)
+def test_beside_the_wheel(benchmark, rules):
+    patterns, named = peer_rules(rules)
+    contenders = {
+        WARM: ours(rules),
+        WHEEL + named: hyperscan_on_bulk(rules, Hyperscan(list(patterns.values()))),
+        COLD: ours(rules, COLD),
+    }
+    seconds = in_turns(benchmark, contenders, rounds=ROUNDS)
+    compare(benchmark, BULK, rules, "byte", seconds, at_least=AT_LEAST[rules])
+
+
+def best_hyperscan(rules, run):
+    """The name and databases of the system's build, split in the way that is fastest for `run`."""
+    (patterns, named), forms = peer_rules(rules), {}
+    splits = {", `generic-api-key` apart": [["generic-api-key"]]} if rules == GITLEAKS else APART
+    for name, groups in {"": [], **splits}.items():
+        apart = [list(map(list(patterns).index, group)) for group in groups]
+        forms[name] = Hyperscan(list(patterns.values()), build=system_hyperscan(), apart=apart)
+    name = fastest(forms, run)
+    return SYSTEM.format(name) + named, forms[name]
+
+
+@pytest.mark.parametrize("rules", AT_LEAST)
+def test_beside_the_best_hyperscan(benchmark, rules):
+    data = warm_up().encode()
+    name, peer = best_hyperscan(rules, lambda form: form.scan(data))
+    contenders = {WARM: ours(rules), name: hyperscan_on_bulk(rules, peer)}
+    compare(benchmark, BULK, rules, "byte", in_turns(benchmark, contenders, rounds=ROUNDS))
+
+
+def scan_each(policy, texts):
+    return [policy.scan(text) for text in texts]
+
+
+@pytest.mark.parametrize("build", ["wheel", "best"])
+@pytest.mark.parametrize("rules", [DEFAULT, MIXED])
+def test_each_answer(benchmark, rules, build):
+    texts, patterns = [answer.text for answer in answers(rules)], workloads.mixed_patterns()
+    if build == "wheel":
+        name, peer = f"{WHEEL}, {MIXED}", Hyperscan(patterns)
+    else:
+        name, peer = best_hyperscan(rules, lambda it: it.scan_each(workloads.warm_up_answers()))
+
+    def off_the_wire():
+        return (list(map(workloads.unseen, texts)),)
 
     def prepare():
-        policy = workloads.mixed_policy()
-        scan_all(policy, warm_up)
-        return policy, list(map(workloads.unseen, timed))
+        policy = POLICIES[rules]()
+        scan_each(policy, workloads.warm_up_answers())
+        return policy, *off_the_wire()
 
-    size = sum(len(text.encode()) for text in timed)
-    found = compete(benchmark, "scan-answers", "holdback", scan_all, prepare=prepare, byte=size)
-    assert list(map(sorted, found)) == [sorted(workloads.expected_findings(t)) for t in timed]
+    def check(found):
+        assert [sorted(spans(it)) for it in found] == [sorted(a.findings) for a in answers(rules)]
 
-
-def test_each_answer_hyperscan(benchmark):
-    patterns, (warm_up, timed) = workloads.mixed_patterns(), workloads.halves()
-    peer, blocks = Hyperscan(patterns), [text.encode() for text in timed]
-
-    def scan_all(texts):
-        for text in texts:
-            peer.scan(text.encode())
-
-    def prepare():
-        scan_all(warm_up)
-        peer.take()
-        return (list(map(workloads.unseen, timed)),)
-
-    size = sum(map(len, blocks))
-    compete(benchmark, "scan-answers", "hyperscan block mode", scan_all, prepare=prepare, byte=size)
-    assert peer.take() >= match_ends(patterns, blocks) != set()
+    blocks = tuple(map(str.encode, texts))
+    size, ends = sum(map(len, blocks)), match_ends(patterns, blocks)
+    contenders = {
+        WARM: Contender(scan_each, check, prepare, size),
+        name: Contender(peer.scan_each, includes(ends), off_the_wire, size),
+    }
+    compare(benchmark, EACH, rules, "byte", in_turns(benchmark, contenders))
 
 
-@cold_and_warm
-def test_gitleaks(benchmark, contender):
-    def make_policy():
-        return Policy.from_gitleaks(shared_path("data", "gitleaks.toml"))
-
-    text = bulk((TOKEN,))
-    found = time_scan(benchmark, "scan-gitleaks", contender, make_policy, text)
-    values = [text[finding.start : finding.end] for finding in found]
-    assert TOKEN in values
-    policy, answers = make_policy(), workloads.halves()[1]
-    assert len(policy.rules) == 217
-    assert set(values) == {TOKEN} | {t[f.start : f.end] for t in answers for f in policy.scan(t)}
-
-
-def test_gitleaks_hyperscan(benchmark):
-    patterns, data = workloads.gitleaks_patterns(), bulk((TOKEN,)).encode()
-    assert len(patterns) == 217
-    ends = time_hyperscan(benchmark, "scan-gitleaks", Hyperscan(patterns), [data])
-    assert data.index(TOKEN.encode()) + len(TOKEN) in {end for _, end in ends}
-
-
-def planted(terms):
-    return tuple(term.upper() for term in terms[::100])
-
-
-# Row: (its terms, whether the timed text has a hundred of them planted in it).
-TERM_ROWS = {
-    "scan-terms": (workloads.two_word_terms, False),
-    "scan-terms-found": (workloads.two_word_terms, True),
-    "scan-word-pairs": (workloads.word_pairs, False),
+# Name: (its terms, how many of them are planted).
+TERMS = {
+    "10,000 names": (workloads.two_word_terms, 5),
+    "10,000 names, 100 in the text": (workloads.two_word_terms, 100),
+    "10,000 pairs of words": (workloads.word_pairs, 100),
 }
-term_rows = pytest.mark.parametrize("row", TERM_ROWS)
-
-
-def terms_and_text(row):
-    make_terms, has_planted = TERM_ROWS[row]
-    return make_terms(), bulk(planted(make_terms()) if has_planted else ())
 
 
 @cache
-def terms_in_hyperscan(terms):
-    """As plain literals, which spares it the word boundaries."""
-    return Hyperscan(terms, flags=hyperscan.HS_FLAG_CASELESS, literal=True)
+def with_terms(name):
+    """The terms that the answers do not have themselves, and a text with some of them planted."""
+    make_terms, count = TERMS[name]
+    words = re.findall("[a-z]+", " ".join(workloads.clean_answers()).lower())
+    said = set(map(" ".join, pairwise(words)))
+    terms = [term for term in make_terms() if term.lower() not in said][:10_000]
+    values = [Value("term", term.upper(), "- ") for term in terms[:: len(terms) // count][:count]]
+    return terms, planted.joined(planted.among(workloads.clean_answers(), values), SEPARATOR)
 
 
-@term_rows
-@cold_and_warm
-def test_terms(benchmark, row, contender):
+@pytest.mark.parametrize("build", ["wheel", "best"])
+@pytest.mark.parametrize("name", TERMS)
+def test_terms(benchmark, name, build):
+    """The peers get plain literals, which spares them the word boundaries."""
+    terms, whole = with_terms(name)
+    data, numbers = whole.text.encode(), {term.upper(): n for n, term in enumerate(terms)}
+    values = [numbers[whole.text[start:end]] for _, start, end in whole.findings]
+    check = includes({(n, end) for n, (_, end) in zip(values, byte_ends(whole), strict=True)})
+
     def make_policy():
-        return Policy([Rule("customer", terms=terms, action="redact")])
+        return Policy([Rule("term", terms=terms, action="redact")])
 
-    terms, text = terms_and_text(row)
-    found = time_scan(benchmark, row, contender, make_policy, text)
-    policy, with_planted = make_policy(), bulk(planted(terms))
-    values = {with_planted[f.start : f.end] for f in policy.scan(with_planted)}
-    assert values == {*planted(terms), *(text[f.start : f.end] for f in found)}
-    assert {fold(value).upper() for value in values} <= set(map(str.upper, terms))
+    def literals(build):
+        peer = Hyperscan(terms, build=build, flags=hyperscan.HS_FLAG_CASELESS, literal=True)
+        peer.scan(warm_up().encode())
+        return Contender(partial(peer.scan, data), check, amount=len(data))
 
+    contenders = {WARM: scanning(make_policy, warm_up(), whole)}
+    if build == "best":
+        contenders[SYSTEM.format("")] = literals(system_hyperscan())
+    else:
+        lowered = [term.lower().encode() for term in terms]
+        find = BytesAhoCorasick(lowered, implementation=Implementation.DFA).find_matches_as_indexes
 
-@term_rows
-def test_terms_hyperscan(benchmark, row):
-    terms, text = terms_and_text(row)
-    peer = terms_in_hyperscan(terms)
-    time_hyperscan(benchmark, row, peer, [text.encode()])
-    peer.scan(bulk(planted(terms)).encode())
-    assert {terms[rule].upper() for rule, _ in peer.take()} >= set(planted(terms))
+        def aho_corasick():  # it has no caseless mode
+            return {(n, end) for n, _, end in find(data.lower(), overlapping=True)}
 
-
-@term_rows
-def test_terms_ahocorasick(benchmark, row):
-    """It has no caseless mode, so the time includes `bytes.lower`."""
-    terms, text = terms_and_text(row)
-    peer = BytesAhoCorasick([t.lower().encode() for t in terms], implementation=Implementation.DFA)
-
-    def scan(data):
-        return peer.find_matches_as_indexes(data.lower())
-
-    data = text.encode()
-    compete(benchmark, row, "ahocorasick-rs", scan, prepare=lambda: (data,), byte=len(data))
-    found = peer.find_matches_as_indexes(bulk(planted(terms)).encode().lower(), overlapping=True)
-    assert {terms[rule].upper() for rule, _, _ in found} >= set(planted(terms))
+        contenders[WHEEL] = literals(hyperscan)
+        contenders["ahocorasick-rs"] = Contender(aho_corasick, check, amount=len(data))
+        contenders[COLD] = scanning(make_policy, "", whole)
+    compare(benchmark, BULK, name, "byte", in_turns(benchmark, contenders))
 
 
-@pytest.mark.parametrize(("threads", "contender"), [(2, "holdback"), (1, "one thread")])
-def test_two_threads(benchmark, threads, contender):
-    policy, texts = workloads.mixed_policy(), [bulk()] * 40
-    expected = policy.scan(bulk())
-    with ThreadPoolExecutor(threads) as pool:
+def test_two_threads(benchmark):
+    """By the wall clock, on one text again and again."""
+    policy, whole = workloads.default_policy(), bulk(DEFAULT)
 
-        def scan_all():
-            return list(pool.map(policy.scan, texts))
+    def scan_all(pool):
+        return list(pool.map(policy.scan, [whole.text] * 20))
 
-        size = len(bulk().encode()) * len(texts)
-        found = compete(benchmark, "threads", contender, scan_all, byte=size)
-    assert found == [expected] * len(texts)
+    def check(results):
+        for found in results:
+            finds(whole)(found)
+
+    with ThreadPoolExecutor(1) as one, ThreadPoolExecutor(2) as two:
+        scan_all(two)
+        contenders = {pool: Contender(partial(scan_all, pool), check) for pool in (one, two)}
+        seconds = in_turns(benchmark, contenders, clock=perf_counter)
+    lead = ratio(seconds[one], seconds[two])
+    note(benchmark, "Two threads, one policy", lead, "× one thread's speed", at_least=1.7)

@@ -130,9 +130,10 @@ def test_leak_and_delay(benchmark, name):
         )
     )
     benchmark.group = "leak and delay"
-    benchmark.extra_info["leak_and_delay"] = {
+    result = {
         "contender": label,
         "leaked": leaks,
         "held": hold_back_summary(held),
         "microseconds": sum(seconds for seconds, _, _ in intact) / len(held) * 1e6,
     }
+    benchmark.extra_info["leak_and_delay"] = [result]

@@ -7,9 +7,11 @@ import string
 import tomllib
 from functools import cache
 
+import planted
 import reference
-from holdback import Policy
+from holdback import Policy, TextGuard
 from holdback._cli._workload import deltas, openai_events
+from measuring import SHRINK
 from shared_data import answers, shared_path
 
 
@@ -20,13 +22,48 @@ def halves():
     return corpus[::2], corpus[1::2]
 
 
+def shrunk(texts):
+    return texts[: max(len(texts) // SHRINK, 60)]
+
+
+@cache
+def warm_up_answers(values=planted.default_values):
+    """The other half, with other values of the rules that the timed half has planted."""
+    return [answer.text for answer in planted.among(shrunk(halves()[0]), values(seed=1))]
+
+
+@cache
+def clean_answers():
+    """The timed half, less the few answers in which the default policy finds something."""
+    return without_findings(shrunk(halves()[1]), Policy.default())
+
+
+@cache
+def timed_answers():
+    """The clean answers, with values of the default policy's rules planted among them."""
+    return planted.among(clean_answers(), planted.default_values())
+
+
 def unseen(text):
     """An equal string for which Python has not yet cached a UTF-8 copy, as one off the wire."""
     return text.encode().decode()
 
 
+def default_policy():
+    """A new one, whose tables have seen no text. `Policy.default()` is shared."""
+    return Policy(Policy.default().rules)
+
+
+def gitleaks_policy():
+    return Policy.from_gitleaks(shared_path("data", "gitleaks.toml"))
+
+
 def mixed_policy():
     return Policy.load(shared_path("bench", "mixed.toml"))
+
+
+DEFAULT, MIXED, GITLEAKS = "default policy", "24 rules", "gitleaks' 217 rules"
+POLICIES = {DEFAULT: default_policy, MIXED: mixed_policy, GITLEAKS: gitleaks_policy}
 
 
 @cache
@@ -35,7 +72,7 @@ def mixed_rules():
 
 
 def mixed_patterns():
-    return [rule["pattern"] for rule in mixed_rules()]
+    return tuple(rule["pattern"] for rule in mixed_rules())
 
 
 @cache
@@ -48,9 +85,30 @@ def expected_output(text):
     return reference.render(mixed_rules(), text, expected_findings(text), len(text))
 
 
-def without_findings(texts):
-    policy = mixed_policy()
-    return [text for text in texts if not policy.scan(text)]
+@cache
+def expected_outputs(rules):
+    """What the timed answers become."""
+    if rules == MIXED:
+        return [expected_output(answer.text) for answer in timed_answers()]
+    return [answer.redacted for answer in timed_answers()]
+
+
+def relayed(policy, streams):
+    """What leaves of each stream of deltas. A caller's loop is timed, and the joining too."""
+    outputs = []
+    for stream in streams:
+        guard = TextGuard(policy)
+        push = guard.push
+        outputs.append("".join([push(delta) for delta in stream]) + guard.finish())
+    return outputs
+
+
+def without_findings(texts, policy=None):
+    """holdback only chooses the texts here. It may not excuse itself from many."""
+    policy, texts = policy or mixed_policy(), list(texts)
+    clean = [text for text in texts if not policy.scan(text)]
+    assert len(clean) >= 0.95 * len(texts)
+    return clean
 
 
 def event_streams(texts):
@@ -79,7 +137,7 @@ def planted_answer(characters):
 
 def gitleaks_patterns():
     rules = tomllib.loads(shared_path("data", "gitleaks.toml").read_text(encoding="utf-8"))["rules"]
-    return [rule["regex"] for rule in rules if "path" not in rule]
+    return {rule["id"]: rule["regex"] for rule in rules if "path" not in rule}
 
 
 def random_text(rng, length, alphabet=string.ascii_letters + string.digits):
@@ -88,7 +146,7 @@ def random_text(rng, length, alphabet=string.ascii_letters + string.digits):
 
 @cache
 def two_word_terms():
-    """10,000 made-up names, as on a list of customers."""
+    """Over 10,000 made-up names, as on a list of customers."""
     rng = random.Random(0)
 
     def word():
@@ -99,13 +157,13 @@ def two_word_terms():
         return "".join(syllables).title()
 
     terms = set()
-    while len(terms) < 10_000:
+    while len(terms) < 10_100:
         terms.add(f"{word()} {word()}")
     return tuple(sorted(terms))
 
 
 @cache
 def word_pairs():
-    """10,000 pairs of the corpus's own words, so that the start of a term is all over the text."""
+    """Over 10,000 pairs of the corpus's words, so that a term's start is all over the text."""
     rng, words = random.Random(0), sorted(set(re.findall("[a-z]{3,}", " ".join(answers()))))
-    return tuple(f"{first} {rng.choice(words)}" for first in rng.sample(words, 10_000))
+    return tuple(f"{first} {rng.choice(words)}" for first in rng.sample(words, 10_100))
