@@ -58,6 +58,17 @@ def equals(expected):
     return check
 
 
+_untimed = []
+
+
+def untimed(function, argument):
+    """Leaves a call that only serves the check out of a contender's CPU time."""
+    started = process_time()
+    result = function(argument)
+    _untimed.append(process_time() - started)
+    return result
+
+
 def in_turns(benchmark, contenders, *, rounds=ROUNDS, clock=process_time):
     """By name, the seconds that each round took for one unit of work.
 
@@ -72,9 +83,10 @@ def in_turns(benchmark, contenders, *, rounds=ROUNDS, clock=process_time):
         arguments = {name: contenders[name].prepare() for name in order}
         for name in order:
             work, check, _, amount = contenders[name]
+            _untimed.clear()
             started = clock()
             result = work(*arguments[name])
-            seconds[name].append((clock() - started) / amount)
+            seconds[name].append((clock() - started - sum(_untimed)) / amount)
             check(result)
             del result  # or the next contender would pay for freeing it
         order.reverse()

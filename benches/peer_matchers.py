@@ -49,8 +49,7 @@ class Hyperscan:
         for deltas in streams:
             with database.stream(self.on_match) as stream:
                 scan = stream.scan
-                for delta in deltas:
-                    scan(delta.encode())
+                [scan(delta.encode()) for delta in deltas]  # the loop that holdback is timed in
         return self.take()
 
 
