@@ -101,8 +101,9 @@ impl Front {
     /// Where the next start ends, if there is one to send.
     pub fn next_end(&self, format: &Format, response: &Response) -> Option<usize> {
         let end = self.pieces.iter().map(|piece| piece.approved_len(response)).min()?;
-        let would_void_rest = end == self.len() && format.is_void.is_some();
         let (lead, outgoing) = (&self.pieces[0], (Version::Outgoing, response));
+        let is_all = end == self.len() && lead.halves.trailing_high.is_none();
+        let would_void_rest = is_all && format.is_void.is_some();
         let is_empty = || {
             lead.is_edited(response) && self.literal(lead.node, Some(end), outgoing) == EMPTY_STRING
         };

@@ -64,6 +64,10 @@ impl Splitter {
     }
 
     fn may_be_resumed(&mut self, format: &Format, event: Json) -> bool {
+        // A gateway's ping may come before the stream's own first event.
+        if event.get("type").is("ping") {
+            return self.is_resumable.unwrap_or(false);
+        }
         let numbering = format.splitting.numbering.as_ref();
         *self.is_resumable.get_or_insert_with(|| numbering.is_some_and(|it| (it.resumes)(event)))
     }
