@@ -133,6 +133,13 @@ def test_lenient_endings_and_the_hint_that_names_it(policy):
     assert (result.exit_code, result.stdout_bytes) == (0, stream)
 
 
+def test_split_events_send_the_start_of_an_event_that_never_leaves(policy):
+    stream = openai_stream("See CASE-1", finish=None)
+    command = ["filter", "--format=openai-chat", policy("block")]
+    assert content(holdback(*command, stdin=stream).stdout_bytes) == ""
+    assert content(holdback(*command, "--split-events", stdin=stream).stdout_bytes) == "See "
+
+
 def test_recordings_from_openai_pass_byte_for_byte(policy):
     streams = shared_path("data", "streams")
     with (streams / "INDEX.tsv").open(encoding="utf-8") as index:

@@ -8,6 +8,7 @@ import json
 import random
 import re
 from collections import defaultdict, deque
+from functools import partial
 from itertools import accumulate, count
 
 import pytest
@@ -23,10 +24,12 @@ LETTER = "[\u4e00-\u9fff]"
 REDACTING = Policy([Rule("pair", pattern=f"{LETTER}{{2}}7", action="redact", replacement="<>")])
 
 
-def gated(policy, format, unit, *, wire=True):
-    options = _core.Options(
-        policy._compiled, unit=unit, limits=Limits(), accept_disclosure=True, max_sentence_chars=12
-    )
+split_or_not = pytest.mark.parametrize("split_events", [False, True], ids=["whole", "split"])
+
+
+def gated(policy, format, unit, *, wire=True, split_events=False):
+    settings = {"accept_disclosure": True, "max_sentence_chars": 12, "split_events": split_events}
+    options = _core.Options(policy._compiled, unit=unit, limits=Limits(), **settings)
     return _core.Session(options, format, wire=wire, gated=True)
 
 
@@ -106,14 +109,16 @@ def policy_for(unit):
 
 @pytest.mark.parametrize("unit", UNITS)
 @pytest.mark.parametrize("format", FORMATS)
-def test_each_format_releases_what_was_committed(format, unit):
+@split_or_not
+def test_each_format_releases_what_was_committed(format, unit, split_events):
     rng = random.Random(f"{format} {unit}")
     for _ in range(40):
         writer = Writer(rng)
         answer = writer.json_pieces() if unit == "record" else writer.pieces()
         steps = thought(*writer.pieces()), text(*answer), call(*writer.json_pieces())
         wire = rng.random() < 0.8
-        approver = Approver(gated(policy_for(unit), format, unit, wire=wire), rng, redacts=True)
+        session = gated(policy_for(unit), format, unit, wire=wire, split_events=split_events)
+        approver = Approver(session, rng, redacts=True)
         output = approver.run(stream(format, *steps))
         if not wire:
             assert [output] == approver.texts("text")
@@ -161,7 +166,8 @@ COPIES = {
 
 @pytest.mark.parametrize("has_template", [True, False], ids=["one id", "changing ids"])
 @pytest.mark.parametrize("unit", ["prefix", "sentence", "answer", "immediate"])
-def test_fields_that_copy_each_other_and_then_part(unit, has_template):
+@split_or_not
+def test_fields_that_copy_each_other_and_then_part(unit, has_template, split_events):
     rng = random.Random(f"{unit} {has_template}")
     everywhere, parted = [*COPIES, "reasoning_content", "content", "odd"], 0
     for _ in range(150):
@@ -175,7 +181,8 @@ def test_fields_that_copy_each_other_and_then_part(unit, has_template):
             for piece in pieces:
                 events.append(chat_event(piece, names, "c" if has_template else str(len(events))))
         redacts = rng.random() < 0.5
-        approver = Approver(gated(NOTHING, CHAT, unit), rng, redacts=redacts)
+        session = gated(NOTHING, CHAT, unit, split_events=split_events)
+        approver = Approver(session, rng, redacts=redacts)
         found = fields(CHAT, approver.run(events + STOP))
         for name, first_own_piece in () if redacts else alone.items():
             # What it only repeated before that was offered in the original's channel.
@@ -193,9 +200,11 @@ def without_commits(session, events):
 
 @pytest.mark.parametrize("unit", ["prefix", "sentence", "answer", "immediate"])
 @pytest.mark.parametrize("events", DIALECTS.values(), ids=list(DIALECTS))
-def test_no_dialect_releases_text_without_a_commit(events, unit):
+@split_or_not
+def test_no_dialect_releases_text_without_a_commit(events, unit, split_events):
     assert spelled_in(CHAT, b"".join(events), "See")
-    assert not spelled_in(CHAT, without_commits(gated(NOTHING, CHAT, unit), events + STOP), "See")
+    session = gated(NOTHING, CHAT, unit, split_events=split_events)
+    assert not spelled_in(CHAT, without_commits(session, events + STOP), "See")
 
 
 @pytest.mark.parametrize("answer", [["[", "]"], [" ", "\n"], ["[]\n"]])
@@ -206,16 +215,20 @@ def test_a_list_without_records_waits_for_the_ending(answer):
     assert session.commit(session.next_pending().number) == b"".join(events)
 
 
-@pytest.mark.parametrize("unit", ["prefix", "sentence", "answer"])
-def test_recordings_release_what_was_committed(unit):
+@pytest.mark.parametrize(
+    ("unit", "split_events"),
+    [("prefix", False), ("sentence", False), ("answer", False), ("sentence", True)],
+)
+def test_recordings_release_what_was_committed(unit, split_events):
     rng, checked = random.Random(unit), 0
+    session = partial(gated, NOTHING, unit=unit, split_events=split_events)
     for recording in recordings():
         format, sent = recording.format, read(recording.format, recording.data)
-        held = read(format, without_commits(gated(NOTHING, format, unit), [recording.data]))
+        held = read(format, without_commits(session(format), [recording.data]))
         reasoning = "" if format == "mcp" else held.reasoning  # a log line meets the rules alone
         assert (held.text, reasoning, "".join(held.arguments)) == ("", "", ""), recording.name
         if recording.reasons == ("released",) and sent.text and not recording.options:
-            approver = Approver(gated(NOTHING, format, unit), rng, redacts=False)
+            approver = Approver(session(format), rng, redacts=False)
             approver.take = approver.outputs.append  # real text repeats its letters
             ends = list(accumulate(rng.randint(1, 900) for _ in range(len(recording.data) // 400)))
             cuts = zip([0, *ends], [*ends, None], strict=True)

@@ -22,6 +22,8 @@ class Final:
     text: str = ""
     arguments: list = field(default_factory=list)
     finish: str | None = None
+    # All that the SDK has assembled, where it does so.
+    whole: object = field(default=None, compare=False)
 
 
 class SdkRaised(Exception):
@@ -92,19 +94,24 @@ def _bedrock():
 
 def _read_chat():
     with _openai().chat.completions.stream(model="m", messages=MESSAGES) as stream:
-        choice = stream.until_done().current_completion_snapshot.choices[0]
+        completion = stream.until_done().current_completion_snapshot
+    choice = completion.choices[0]
     calls = [call.function.arguments for call in choice.message.tool_calls or []]
     arguments = [json.loads(call or "{}") for call in calls]
-    return Final(choice.message.content or "", arguments, choice.finish_reason)
+    return Final(choice.message.content or "", arguments, choice.finish_reason, completion)
 
 
 def _read_responses():
     with _openai().responses.stream(model="m", input="Hello") as stream:
-        last = [event for event in stream if hasattr(event, "response")][-1]
+        events = list(stream)
+        last = [event for event in events if hasattr(event, "response")][-1]
         response = stream.get_final_response() if last.type.endswith("completed") else last.response
     calls = [item.arguments for item in response.output if item.type == "function_call"]
     finish = response.incomplete_details.reason if response.incomplete_details else response.status
-    return Final(response.output_text, [json.loads(call or "{}") for call in calls], finish)
+    # The final response is an echo, so only the snapshots show what became of the deltas.
+    deltas = [event for event in events if event.type == "response.output_text.delta"]
+    whole = response, {(it.output_index, it.content_index): it.snapshot for it in deltas}
+    return Final(response.output_text, [json.loads(call or "{}") for call in calls], finish, whole)
 
 
 def _read_anthropic():
@@ -115,7 +122,7 @@ def _read_anthropic():
 def _final_of(message):
     text = "".join(block.text for block in message.content if block.type == "text")
     arguments = [block.input for block in message.content if block.type.endswith("tool_use")]
-    return Final(text, arguments, message.stop_reason)
+    return Final(text, arguments, message.stop_reason, message)
 
 
 def _read_gemini():
@@ -255,3 +262,8 @@ def read_with_sdk(format, data: bytes) -> Final:
         return read_all()
     except failure as raised:
         raise SdkRaised(str(raised)) from raised
+
+
+def assembled_by_sdk(format, data: bytes):
+    final = read_with_sdk(format, data)
+    return final, final.whole

@@ -11,6 +11,7 @@ pub mod mutator;
 pub mod oracles;
 mod readers;
 mod run;
+mod splitting;
 pub mod sse;
 
 pub use run::Setup;

@@ -18,7 +18,7 @@ pub(super) struct Case<'a> {
     pub policies: &'a Policies,
     pub policy: &'a Arc<Policy>,
     pub stream: &'a [u8],
-    cuts: Vec<usize>,
+    pub cuts: Vec<usize>,
     /// The stream as a client without a gate would receive it.
     pub sent: Option<Received>,
 }
@@ -69,6 +69,7 @@ fn check_with(policies: &Policies, setup: Setup, stream: &[u8], dice: &mut Dice)
             case.receive(&case.run(Setup { revoked_at, ..setup }));
         }
     }
+    case.check_splitting();
 }
 
 /// Small limits make the result depend on the cuts, so less can be said.
@@ -78,6 +79,7 @@ pub fn check_under_limits(setup: Setup, stream: &[u8], dice: &mut Dice) {
         return;
     }
     for policies in [Policies::literal(), Policies::decoding(dice)] {
+        let setup = Setup { split_events: dice.one_in(2), ..setup };
         let run = setup.run(&policies.redacting, stream, &cuts);
         let is_within = stream.len() <= setup.limits.max_total_bytes;
         assert!(is_within || run.reason != Reason::Released, "too much input was released");
@@ -89,7 +91,7 @@ impl Case<'_> {
         setup.run(self.policy, self.stream, &self.cuts)
     }
 
-    fn receive(&self, run: &Run) -> Received {
+    pub fn receive(&self, run: &Run) -> Received {
         Received::parse(self.setup.format.name, self.setup.expects_body, &run.output)
             .unwrap_or_else(|| panic!("malformed output: {}", run.output.escape_ascii()))
     }
@@ -132,7 +134,7 @@ impl Case<'_> {
         );
     }
 
-    fn check_marker_is_absent(&self, received: &Received) {
+    pub fn check_marker_is_absent(&self, received: &Received) {
         let format = self.setup.format.name;
         let has_marker = |text: &str| self.policies.sees_marker_in(text);
         assert!(!received.labels.iter().any(|label| has_marker(label)), "marker in a label");

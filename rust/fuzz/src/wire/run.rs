@@ -20,6 +20,7 @@ pub struct Setup {
     pub release_truncated: Truncation,
     pub lenient_endings: bool,
     pub allow_non_text: bool,
+    pub split_events: bool,
     pub limits: Limits,
     pub gives_text: bool,
     pub is_gated: bool,
@@ -53,6 +54,7 @@ impl Setup {
             release_truncated: [Withhold, Settled, All, Settled][endings % 4],
             lenient_endings: endings >= 4,
             allow_non_text: dice.one_in(8),
+            split_events: false,
             limits: Limits::default(),
             gives_text: false,
             is_gated: false,
@@ -66,6 +68,7 @@ impl Setup {
         options.release_truncated = self.release_truncated;
         options.lenient_endings = self.lenient_endings;
         options.allow_non_text = self.allow_non_text;
+        options.split_events = self.split_events;
         options.limits = self.limits;
         options.set_max_sentence_chars(24).unwrap();
         let delivery = match self.gives_text {
