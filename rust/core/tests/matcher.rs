@@ -4,7 +4,7 @@ mod common;
 
 use std::sync::Arc;
 
-use common::{PATTERNS, Random};
+use common::{PATTERNS, Random, seeds, thinning};
 use holdback_core::{
     Action, ChannelKind, Delivery, FilterSpec, Kernel, Options, Policy, RuleSpec, Session, Source,
     Unit,
@@ -16,7 +16,9 @@ fn with_each_kernel(test: fn(Kernel) -> u64) {
         println!("kernel {}", kernel.name);
         match (kernel.name, test(kernel)) {
             ("none", blocks) => assert_eq!(blocks, 0),
-            (_, blocks) => assert!(blocks > 100, "only {blocks} blocks were prefiltered"),
+            (_, blocks) => {
+                assert!(blocks > 100 / thinning() as u64, "only {blocks} blocks were prefiltered")
+            }
         }
     }
 }
@@ -44,7 +46,7 @@ fn bulk_text_releases_what_single_characters_do() {
 
 fn bulk_text(kernel: Kernel) -> u64 {
     let (mut redacted, mut blocks) = (0, 0);
-    for seed in 0..150 {
+    for seed in seeds(150) {
         let random = &mut Random(seed);
         let policy = forced(kernel, random.policy());
         let [mut bulk, mut single] = [(); 2].map(|()| session(&policy));
@@ -68,7 +70,7 @@ fn bulk_text(kernel: Kernel) -> u64 {
         assert_eq!(sent + &bulk.take_text(str::to_owned), expected.unwrap_or(whole), "seed {seed}");
         blocks += policy.cache_usage().prefiltered_blocks;
     }
-    assert!(redacted > 100);
+    assert!(redacted > 100 / thinning());
     blocks
 }
 
@@ -111,7 +113,7 @@ fn sparse_text(kernel: Kernel) -> u64 {
         "one two six 12",
     ];
     let (mut found, mut blocks) = (0, 0);
-    for seed in 0..300 {
+    for seed in seeds(300) {
         let random = &mut Random(seed);
         let letter = |random: &mut Random| match random.below(60) {
             0 => ['é', 'ж', '-', ' '][random.below(4)],
@@ -135,7 +137,7 @@ fn sparse_text(kernel: Kernel) -> u64 {
         found += expected.len();
         blocks += policy.cache_usage().prefiltered_blocks;
     }
-    assert!(found > 3000, "{found}");
+    assert!(found > 3000 / thinning(), "{found}");
     blocks
 }
 
@@ -164,7 +166,7 @@ fn every_offset(kernel: Kernel) -> u64 {
     let policy = forced(kernel, Policy::new(&rules, 1 << 20, None).unwrap().into());
     for value in ["CASE-123456", "ＣASE-123456", "CAS\u{AD}E-123456", "Night7Jar", "ni𝐠ht7jar"]
     {
-        for before in 0..=LENGTH {
+        for before in (0..=LENGTH).step_by(thinning()) {
             let text = " ".repeat(before) + value + &" ".repeat(LENGTH - before);
             let found = policy.scan(&text, ChannelKind::Text).unwrap();
             let spans = Vec::from_iter(found.iter().map(|it| (it.start, it.end)));
@@ -202,7 +204,7 @@ fn the_prefilter_is_left_out_only_while_it_keeps_losing() {
 /// While another thread has its cache a stream gets a second, whose rows mean other states.
 #[test]
 fn a_stream_that_changes_caches_releases_the_same() {
-    for seed in 0..20 {
+    for seed in seeds(20) {
         let random = &mut Random(seed);
         let (policy, noise) = (random.policy(), random.text(300));
         let deltas = Vec::from_iter((0..5000).map(|_| random.text(2)));

@@ -5,7 +5,7 @@ mod common;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use common::{DEFAULT_DECODINGS, Random};
+use common::{DEFAULT_DECODINGS, Random, seeds, thinning};
 use holdback_core::{
     Action, ChannelKind, Delivery, FilterSpec, Kernel, Options, Policy, Reading, RuleSpec, Session,
     Source, Unit,
@@ -89,7 +89,7 @@ fn disguised(random: &mut Random) -> String {
 fn sparse_spellings_in_long_texts() {
     for kernel in Kernel::available() {
         let (mut findings, mut blocks) = (0, 0);
-        for seed in 0..400 {
+        for seed in seeds(400) {
             let random = &mut Random(seed);
             let (policy, mut text) = (policy(random, kernel), String::new());
             for _ in 0..random.below(40) {
@@ -115,7 +115,11 @@ fn sparse_spellings_in_long_texts() {
             );
             blocks += policy.cache_usage().prefiltered_blocks;
         }
-        assert!(findings > 5000, "only {findings} findings");
-        assert_eq!(blocks > 100, kernel.name != "none", "{blocks} blocks were prefiltered");
+        assert!(findings > 5000 / thinning(), "only {findings} findings");
+        assert_eq!(
+            blocks > 100 / thinning() as u64,
+            kernel.name != "none",
+            "{blocks} blocks were prefiltered"
+        );
     }
 }

@@ -50,6 +50,15 @@ pub const PATTERNS: &[&str] = &[
     r"(?m)^b+$",
 ];
 
+/// Under emulation, one case in `HOLDBACK_THINNING` runs.
+pub fn thinning() -> usize {
+    std::env::var("HOLDBACK_THINNING").map_or(1, |value| value.parse().unwrap())
+}
+
+pub fn seeds(count: usize) -> std::ops::Range<u64> {
+    0..count.div_ceil(thinning()) as u64
+}
+
 pub struct Random(pub u64);
 
 impl Random {
