@@ -486,6 +486,9 @@ class Relay:
     is_attended: bool
     has_short_cut: bool
     def __new__(cls) -> Self: ...
+    def offer(self, chunk: bytes, /) -> Any:
+        """During a read, which goes on: bare output, any other step, or None if not pushed."""
+
     @property
     def attended_seconds(self) -> float: ...
     @property

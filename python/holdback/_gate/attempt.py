@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any, AnyStr, Generic, Self
 
 from .._core import ShortCut
 from .events import Events
+from .upstream import Inlet
 from .values import Event, Order, Outcome, check_keep_alive
 
 if TYPE_CHECKING:
@@ -84,6 +85,10 @@ class Attempt(Generic[AnyStr]):
     def _send_keep_alives(self, seconds: float, send: Callable[[bytes], Any]) -> Awaitable[None]:
         """For a server to run beside the reader, instead of `_keep_alive`. It never returns."""
         return self._course.send_keep_alives(seconds, send)
+
+    def _inlet(self, source: object) -> Inlet | None:
+        """For a server that can send from a callback. None unless it reads `source` directly."""
+        return self._course.inlet(source)
 
     def _pieces(self) -> Coroutine[Any, Any, None]:
         """For a strand to drive instead of iterating: it yields each piece."""

@@ -21,7 +21,7 @@ from .report.recorder import Recorder
 from .review.reviewer import Reviewer
 from .settings import Settings
 from .state import State, Trigger, after
-from .upstream import Signal, Upstream
+from .upstream import Inlet, Signal, Upstream
 from .values import Done, Order, Outcome, Source
 
 Step: TypeAlias = tuple[Any, Pending | None, str | None]  # output, unit to review, ending
@@ -104,6 +104,15 @@ class Run:
                     await send(filler)
         finally:
             timer.abandon()
+
+    def inlet(self, source: object) -> Inlet | None:
+        return Inlet(self.relay.offer, self._follow_offer) if self._upstream.reads(source) else None
+
+    def _follow_offer(self, step: Step) -> Signal:
+        """At once, so that no stop comes between the core's step and its effect."""
+        self.relay.has_short_cut = False
+        self._follow(step)
+        return Signal.NOTHING
 
     def itemize(self) -> None:
         self._meter.itemize()

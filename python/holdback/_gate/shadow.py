@@ -133,6 +133,9 @@ class Shadow:
     async def send_keep_alives(self, seconds: float, send: object) -> None:
         await asyncio.Future()
 
+    def inlet(self, source: object) -> None:
+        """Every chunk passes through `next`."""
+
     def itemize(self) -> None:
         self._decoder.collect_items()
         self._outbox.announce("generating")

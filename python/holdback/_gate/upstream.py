@@ -7,7 +7,7 @@ from collections.abc import AsyncIterable, Awaitable, Callable
 from contextlib import AbstractAsyncContextManager, AsyncExitStack, nullcontext
 from enum import Enum, auto
 from types import AsyncGeneratorType
-from typing import Any
+from typing import Any, NamedTuple
 
 from .._core import Relay
 from .calls import log_failure
@@ -22,6 +22,17 @@ class Signal(Enum):
     FAILED = auto()
     INTERRUPTED = auto()
     NOTHING = auto()  # the wait was for something else, or a keep-alive has broken it off
+
+
+class Inlet(NamedTuple):
+    """How a source may have a chunk inspected without waking the reader, who is waiting for it.
+
+    `offer(chunk)` gives output, to be sent at once; or None, and the source yields the chunk as
+    usual; or a step, and it yields `follow(step)`.
+    """
+
+    offer: Callable[[bytes], Any]
+    follow: Callable[[Any], Signal]
 
 
 class Upstream:
@@ -50,6 +61,10 @@ class Upstream:
     def is_stuck(self) -> bool:
         """Whether a read is on a strand, which has no task to cancel."""
         return self.relay.silence is not None and self.relay.reader is None
+
+    def reads(self, iterator: object) -> bool:
+        """Whether its chunks come straight from that, with no decompression or other layer."""
+        return getattr(self.relay.next_chunk, "__self__", None) is iterator
 
     async def open(self, loop: Loop) -> Any:
         self.relay.event_loop = None if is_strand(loop) else loop

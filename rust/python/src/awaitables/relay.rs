@@ -164,6 +164,32 @@ impl Relay {
         self.attended_since.map_or(0.0, |since| since.elapsed().as_secs_f64())
     }
 
+    /// Pushes a chunk for a source that the reader is waiting for, and lets the reader wait on.
+    #[pyo3(signature = (chunk, /))]
+    fn offer<'py>(slf: &Bound<'py, Self>, chunk: &Object<'py>) -> PyResult<Option<Object<'py>>> {
+        let (py, now) = (slf.py(), Instant::now());
+        let meter = {
+            let relay = &mut *slf.borrow_mut();
+            let is_open = relay.has_short_cut && !relay.is_interrupted && relay.eager.is_none();
+            let (true, Some(meter), Some((_, since))) = (is_open, &relay.meter, &mut relay.read)
+            else {
+                return Ok(None);
+            };
+            *since = now;
+            meter.bind(py).clone()
+        };
+        meter.get().start_turn(py)?;
+        match meter.get().push(chunk, false)? {
+            Some((output, None, None)) => {
+                if output.is_truthy()? {
+                    slf.borrow_mut().attended_since = Some(now);
+                }
+                Ok(Some(output))
+            }
+            step => step.map(|step| step.into_bound_py_any(py)).transpose(),
+        }
+    }
+
     fn __await__(slf: Py<Self>) -> Py<Self> {
         slf
     }
