@@ -5,12 +5,13 @@ VENV := .venv
 BIN := $(VENV)/bin
 PEERS := $(VENV)/peers
 RUN := .benchmarks/run.json
+BLIND := .benchmarks/finds-nothing
 RUST_SOURCES := Cargo.toml $(wildcard Cargo.lock) $(shell find rust/core rust/python -type f)
 
 export VIRTUAL_ENV := $(abspath $(VENV))
 export PYO3_PYTHON := $(abspath $(BIN)/python)
 
-.PHONY: demo build build-checked build-tests test lint bench chart soak
+.PHONY: demo build build-checked build-tests test lint bench bench-check chart soak
 .NOTPARALLEL:
 .PRECIOUS: $(VENV)/group-%.done
 
@@ -46,6 +47,16 @@ bench: build $(VENV)/group-bench.done $(PEERS)/group.done
 	HOLDBACK_PEERS_PYTHON=$(abspath $(PEERS)/bin/python) \
 	    $(BIN)/pytest benches --benchmark-json=$(RUN) --benchmark-quiet $(BENCH); \
 	    status=$$?; $(BIN)/python benches/report.py $(RUN) && exit $$status
+
+# Shows that the benchmarks can fail: shrunk, all must pass, and all must fail their checks on a
+# build that finds nothing. That build gets a copy of the package, and leaves the real one in place.
+bench-check: build $(VENV)/group-bench.done $(PEERS)/group.done
+	PYO3_BUILD_EXTENSION_MODULE=1 cargo build --package holdback-python \
+	    --features finds-nothing --target-dir $(BLIND)/target
+	rm -rf $(BLIND)/holdback && cp -R python/holdback $(BLIND)/
+	cp $$(ls $(BLIND)/target/debug/lib_core.* | grep -v '\.d$$') $(BLIND)/holdback/_core.abi3.so
+	HOLDBACK_PEERS_PYTHON=$(abspath $(PEERS)/bin/python) \
+	    $(BIN)/python benches/check.py $(BLIND) $(BENCH)
 
 # Draws the last `make bench`.
 chart:

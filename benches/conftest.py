@@ -5,18 +5,11 @@ from holdback import __version__, _core
 from measuring import SHRINK
 
 PEERS = ("hyperscan", "ahocorasick-rs", "regex", "orjson", "httpx-sse", "uvloop")
-LAPS = 5
 
 
 def pytest_sessionstart():
     if _core.HAS_ASSERTIONS and SHRINK == 1:
         raise pytest.UsageError("this build has debug assertions; `make build` gives a release")
-
-
-@pytest.fixture(scope="session", params=range(LAPS))
-def lap(request):
-    """Contenders take turns, since a shared machine's speed drifts from minute to minute."""
-    return request.param
 
 
 def pytest_benchmark_update_json(output_json):

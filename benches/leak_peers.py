@@ -1,8 +1,9 @@
 """Runs LiteLLM's content filter or sether, in their own environment and without a network.
 
-python leak_peers.py NAME < {"patterns": [...], "streams": [[delta, ...], ...]}
+python leak_peers.py NAME
 
-For each stream it prints the seconds taken, and the output after each delta and at the end.
+It answers each line of {"patterns": [...], "streams": [[delta, ...], ...]} with one that has, for
+each stream, the CPU seconds taken and the output after each delta and at the end.
 """
 
 import asyncio
@@ -11,7 +12,7 @@ import os
 import re
 import sys
 from importlib.metadata import version
-from time import perf_counter
+from time import process_time
 
 
 def run_sether(patterns, streams):
@@ -28,10 +29,10 @@ def run_sether(patterns, streams):
 
     detectors = list(map(Detector, patterns))
     for deltas in streams:
-        started = perf_counter()
+        started = process_time()
         stream = RedactStream(detectors, MemoryVault())
         outputs = [*map(stream.feed, deltas), stream.finish()]
-        yield perf_counter() - started, outputs
+        yield process_time() - started, outputs
 
 
 def run_litellm(patterns, streams):
@@ -61,10 +62,10 @@ def run_litellm(patterns, streams):
                 outputs.append("")
                 yield item
 
-        started = perf_counter()
+        started = process_time()
         async for item in guardrail.async_post_call_streaming_iterator_hook(user, upstream(), {}):
             outputs[-1] += item.choices[0].delta.content or ""
-        return perf_counter() - started, outputs
+        return process_time() - started, outputs
 
     return [asyncio.run(run(deltas)) for deltas in streams]
 
@@ -76,6 +77,7 @@ def refuse_network(event, _arguments):
 
 if __name__ == "__main__":
     sys.addaudithook(refuse_network)
-    name, job = sys.argv[1], json.load(sys.stdin)
-    runs = list({"litellm": run_litellm, "sether": run_sether}[name](**job))
-    print(json.dumps({"version": version(name), "runs": runs}))
+    name, answers, sys.stdout = sys.argv[1], sys.stdout, sys.stderr  # a peer may print
+    for job in map(json.loads, sys.stdin):
+        runs = list({"litellm": run_litellm, "sether": run_sether}[name](**job))
+        print(json.dumps({"version": version(name), "runs": runs}), file=answers, flush=True)

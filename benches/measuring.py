@@ -9,26 +9,12 @@ from time import process_time
 from typing import Any, NamedTuple
 
 import psutil
-import pytest
 
 ROUNDS = 9
 # The names of holdback's own contenders.
 WARM, UNSEEN, COLD = "warm", "unseen", "cold"
 # Divides the largest workloads, to try a benchmark's own code. Its figures then mean nothing.
 SHRINK = int(os.environ.get("HOLDBACK_BENCH_SHRINK", "1"))
-
-in_laps = pytest.mark.usefixtures("lap")
-
-
-def compete(benchmark, row, contender, work, *, prepare=tuple, rounds=3, **amount):
-    """Times `work(*prepare())` and returns its last result. `amount` is such as `delta=1000`.
-
-    `prepare` runs untimed before every round, so a round need not inherit a cache from the last.
-    """
-    ((unit, count),) = amount.items()
-    benchmark.group = row
-    benchmark.extra_info.update(contender=contender, unit=unit, amount=count)
-    return benchmark.pedantic(work, setup=lambda: (prepare(), {}), rounds=rounds)
 
 
 class Median(float):
@@ -37,8 +23,7 @@ class Median(float):
     def __new__(cls, samples):
         samples = list(samples)
         self = super().__new__(cls, median(samples))
-        cuts = quantiles(samples, method="inclusive") if len(samples) > 1 else samples
-        self.quartiles = cuts[0], cuts[-1]
+        self.quartiles = quantiles(samples, method="inclusive")[::2] if samples[1:] else None
         return self
 
 
@@ -116,10 +101,13 @@ def paired(benchmark, baseline, contender, *, rounds):
     )
 
 
-def note(benchmark, name, value, unit, *, at_most=None, at_least=None):
-    """Records a figure and its target. A miss is the report's to show, and fails no test."""
+def note(benchmark, name, value, unit, *, at_most=None, at_least=None, highest_of=None):
+    """Records a figure and its target. A miss is the report's to show, and fails no test.
+
+    Of the figures with the same `highest_of`, the target is on the highest.
+    """
     figure = {"name": name, "value": value, "unit": unit, "at_most": at_most, "at_least": at_least}
-    figure["quartiles"] = getattr(value, "quartiles", None)
+    figure |= {"quartiles": getattr(value, "quartiles", None), "highest_of": highest_of}
     benchmark.extra_info.setdefault("figures", []).append(figure)
 
 

@@ -7,6 +7,8 @@ A range in brackets is the middle half of the rounds.
 
 import json
 import sys
+from itertools import groupby
+from operator import itemgetter
 from pathlib import Path
 
 UNITS = ("event", "delta", "byte")  # in the order of the rows
@@ -73,11 +75,20 @@ def comparison_table(run):
         )
 
 
+def figure_row(figure):
+    shown = with_spread(f"{number(figure['value'])} {figure['unit']}", figure["quartiles"])
+    return figure["name"], shown, *judged(figure["value"], figure["at_most"], figure["at_least"])
+
+
 def figure_table(run):
     yield "Measure", "Figure", "Target", ""
-    for it in recorded(run, "figures"):
-        shown = with_spread(f"{number(it['value'])} {it['unit']}", it["quartiles"])
-        yield it["name"], shown, *judged(it["value"], it["at_most"], it["at_least"])
+    for title, (*figures,) in groupby(recorded(run, "figures"), itemgetter("highest_of")):
+        if title is None:
+            yield from map(figure_row, figures)
+            continue
+        yield from (figure_row(figure | {"at_most": None}) for figure in figures)
+        highest = max(figures, key=itemgetter("value"))
+        yield figure_row(highest | {"name": f"{title}: {highest['name']}"})
 
 
 def leak_table(run):
@@ -89,6 +100,10 @@ def leak_table(run):
         yield "Characters held, mean", *(f"{r['held']['mean']:,.1f}" for r in results)
         yield "Characters held, p99", *(f"{r['held']['p99']:,}" for r in results)
         yield "µs a delta", *(number(r["microseconds"]) for r in results)
+        yield (
+            "Times holdback's",
+            *(with_spread(number(r["ratio"]), r["quartiles"]) for r in results),
+        )
 
 
 def print_table(header, *rows):

@@ -6,15 +6,18 @@ import zlib
 import pytest
 import uvloop
 from holdback import Done, Gate, Policy, Scanner, Verdict
-from measuring import in_new_process, note, resident_bytes
+from measuring import SHRINK, in_new_process, note, resident_bytes
+from planted import HIDDEN_ADDRESS
 
-ANSWERS = 200
+ANSWERS = 200 if SHRINK == 1 else 10
 SIZE = 64 * 1024
 DELTA = 64
+ADDRESS = "jane.doe.789@acme.io"  # as long as its label
 
 
-def deltas(number):
-    for line in range(SIZE // DELTA):
+def deltas(number, address=ADDRESS):
+    yield f"Write to {address} today.".ljust(DELTA)
+    for line in range(1, SIZE // DELTA):
         yield f"Answer {number} goes on in plain words, now at line {line}.".ljust(DELTA)
 
 
@@ -42,7 +45,7 @@ def hold_all(case):
             async for text in attempt:
                 await asyncio.sleep(0)  # as a write to a socket would
                 checksum = zlib.crc32(text.encode(), checksum)
-        return checksum == zlib.crc32("".join(deltas(number)).encode())
+        return checksum == zlib.crc32("".join(deltas(number, HIDDEN_ADDRESS)).encode())
 
     async def deliver_all():
         await deliver(0)

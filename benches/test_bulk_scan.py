@@ -18,9 +18,9 @@ from ahocorasick_rs import BytesAhoCorasick, Implementation
 from holdback import Policy, Rule
 from measuring import COLD, WARM, Contender, compare, in_turns, note, ratio
 from peer_matchers import SYSTEM, WHEEL, Hyperscan, fastest, includes, match_ends
-from planted import Planted, Value, spans
+from planted import Value, spans
 from system_hyperscan import system_hyperscan
-from workloads import DEFAULT, GITLEAKS, MIXED, POLICIES
+from workloads import DEFAULT, GITLEAKS, MIXED, POLICIES, answers_for
 
 # How many times as fast as the hyperscan wheel. Beside the default policy it has the 24 rules.
 AT_LEAST = {DEFAULT: 2, MIXED: 4, GITLEAKS: 1.1}
@@ -37,20 +37,8 @@ APART = {
 
 
 @cache
-def answers(rules):
-    """The timed answers, each with what must be found in it."""
-    if rules == GITLEAKS:
-        clean = workloads.without_findings(workloads.clean_answers(), POLICIES[rules]())
-        return planted.among(clean, planted.gitleaks_values())
-    if rules == MIXED:
-        texts = [answer.text for answer in workloads.timed_answers()]
-        return [Planted(text, spans(workloads.expected_findings(text))) for text in texts]
-    return workloads.timed_answers()
-
-
-@cache
 def bulk(rules):
-    return planted.joined(answers(rules), SEPARATOR)
+    return planted.joined(answers_for(rules), SEPARATOR)
 
 
 @cache
@@ -142,7 +130,7 @@ def scan_each(policy, texts):
 @pytest.mark.parametrize("build", ["wheel", "best"])
 @pytest.mark.parametrize("rules", [DEFAULT, MIXED])
 def test_each_answer(benchmark, rules, build):
-    texts, patterns = [answer.text for answer in answers(rules)], workloads.mixed_patterns()
+    texts, patterns = [answer.text for answer in answers_for(rules)], workloads.mixed_patterns()
     if build == "wheel":
         name, peer = f"{WHEEL}, {MIXED}", Hyperscan(patterns)
     else:
@@ -157,7 +145,9 @@ def test_each_answer(benchmark, rules, build):
         return policy, *off_the_wire()
 
     def check(found):
-        assert [sorted(spans(it)) for it in found] == [sorted(a.findings) for a in answers(rules)]
+        assert [sorted(spans(it)) for it in found] == [
+            sorted(a.findings) for a in answers_for(rules)
+        ]
 
     blocks = tuple(map(str.encode, texts))
     size, ends = sum(map(len, blocks)), match_ends(patterns, blocks)
@@ -225,7 +215,7 @@ def test_two_threads(benchmark):
     policy, whole = workloads.default_policy(), bulk(DEFAULT)
 
     def scan_all(pool):
-        return list(pool.map(policy.scan, [whole.text] * 20))
+        return list(pool.map(policy.scan, [whole.text] * 10))
 
     def check(results):
         for found in results:

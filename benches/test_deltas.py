@@ -19,8 +19,9 @@ from peer_matchers import (
     one_regex,
     partial_matching,
 )
+from planted import ADDRESS, Value, sentence
 from system_hyperscan import system_hyperscan
-from workloads import DEFAULT, MIXED, POLICIES, relayed
+from workloads import DEFAULT, MIXED, POLICIES, held_before, relayed
 
 # How many times as fast as a stream of the hyperscan wheel, which has the 24 rules.
 AT_LEAST = {DEFAULT: 4, MIXED: 5.5}
@@ -88,18 +89,14 @@ def test_beside_regex(benchmark):
 @pytest.mark.parametrize(("rules", "mean", "p99"), [(DEFAULT, 3.5, None), (MIXED, 3, 20)])
 def test_characters_held(benchmark, rules, mean, p99):
     """In the answers that have no finding."""
-    policy, held = POLICIES[rules](), []
+    policy, ending = POLICIES[rules](), sentence(Value("pii.email", ADDRESS))
+    hidden = workloads.expected_output(ending.text) if rules == MIXED else ending.redacted
+    clean = [answer.text for answer in workloads.answers_for(rules) if not answer.findings]
 
     def measure():
-        for text, expected in zip(texts(), workloads.expected_outputs(rules), strict=True):
-            guard, sent, received = TextGuard(policy), "", 0
-            for delta in deltas(text):
-                sent, received = sent + guard.push(delta), received + len(delta)
-                if expected == text:
-                    held.append(received - len(sent))
-            assert sent + guard.finish() == expected
+        return [n for it in clean for n in held_before(TextGuard(policy), it, ending.text, hidden)]
 
-    benchmark.pedantic(measure)
+    held = benchmark.pedantic(measure)
     summary, label = hold_back_summary(sorted(held)), f"Held in 4-character deltas, {rules}"
     note(benchmark, f"{label}, mean", summary["mean"], "characters", at_most=mean)
     note(benchmark, f"{label}, p99", summary["p99"], "characters", at_most=p99)

@@ -19,8 +19,10 @@ import holdback
 import pytest
 from holdback import Policy
 from measuring import SHRINK, missed_targets, note
+from planted import ADDRESS, Planted, Value, joined, sentence, spans
 
 FALSE_A_MB = 2
+ENDING = sentence(Value("pii.email", ADDRESS))
 SAMPLE_BYTES = 20_000_000 // SHRINK
 # So that no one file, such as a table of numbers, is much of a sample.
 FILE_BYTES = {"source code": 64_000, "documentation": 64_000, "package logs": 1_000_000}
@@ -113,7 +115,11 @@ def count(texts):
     without_samples = Policy(packs=list(policy.detectors), allow_samples=True)
     false, true = Counter(), Counter()
     for text in texts:
-        findings = [finding for finding in policy.scan(text) if finding.rule != "pii.email"]
+        # A value at the end shows that the scan has read so far.
+        ended = joined([Planted(text), ENDING])
+        found = policy.scan(ended.text)
+        assert any(start <= ended.findings[0][1] < end for _, start, end in spans(found))
+        findings = [it for it in found if it.rule != "pii.email" and it.end <= len(text)]
         not_samples = {it.start for it in without_samples.scan(text)} if findings else set()
         is_on_addresses = findings and len(ABOUT_ADDRESSES.findall(text)) >= MENTIONS
         for finding in findings:

@@ -2,19 +2,41 @@
 
 import asyncio
 import zlib
-from functools import cache
+from functools import cache, partial
 
 import holdback
-import pytest
 import uvloop
 import workloads
-from measuring import compete, in_laps, in_new_process, note, resident_bytes
+from measuring import SHRINK, Contender, Median, in_new_process, in_turns, note, resident_bytes
+from planted import ADDRESS
+
+STREAMS, OPEN_AT_ONCE = 1000 // SHRINK, 10_000 // SHRINK
+PLANTED_IN_EVERY = 50
 
 
 @cache
 def streams(half, count, characters):
-    openings = (text[:characters] for text in workloads.halves()[half])
-    return workloads.event_streams(workloads.without_findings(openings)[:count])
+    """(events, what their text becomes if an address is planted in it) of answers' openings."""
+    texts = [text[:characters] for text in workloads.halves()[half] if len(text) > 400]
+    texts, expected = workloads.without_findings(texts)[:count], [None] * count
+    for number in range(0, count, PLANTED_IN_EVERY):
+        texts[number] = f"Write to {ADDRESS} now. {texts[number]}"
+        expected[number] = workloads.expected_output(texts[number])
+    return list(zip(workloads.event_streams(texts), expected, strict=True))
+
+
+async def received(source, keeps):
+    """A checksum, since a server drops the output once it is sent; or all of it."""
+    if keeps:
+        return b"".join([data async for data in source])
+    checksum = 0
+    async for data in source:
+        checksum = zlib.crc32(data, checksum)
+    return checksum
+
+
+def is_right(result, events, text):
+    return workloads.content_of(result) == text if text else result == zlib.crc32(b"".join(events))
 
 
 async def upstream(events):
@@ -28,61 +50,65 @@ async def relay(source):
         yield chunk
 
 
-async def through_relay(_gate, events):
-    checksum = 0
-    async for data in relay(upstream(events)):
-        checksum = zlib.crc32(data, checksum)  # the output is dropped, as a server's is once sent
-    return checksum
+async def through_relay(events, text):
+    return await received(relay(upstream(events)), text)
 
 
-async def through_gate(gate, events):
-    checksum = 0
+async def through_gate(gate, events, text):
     async with gate.wire(upstream(events), "openai-chat") as attempt:
-        async for data in attempt:
-            checksum = zlib.crc32(data, checksum)
-    return checksum
+        return await received(attempt, text)
 
 
-@in_laps
-@pytest.mark.parametrize(
-    ("contender", "deliver"), [("holdback", through_gate), ("bare async relay", through_relay)]
-)
-def test_cost_an_event(benchmark, contender, deliver):
-    def deliver_all(gate, sources):
-        async def together():
-            return await asyncio.gather(*(deliver(gate, events) for events in sources))
+def deliver_all(deliver, sources):
+    async def together():
+        return await asyncio.gather(*(deliver(*source) for source in sources))
 
-        return uvloop.run(together())
+    return uvloop.run(together())
+
+
+def test_cost_an_event(benchmark):
+    """The gate's policy is new in each round, and has streamed other answers."""
+    timed = streams(1, STREAMS, 800)
+    count = sum(len(events) for events, _ in timed)
 
     def prepare():
-        gate = holdback.Gate(workloads.mixed_policy())
-        deliver_all(gate, streams(0, 1000, 1200))
-        return gate, timed
+        deliver = partial(through_gate, holdback.Gate(workloads.mixed_policy()))
+        deliver_all(deliver, streams(0, STREAMS // 2, 800))
+        return deliver, timed
 
-    timed = streams(1, 1000, 1200)
-    assert len(timed) == 1000
-    count = sum(map(len, timed))
-    received = compete(benchmark, "gate", contender, deliver_all, prepare=prepare, event=count)
-    assert received == [zlib.crc32(b"".join(events)) for events in timed]
+    def redacted(results):
+        assert all(is_right(it, *source) for it, source in zip(results, timed, strict=True))
+
+    def unchanged(results):
+        sent = [(b"".join(events), text) for events, text in timed]
+        assert results == [data if text else zlib.crc32(data) for data, text in sent]
+
+    contenders = {
+        "gate": Contender(deliver_all, redacted, prepare, count),
+        "relay": Contender(deliver_all, unchanged, lambda: (through_relay, timed), count),
+    }
+    gated, bare = in_turns(benchmark, contenders, rounds=7).values()
+    micros = " and ".join(f"{Median(seconds) * 1e6:.1f}" for seconds in (gated, bare))
+    extra = Median((one - other) * 1e6 for one, other in zip(gated, bare, strict=True))
+    name = f"Gate.wire, an event, 1,000 streams, 24 rules ({micros} µs)"
+    note(benchmark, name, extra, "µs more than a relay", at_most=2)
 
 
 def open_at_once(count):
     """(streams that arrived intact, most open at once, peak growth of resident memory)."""
-    sources = [events for events in streams(1, 200, 400) if len(events) > 100]
-    checksums = [zlib.crc32(b"".join(events)) for events in sources]
+    sources = streams(1, min(count, 200), 400)
     gate, open_now = holdback.Gate(workloads.mixed_policy()), 0
 
     async def deliver(number):
         nonlocal open_now
-        checksum = 0
+        events, text = sources[number % len(sources)]
         # A socket gives each stream its own bytes, so what the gate keeps of them must count.
-        source = (bytes(memoryview(e)) async for e in upstream(sources[number % len(sources)]))
+        source = (bytes(memoryview(event)) async for event in upstream(events))
         async with gate.wire(source, "openai-chat") as attempt:
             open_now += 1
-            async for data in attempt:
-                checksum = zlib.crc32(data, checksum)
+            result = await received(attempt, text)
             open_now -= 1
-        return checksum == checksums[number % len(sources)] and attempt.outcome.reason == "released"
+        return is_right(result, events, text) and attempt.outcome.reason == "released"
 
     async def deliver_all():
         for number in range(len(sources)):
@@ -99,7 +125,7 @@ def open_at_once(count):
 
 def test_memory_of_ten_thousand_streams(benchmark):
     workloads.halves()  # skips here if the corpus is absent
-    intact, most_open, growth = benchmark.pedantic(in_new_process, (open_at_once, 10_000))
-    assert intact == most_open == 10_000
+    intact, most_open, growth = benchmark.pedantic(in_new_process, (open_at_once, OPEN_AT_ONCE))
+    assert intact == most_open == OPEN_AT_ONCE
     name = "10,000 concurrent wire streams, resident memory each"
-    note(benchmark, name, growth / 10_000 / 1024, "KiB", at_most=12)
+    note(benchmark, name, growth / OPEN_AT_ONCE / 1024, "KiB", at_most=12)

@@ -5,7 +5,8 @@ import random
 import pytest
 from holdback import Policy, Rule, TextGuard, WireGuard
 from holdback._cli._workload import deltas, openai_events
-from measuring import compete, in_new_process, note, resident_bytes
+from measuring import SHRINK, in_new_process, note, paired, resident_bytes
+from workloads import content_of
 
 POLICY = Policy(
     [
@@ -17,8 +18,10 @@ UNDER_A_HEADER = Policy(
     [Rule("case", pattern="CASE-[0-9]{6}", headers=["^note$"], action="redact", replacement="#")]
 )
 PROSE = deltas("A CASE-by-case review needs no sk-ill at all. " * 10)
-FIRST, *EVENTS, STOP, DONE = openai_events(PROSE, random.Random(0))
+FIRST, *EVENTS, CASE, STOP, DONE = openai_events([*PROSE, "CASE-123456"], random.Random(0))
+ENDING = CASE + STOP + DONE
 
+TENFOLD_AT_MOST = 13
 NOISE_KIB = 512  # resident memory moves by this much for reasons of the allocator's own
 
 
@@ -30,14 +33,20 @@ def held_text(scale):
     assert guard.finish() == "#"
 
 
+def assert_redacted(last, sent, clean):
+    """`sent` bytes left before `last`, and `clean` bytes came before the ending."""
+    assert last.endswith(STOP + DONE)
+    assert content_of(last[clean - sent :]) == "#"
+
+
 def stream_length(scale, unit="prefix"):
     guard = WireGuard(POLICY, "openai-chat", unit=unit)
     sent = len(guard.push(FIRST))
     for _ in range(60 * scale):
         sent += sum(len(guard.push(event)) for event in EVENTS)
     yield
-    sent += len(guard.push(STOP + DONE)) + len(guard.finish())
-    assert sent == len(FIRST + STOP + DONE) + 60 * scale * sum(map(len, EVENTS))
+    last = guard.push(ENDING) + guard.finish()
+    assert_redacted(last, sent, len(FIRST) + 60 * scale * sum(map(len, EVENTS)))
 
 
 def held_answer(scale):
@@ -46,11 +55,11 @@ def held_answer(scale):
 
 def streams(scale):
     guards = [WireGuard(POLICY, "openai-chat") for _ in range(1000 * scale)]
-    events = [FIRST, *EVENTS[:30], STOP, DONE]
-    sent = sum(len(guard.push(event)) for event in events[:-2] for guard in guards)
+    events = [FIRST, *EVENTS[:34]]
+    sent = sum(len(guard.push(event)) for event in events for guard in guards)
     yield
-    sent += sum(len(guard.push(STOP + DONE) + guard.finish()) for guard in guards)
-    assert sent == len(guards) * sum(map(len, events))
+    [last] = {guard.push(ENDING) + guard.finish() for guard in guards}
+    assert_redacted(last, sent // len(guards), sum(map(len, events)))
 
 
 def findings(scale):
@@ -94,12 +103,12 @@ def growth_kib(workload, scale):
     return (peak - before) / 1024
 
 
-@pytest.mark.parametrize("scale", [1, 10])
 @pytest.mark.parametrize("name", WORKLOADS)
-def test_ten_times(benchmark, lap, name, scale):
-    workload = WORKLOADS[name]
-    compete(benchmark, f"growth: {name}", f"{scale}x", lambda: list(workload(scale)), run=1)
-    if scale == 10 and lap == 0:
-        small, large = (in_new_process(growth_kib, workload, size) for size in (1, 10))
-        label = f"Memory at ten times the {name} (from {small:,.0f} KiB)"
-        note(benchmark, label, large, "KiB", at_most=13 * max(small, 0) + NOISE_KIB)
+def test_ten_times(benchmark, name):
+    workload, scales = WORKLOADS[name], (1, 10 if SHRINK == 1 else 2)
+    few, many = (lambda scale=scale: list(workload(scale)) for scale in scales)
+    _, larger = paired(benchmark, few, many, rounds=5)
+    note(benchmark, f"Time at ten times the {name}", larger.ratio, "×", at_most=TENFOLD_AT_MOST)
+    small, large = (in_new_process(growth_kib, workload, scale) for scale in scales)
+    label = f"Memory at ten times the {name} (from {small:,.0f} KiB)"
+    note(benchmark, label, large, "KiB", at_most=TENFOLD_AT_MOST * max(small, 0) + NOISE_KIB)

@@ -16,6 +16,7 @@ from shared_data import answers
 
 SAMPLE_BYTES = 200_000 // SHRINK
 TO_JUDGE = 100
+NAME = "Margaret Thompson"
 
 
 @pytest.fixture(scope="module", params=["Entities", "Presidio"])
@@ -48,12 +49,12 @@ def test_names_in_labelled_texts(benchmark, scan):
     shares = {"precision": score.precision, "recall": score.recall, "F1": score.f1, "whole": whole}
     for measure, share in shares.items():
         note(benchmark, f"{name}: PERSON, {measure}", 100 * share, "%")
-    assert name != "Entities" or SHRINK > 1 or score.f1 >= 0.85
+    assert score.f1 >= (0.85 if name == "Entities" and SHRINK == 1 else 0.4)
 
 
 def test_names_in_answers(benchmark, scan):
     """Some are real names. The run's JSON gets a seeded sample, in context, to tell them by."""
-    name, texts = type(scan).__name__, list(sampled_answers())
+    name, texts = type(scan).__name__, [*sampled_answers(), f"I spoke to {NAME} yesterday."]
     size = sum(len(text.encode()) for text in texts)
 
     def findings():
@@ -67,5 +68,6 @@ def test_names_in_answers(benchmark, scan):
     started = process_time()
     found = benchmark.pedantic(findings)
     note(benchmark, f"{name}: answers", size / 1000 / (process_time() - started), "KB/s")
+    assert f"«{NAME}»" in found.pop()
     note(benchmark, f"{name}: findings in answers", len(found) * 1e6 / size, "a MB")
     benchmark.extra_info["to_judge"] = random.Random(0).sample(found, min(TO_JUDGE, len(found)))

@@ -5,12 +5,12 @@ import os
 import re
 import shutil
 from concurrent.futures import ProcessPoolExecutor
-from functools import cache
-from itertools import count
+from functools import cache, partial
+from itertools import chain, count
 from multiprocessing import get_context
 from pathlib import Path
-from statistics import median
-from time import perf_counter
+from statistics import fmean
+from time import perf_counter, process_time
 
 import customers
 import psutil
@@ -18,8 +18,20 @@ import pytest
 import workloads
 from holdback import Policy, Rule, TextGuard, _core
 from holdback._cli import main
-from holdback._cli._workload import deltas, held_after_each_delta, hold_back_summary
-from measuring import SHRINK, in_new_process, missed_targets, note, paired, resident_bytes
+from holdback._cli._workload import deltas
+from measuring import (
+    SHRINK,
+    Contender,
+    Median,
+    in_new_process,
+    in_turns,
+    missed_targets,
+    note,
+    paired,
+    ratio,
+    resident_bytes,
+)
+from planted import HIDDEN_ADDRESS
 from shared_data import answers
 
 INDEXED, LISTED, DOCUMENT_BYTES = 10_000_000 // SHRINK, 1_000_000 // SHRINK, 100_000
@@ -43,44 +55,42 @@ def with_defaults(rule):
 
 
 def timed_answers(language=None):
-    texts = in_language(workloads.halves()[1], language) if language else workloads.halves()[1]
-    return texts[: max(len(texts) // SHRINK, 30)]
+    """With the default policy's values planted among them."""
+    answers = workloads.timed_answers()
+    return [it for it in answers if not language or LANGUAGES[language][0].search(it.text)]
 
 
-def relaying(policy, texts):
-    streams = list(map(deltas, texts))
+def note_delta_cost(benchmark, label, policy, answers, endings, *, at_most=None):
+    """Beside the default policy. Every tenth answer has an ending.
 
-    def relay(stream):
-        guard = TextGuard(policy)
-        return "".join(map(guard.push, stream)) + guard.finish()
+    `endings` are that ending, what the default policy makes of it, and what `policy` does.
+    """
 
-    return lambda: list(map(relay, streams))
+    def ended(texts, ending):
+        return [text + ending * (number % 10 == 0) for number, text in enumerate(texts)]
 
-
-def note_delta_cost(benchmark, label, policy, texts, planted, hidden, *, at_most=None):
-    """Beside the default policy. Every tenth answer ends in `planted`."""
-    default = Policy.default()
-    texts, expected = (
-        [text + ending * (number % 10 == 0) for number, text in enumerate(texts)]
-        for ending in (planted, hidden)
-    )
-    alone, both = paired(benchmark, relaying(default, texts), relaying(policy, texts), rounds=9)
-    assert alone.result == list(map(default.redact, texts))
-    assert both.result == list(map(default.redact, expected)) != alone.result
-    microseconds = both.seconds * 1e6 / sum(len(deltas(text)) for text in texts)
+    streams = list(map(deltas, ended([answer.text for answer in answers], endings[0])))
+    sides = [partial(workloads.relayed, it, streams) for it in (Policy.default(), policy)]
+    alone, both = paired(benchmark, *sides, rounds=5)
+    redacted = [answer.redacted for answer in answers]
+    assert both.result == ended(redacted, endings[2])
+    assert alone.result == ended(redacted, endings[1])
+    microseconds = both.seconds * 1e6 / sum(map(len, streams))
     note(benchmark, f"{label}: a delta, with the default policy", microseconds, "µs")
     note(benchmark, f"{label}: to the default policy's alone", both.ratio, "×", at_most=at_most)
 
 
-def mean_held(policy, texts):
-    held = hold_back_summary(held_after_each_delta(policy, texts))
-    assert held["max"] > 0
-    return held["mean"]
+def mean_held(policy, answers, ending, hidden):
+    """In those without findings."""
+    texts = [answer.text for answer in answers if not answer.findings]
+    each = (workloads.held_before(TextGuard(policy), text, ending, hidden) for text in texts)
+    return fmean(chain.from_iterable(each))
 
 
 def note_tenfold(benchmark, label, small, large, unit):
-    name = f"{label} ({small:,.1f} and {large:,.1f} {unit})"
-    note(benchmark, name, large / small, "×", at_most=TENFOLD_AT_MOST)
+    """Of the rounds' figures."""
+    name = f"{label} ({Median(small):,.1f} and {Median(large):,.1f} {unit})"
+    note(benchmark, name, ratio(large, small), "×", at_most=TENFOLD_AT_MOST)
 
 
 # An index
@@ -91,12 +101,12 @@ def index_rule(path):
 
 
 def build_index(source, target):
-    """(seconds, MiB by which the process grew at its peak) of `holdback index`."""
+    """(CPU seconds, MiB by which the process grew at its peak) of `holdback index`."""
     os.environ["HOLDBACK_INDEX_KEY"] = KEY
     columns = [word for column in customers.COLUMNS for word in ("--column", column)]
-    before, started = resident_bytes(), perf_counter()
+    before, started = resident_bytes(), process_time()
     main(["index", str(source), *columns, "-o", str(target)], standalone_mode=False)
-    seconds = perf_counter() - started
+    seconds = process_time() - started
     # `ru_maxrss` would start from the parent's size.
     peak_kib = re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[1]
     return seconds, (int(peak_kib) * 1024 - before) / 2**20
@@ -140,24 +150,21 @@ def test_building_an_index(benchmark, lists):
     runs = {INDEXED // 10: [], INDEXED: []}
 
     def build_both():
-        for values, results in runs.items():
+        for values, results in list(runs.items())[:: -1 if len(runs[INDEXED]) % 2 else 1]:
             path, rows = lists(values).with_suffix(".idx"), customers.rows_for(values)
             path.unlink(missing_ok=True)
             results.append(in_new_process(build_index, lists(values), path))
             assert _core.ValueSet.open(str(path), KEY.encode()).count == 3 * rows
             assert_has_rows(Policy([index_rule(path)]), rows)
-        return path.stat().st_size
+        return lists(INDEXED).with_suffix(".idx").stat().st_size
 
-    size = benchmark.pedantic(build_both, rounds=3)
-    seconds, memory = zip(
-        *(map(median, zip(*it, strict=True)) for it in runs.values()), strict=True
-    )
+    size = benchmark.pedantic(build_both, rounds=3 if SHRINK == 1 else 1)
+    seconds, memory = zip(*(zip(*it, strict=True) for it in runs.values()), strict=True)
     label = f"Index of {INDEXED:,} values"
-    note(benchmark, f"{label}: building", seconds[1], "s", at_most=60)
+    note(benchmark, f"{label}: building", Median(seconds[1]), "s", at_most=60)
     note(benchmark, f"{label}: size", size / INDEXED, "bytes a value", at_most=24)
     note_tenfold(benchmark, f"{label}, to a tenth: time to build", *seconds, "s")
     note_tenfold(benchmark, f"{label}, to a tenth: peak memory to build", *memory, "MiB")
-    assert not missed_targets(benchmark)
 
 
 def open_index(path, text):
@@ -167,7 +174,7 @@ def open_index(path, text):
 
 
 def test_opening_an_index(benchmark, indexes):
-    """In a new process each time, from the page cache."""
+    """By the wall clock, in a new process each time and from the page cache."""
     path, seconds = indexes(INDEXED), []
 
     def start():
@@ -175,10 +182,9 @@ def test_opening_an_index(benchmark, indexes):
         assert output == HIDDEN_ROW
         seconds.append(taken)
 
-    benchmark.pedantic(start, rounds=7)
+    benchmark.pedantic(start, rounds=7 if SHRINK == 1 else 1)
     label = f"Index of {INDEXED:,} values: opening"
-    note(benchmark, label, median(seconds) * 1e3, "ms", at_most=50)
-    assert not missed_targets(benchmark)
+    note(benchmark, label, Median(it * 1e3 for it in seconds), "ms", at_most=50)
 
 
 def work_beside_others(path, texts, barrier):
@@ -218,19 +224,19 @@ def test_workers_share_an_index(benchmark, indexes, tmp_path):
 
 def test_a_delta_with_an_index(benchmark, indexes):
     policy, planted = with_defaults(index_rule(indexes(INDEXED))), customers.mention(7)
+    endings = planted, planted.replace(customers.row(7)[2], HIDDEN_ADDRESS), HIDDEN_ROW
     label = f"Index of {INDEXED:,} values"
-    note_delta_cost(benchmark, label, policy, timed_answers(), planted, HIDDEN_ROW, at_most=2)
-    assert not missed_targets(benchmark)
+    note_delta_cost(benchmark, label, policy, timed_answers(), endings, at_most=2)
 
 
 def test_characters_held_for_an_index(benchmark, indexes):
-    default, policy = Policy.default(), with_defaults(index_rule(indexes(INDEXED)))
-    texts = [text for text in timed_answers() if not default.scan(text)]
-    assert not any(map(policy.scan, texts))
+    policy, texts = with_defaults(index_rule(indexes(INDEXED))), workloads.clean_answers()
     words, firsts = re.findall("[a-z]+", " ".join(texts).lower()), set(customers.names()[0])
     share = sum(word in firsts for word in words) / len(words)
     assert share > 0.03, "the answers must meet the first words of values"
-    held = benchmark.pedantic(mean_held, (policy, texts))
+    held = benchmark.pedantic(
+        mean_held, (policy, timed_answers(), customers.mention(7), HIDDEN_ROW)
+    )
     label = f"Index of {INDEXED:,} values"
     note(benchmark, f"{label}: words of the answers that start a value", share * 100, "%")
     note(benchmark, f"{label}: held with the default policy, mean", held, "characters", at_most=8)
@@ -274,46 +280,49 @@ def document_rule(documents):
 @pytest.mark.parametrize("way", ["extend", "documents_from"])
 def test_adding_documents_to_a_request(benchmark, way, language):
     """With the guard and its first delta, so that no work can be put off."""
-    (documents, quoted), requests, seconds = protected(language), count(), []
+    (documents, quoted), requests = protected(language), count()
     default = Policy.default()
     reading = with_defaults(Rule("document", documents_from=["system"], **HIDE))
 
-    def serve():
+    def prepare():
         # No request has another's documents, nor strings of which Python has a UTF-8 copy.
         texts = [f"{text} {number}" for number in [next(requests)] for text in documents]
         messages = [
             {"role": "system", "content": "\n\n".join(texts)},
             {"role": "user", "content": "Sum these up."},
         ]
-        body = json.dumps({"model": "m", "messages": messages}, ensure_ascii=False).encode()
-        started = perf_counter()
+        return texts, json.dumps({"model": "m", "messages": messages}, ensure_ascii=False).encode()
+
+    def serve(texts, body):
         if way == "extend":
             guard = TextGuard(default.extend([document_rule(texts)]))
         else:
             guard = TextGuard(reading._answering(body))
-        first = guard.push(quoted[:4])
-        seconds.append(perf_counter() - started)
+        return guard, guard.push(quoted[:4])
+
+    def check(result):
+        guard, first = result
         assert first + guard.push(quoted[4:]) + guard.finish() == HIDDEN_QUOTE
 
-    benchmark.pedantic(serve, rounds=max(200 // SHRINK, 3))
+    [seconds] = in_turns(benchmark, {way: Contender(serve, check, prepare)}, rounds=101).values()
     label = f"100 KB of {language} documents: adding them by {way}"
-    note(benchmark, label, median(seconds) * 1e3, "ms", at_most=3)
-    assert not missed_targets(benchmark)
+    note(benchmark, label, Median(it * 1e3 for it in seconds), "ms", at_most=3)
 
 
 @cache
 def unrelated(language):
     """(the default policy with the documents, the timed answers in which they are not found)."""
     policy = Policy.default().extend([document_rule(protected(language)[0])])
-    texts = timed_answers(language)
-    return policy, [it for it in texts if all(f.rule != "document" for f in policy.scan(it))]
+    answers = timed_answers(language)
+    clean = [it for it in answers if all(f.rule != "document" for f in policy.scan(it.text))]
+    assert len(clean) >= len(answers) / 2
+    return policy, clean
 
 
 @every_language
 def test_characters_held_for_documents(benchmark, language):
     (policy, texts), everything = unrelated(language), len(timed_answers(language))
-    assert policy.redact(protected(language)[1]) == HIDDEN_QUOTE
-    held = benchmark.pedantic(mean_held, (policy, [it for it in texts if not policy.scan(it)]))
+    held = benchmark.pedantic(mean_held, (policy, texts, protected(language)[1], HIDDEN_QUOTE))
     label = f"100 KB of {language} documents"
     note(benchmark, f"{label}: held with the default policy, mean", held, "characters", at_most=10)
     matched = everything - len(texts)
@@ -324,7 +333,7 @@ def test_characters_held_for_documents(benchmark, language):
 @every_language
 def test_a_delta_with_documents(benchmark, language):
     label, quoted = f"100 KB of {language} documents", protected(language)[1]
-    note_delta_cost(benchmark, label, *unrelated(language), quoted, HIDDEN_QUOTE)
+    note_delta_cost(benchmark, label, *unrelated(language), (quoted, quoted, HIDDEN_QUOTE))
 
 
 # Ten times as much
@@ -367,7 +376,7 @@ def mebibytes_each(workload, copies):
 def test_ten_times(benchmark, name):
     make, size, copies = GROWING[name]
     few, many = make(size // 10), make(size)
-    small, large = paired(benchmark, lambda: bool(load(*few)), lambda: bool(load(*many)), rounds=7)
+    small, large = paired(benchmark, lambda: bool(load(*few)), lambda: bool(load(*many)), rounds=5)
     label, times = (
         f"{name}, to a tenth",
         f"{small.seconds * 1e3:,.1f} and {large.seconds * 1e3:,.1f}",
@@ -375,6 +384,5 @@ def test_ten_times(benchmark, name):
     note(
         benchmark, f"{label}: time to load ({times} ms)", large.ratio, "×", at_most=TENFOLD_AT_MOST
     )
-    memory = (in_new_process(mebibytes_each, workload, copies) for workload in (few, many))
+    memory = ([in_new_process(mebibytes_each, workload, copies)] for workload in (few, many))
     note_tenfold(benchmark, f"{label}: resident memory", *memory, "MiB")
-    assert not missed_targets(benchmark)

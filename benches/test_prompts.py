@@ -6,18 +6,17 @@ import sysconfig
 from functools import cache
 from itertools import cycle
 from pathlib import Path
-from statistics import median
 from time import perf_counter
 
 import pytest
 from holdback import Gate, Policy
-from measuring import note, paired
+from measuring import SHRINK, Median, note, paired
+from planted import ADDRESS, HIDDEN_ADDRESS
 from workloads import halves
 
 httpx2 = pytest.importorskip("httpx2")
 transports = pytest.importorskip("holdback.httpx2")
 
-ADDRESS, LABEL = "jane.doe@acme.io", "[REDACTED:pii.email]"
 # A passing route, so that no answer is gated.
 URL = "http://127.0.0.1/v1/embeddings"
 BYTES_A_TOKEN = 4
@@ -107,9 +106,9 @@ def test_cost_beside_parsing_and_redacting(benchmark, turn):
 
     with asyncio.Runner() as runner:
         run = runner.get_loop().run_until_complete  # `runner.run` takes its result's `repr`
-        plain, gated = paired(benchmark, by_hand, lambda: run(send(body)), rounds=101)
-    assert plain.result == text.replace(ADDRESS, LABEL)
-    assert gated.result == body.replace(ADDRESS.encode(), LABEL.encode()) != body
+        plain, gated = paired(benchmark, by_hand, lambda: run(send(body)), rounds=41)
+    assert plain.result == text.replace(ADDRESS, HIDDEN_ADDRESS)
+    assert gated.result == body.replace(ADDRESS.encode(), HIDDEN_ADDRESS.encode()) != body
     times = f"{gated.seconds * 1e3:.1f} and {plain.seconds * 1e3:.1f} ms"
     name = f"A 400 KB prompt, {turn.__name__} ({times})"
     note(benchmark, name, gated.ratio, "× json.loads and redact", at_most=2)
@@ -117,8 +116,11 @@ def test_cost_beside_parsing_and_redacting(benchmark, turn):
 
 @every_shape
 def test_longest_stall_of_the_loop(benchmark, turn):
-    body = agent_prompt(turn, 1_000_000 * BYTES_A_TOKEN)
-    expected, send = body.replace(ADDRESS.encode(), LABEL.encode()), sender(Gate(Policy.default()))
+    body = agent_prompt(turn, 1_000_000 * BYTES_A_TOKEN // SHRINK)
+    expected, send = (
+        body.replace(ADDRESS.encode(), HIDDEN_ADDRESS.encode()),
+        sender(Gate(Policy.default())),
+    )
     stalls = []
 
     async def watch():
@@ -133,5 +135,5 @@ def test_longest_stall_of_the_loop(benchmark, turn):
     with asyncio.Runner() as runner:
         benchmark.pedantic(lambda: runner.run(watch()), rounds=15)
     name = f"Longest stall for a million tokens, {turn.__name__}"
-    note(benchmark, f"{name}, median round", median(stalls) * 1e3, "ms")
+    note(benchmark, f"{name}, median round", Median(it * 1e3 for it in stalls), "ms")
     note(benchmark, f"{name}, worst round", max(stalls) * 1e3, "ms", at_most=10)

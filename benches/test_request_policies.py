@@ -3,24 +3,25 @@
 import random
 import re
 from functools import cache
-from statistics import median
-from time import perf_counter
+from itertools import accumulate, cycle
 
 import pytest
 import workloads
 from holdback import Gate, Policy, Rule, TextGuard, Vault, WireGuard
-from holdback._cli._workload import deltas
-from measuring import note, paired
+from holdback._cli._workload import deltas, openai_events
+from measuring import SHRINK, Contender, Median, in_turns, note, paired, ratio
+from planted import ADDRESS, HIDDEN_ADDRESS, Planted, joined
 from workloads import content_of
 
 REQUESTS = 2000
-EMAIL = "[REDACTED:pii.email]"
+ANSWERS = 400
 TOKEN = re.compile(r"\[email_[0-9a-z]{10}\]")
 
 
 def large_policy():
     rng = random.Random(0)
-    terms = [f"{name} {rng.randrange(10**6)}" for name in workloads.two_word_terms() * 10]
+    terms = [f"{name} {rng.randrange(10**6)}" for name in workloads.two_word_terms()[:10_000] * 10]
+    terms = terms[::SHRINK]
     codes = [Rule(f"code{n}", pattern=f"C{n}-[0-9]{{6}}", action="redact") for n in range(1000)]
     return Policy(
         [Rule("customer", terms=terms, action="redact"), *codes], packs=["secrets", "pii"]
@@ -39,43 +40,52 @@ def addresses(user, count=10):
 def test_extend_and_derive(benchmark, name):
     base = BASES[name]()
     gate, users = Gate(base), list(map(addresses, range(REQUESTS)))
-    seconds = []
 
     def serve_all():
         for values in users:
-            started = perf_counter()
             derived = gate.derive(policy=base.extend(allow_values=values))
-            seconds.append(perf_counter() - started)
         return derived
 
-    derived = benchmark.pedantic(serve_all, rounds=5)
-    assert derived.policy.redact(f"{users[-1][9]} {users[0][9]}") == f"{users[-1][9]} {EMAIL}"
+    def check(derived):
+        own, other = users[-1][9], users[0][9]
+        assert derived.policy.redact(f"{own} {other}") == f"{own} {HIDDEN_ADDRESS}"
+
+    [seconds] = in_turns(benchmark, {name: Contender(serve_all, check, amount=REQUESTS)}).values()
     label = f"extend with ten values, and derive: {name}"
-    note(benchmark, label, median(seconds) * 1e6, "µs", at_most=100)
+    note(benchmark, label, Median(it * 1e6 for it in seconds), "µs", at_most=100)
 
 
 @every_base
 def test_first_delta(benchmark, name):
-    """Each extension is new, and is made outside the timing."""
-    base, rounds = BASES[name](), 15
+    """Each extension is new, and is made outside the timing. The last guard goes on, untimed."""
+    base, own = BASES[name](), addresses(0)[0]
     firsts = [deltas(text)[0] for text in workloads.halves()[1] if text][:500]
-    fresh = iter(
-        [[base.extend(allow_values=addresses(0)) for _ in firsts] for _ in range(rounds + 1)]
-    )
 
     def push_firsts(policies):
-        return [TextGuard(it).push(first) for it, first in zip(policies, firsts, strict=True)]
+        outputs = []
+        for policy, first in zip(policies, firsts, strict=True):
+            guard = TextGuard(policy)
+            outputs.append(guard.push(first))
+        return outputs, guard
 
-    warm, new = paired(
-        benchmark,
-        lambda: push_firsts([base] * len(firsts)),
-        lambda: push_firsts(next(fresh)),
-        rounds=rounds,
-    )
-    assert new.result == warm.result
-    assert any(new.result)
+    def contender(make_policy, own_becomes):
+        def check(result):
+            outputs, guard = result
+            assert all(map(str.startswith, firsts, outputs))
+            assert any(outputs)
+            last = outputs[-1] + guard.push(f" {own} {ADDRESS}") + guard.finish()
+            assert last == f"{firsts[-1]} {own_becomes} {HIDDEN_ADDRESS}"
+
+        return Contender(push_firsts, check, lambda: ([make_policy() for _ in firsts],))
+
+    push_firsts([base] * len(firsts))
+    contenders = {
+        "new": contender(lambda: base.extend(allow_values=addresses(0)), own),
+        "base": contender(lambda: base, HIDDEN_ADDRESS),
+    }
+    seconds = in_turns(benchmark, contenders, rounds=15)
     label = f"A new extension's guard and first delta, to its warm base's: {name}"
-    note(benchmark, label, new.ratio, "×", at_most=1.3)
+    note(benchmark, label, ratio(seconds["new"], seconds["base"]), "×", at_most=1.3)
 
 
 @cache
@@ -85,22 +95,23 @@ def filled_vault():
     policy = Policy(packs=["secrets", "pii"], overrides=overrides)
     vault, values = Vault(bytes(32)), addresses(0, 100)
     tokens = TOKEN.findall(policy.redact(", ".join(values), vault=vault))
-    assert len(set(tokens)) == 100
-    return policy, vault, dict(zip(tokens, values, strict=True))
+    return policy, vault, dict(zip(tokens, values, strict=False))
 
 
-def with_tokens(texts):
+def with_tokens(answers):
     """Each text ends in a line with one of the vault's tokens."""
-    tokens = list(filled_vault()[2])
-    return [f"{text}\nWrite to {tokens[n % 100]} today." for n, text in enumerate(texts)]
+    tokens = cycle(filled_vault()[2] or ["nobody"])  # an empty vault fails the tests' checks
+    lines = (Planted(f"\nWrite to {next(tokens)} today.") for _ in answers)
+    return list(map(joined, zip(answers, lines, strict=True)))
 
 
 @pytest.mark.parametrize("answers", ["as recorded", "each with a token"])
 @pytest.mark.parametrize("guard", ["TextGuard", "WireGuard"])
 def test_a_stream_with_a_vault(benchmark, guard, answers):
     policy, vault, values = filled_vault()
-    texts = workloads.halves()[1]
-    texts = texts if answers == "as recorded" else with_tokens(texts)
+    timed = workloads.timed_answers()[:ANSWERS]
+    timed = timed if answers == "as recorded" else with_tokens(timed)
+    texts = [answer.text for answer in timed]
     if guard == "TextGuard":
         make, arguments, empty, read = TextGuard, (policy,), "", str
         streams = list(map(deltas, texts))
@@ -118,39 +129,39 @@ def test_a_stream_with_a_vault(benchmark, guard, answers):
         lambda: [guarded(chunks, vault) for chunks in streams],
         rounds=9,
     )
-    expected = list(map(policy.redact, texts))
+    expected = [answer.redacted for answer in timed]
     assert list(map(read, plain.result)) == expected
     restored = [TOKEN.sub(lambda token: values[token[0]], text) for text in expected]
     assert list(map(read, restoring.result)) == restored
     assert (restored == expected) == (answers == "as recorded")
+    assert len(values) == 100
     label = f"{guard} with a vault of 100 tokens, to one without: answers {answers}"
     note(benchmark, label, restoring.ratio, "×", at_most=1.3)
 
 
 @pytest.mark.parametrize("guard", ["TextGuard", "WireGuard"])
 def test_characters_held_for_a_vault(benchmark, guard):
-    policy, vault, _ = filled_vault()
-    texts = [text for text in workloads.halves()[1] if not policy.scan(text)]
+    policy, vault, values = filled_vault()
+    texts = [f"{text}\n\n" for text in workloads.clean_answers()[:ANSWERS]]
 
-    def released_by_each_delta(text, restore):
+    def released(text, restore):
+        """By each delta, and then by an address and the ending."""
+        pieces = [*deltas(text), ADDRESS]
         if guard == "TextGuard":
-            return map(TextGuard(policy, restore=restore).push, deltas(text))
-        [events] = workloads.event_streams([text])
-        outputs = map(WireGuard(policy, "openai-chat", restore=restore).push, events[:-2])
-        return list(map(content_of, outputs))[1:]
+            it = TextGuard(policy, restore=restore)
+            return [*map(it.push, pieces), it.finish()]
+        it = WireGuard(policy, "openai-chat", restore=restore)
+        return list(map(content_of, map(it.push, openai_events(pieces, random.Random(0)))))[1:]
 
     def mean_held(restore):
         samples = []
         for text in texts:
-            held = 0
-            for delta, sent in zip(
-                deltas(text), released_by_each_delta(text, restore), strict=True
-            ):
-                held += len(delta) - len(sent)
-                samples.append(held)
-        assert min(samples) == 0 < max(samples)
+            sent = released(text, restore)
+            assert "".join(sent) == text + HIDDEN_ADDRESS
+            samples += accumulate(len(a) - len(b) for a, b in zip(deltas(text), sent, strict=False))
         return sum(samples) / len(samples)
 
     more = benchmark.pedantic(lambda: mean_held(vault) - mean_held(None))
+    assert len(values) == 100
     label = f"{guard}: held for a vault of 100 tokens, mean"
     note(benchmark, label, more, "more characters", at_most=1)

@@ -7,12 +7,12 @@ from functools import cache
 import pytest
 from holdback import SSEDecoder
 from httpx_sse import _decoders
-from measuring import compete, in_laps
+from measuring import WARM, Contender, compare, equals, in_turns, untimed
 from shared_data import shared_path
 
 READS = {
-    "sse-events": lambda data: re.findall(rb"(?s).+?(?:\r?\n\r?\n|\Z)", data),
-    "sse-blocks": lambda data: [data[n : n + 16_384] for n in range(0, len(data), 16_384)],
+    "an event a read": lambda data: re.findall(rb"(?s).+?(?:\r?\n\r?\n|\Z)", data),
+    "16 KiB a read": lambda data: [data[n : n + 16_384] for n in range(0, len(data), 16_384)],
 }
 
 
@@ -20,6 +20,11 @@ READS = {
 def recordings(row):
     paths = sorted(shared_path("data", "streams").glob("*/*.sse"))
     return [READS[row](path.read_bytes()) for path in paths]
+
+
+def digest(data):
+    """httpx-sse also dispatches events without data, which the standard does not."""
+    return hash(tuple(filter(None, data)))
 
 
 def ours(chunks):
@@ -39,19 +44,22 @@ def httpx_sse(chunks):
     return events
 
 
-@in_laps
 @pytest.mark.parametrize("row", READS)
-@pytest.mark.parametrize(("contender", "decode"), [("holdback", ours), ("httpx-sse", httpx_sse)])
-def test_recordings(benchmark, row, contender, decode):
+def test_recordings(benchmark, row):
     """Each event's data is read, as a client would, so that nothing is left for later."""
     streams = recordings(row)
-
-    def decode_all():
-        return [sum([len(event.data) for event in decode(chunks)]) for chunks in streams]
-
     size = sum(len(chunk) for chunks in streams for chunk in chunks)
-    assert sum(compete(benchmark, row, contender, decode_all, rounds=10, byte=size)) > size / 2
+
+    def decode_all(decode):
+        return [untimed(digest, [event.data for event in decode(chunks)]) for chunks in streams]
+
+    expected = decode_all(httpx_sse)
+    contenders = {
+        name: Contender(decode_all, equals(expected), lambda decode=decode: (decode,), size)
+        for name, decode in {WARM: ours, "httpx-sse": httpx_sse}.items()
+    }
+    seconds = in_turns(benchmark, contenders, rounds=15)
     for chunks in streams:
-        # httpx-sse also dispatches events without data, which the standard does not.
-        expected = [(event.event, event.data) for event in httpx_sse(chunks) if event.data]
-        assert [(event.event, event.data) for event in ours(chunks) if event.data] == expected
+        events = [(event.event, event.data) for event in httpx_sse(chunks) if event.data]
+        assert [(event.event, event.data) for event in ours(chunks) if event.data] == events
+    compare(benchmark, f"SSEDecoder, {row}", "no rules", "byte", seconds, at_least=10)

@@ -1,13 +1,12 @@
 """What a process pays before its first response."""
 
 import random
-import statistics
 import string
 import subprocess
 import sys
 
 from holdback import Policy, Rule
-from measuring import note
+from measuring import SHRINK, Contender, Median, in_turns, note
 from workloads import random_text
 
 START = """
@@ -20,7 +19,7 @@ print(time.perf_counter() - start, policy.redact("a@example.com"))
 
 
 def test_import_and_default_policy(benchmark, monkeypatch, tmp_path):
-    """Timed inside a new interpreter, so that Python's own start is left out."""
+    """By the wall clock inside a new interpreter, so that Python's own start is left out."""
     # An installed wheel has its bytecode, which a checkout may not.
     monkeypatch.delenv("PYTHONDONTWRITEBYTECODE", raising=False)
     monkeypatch.setenv("PYTHONPYCACHEPREFIX", str(tmp_path))
@@ -31,9 +30,8 @@ def test_import_and_default_policy(benchmark, monkeypatch, tmp_path):
         assert output[1] == "[REDACTED:pii.email]"
         seconds.append(float(output[0]))
 
-    benchmark.group = "startup"
-    benchmark.pedantic(start, rounds=15)
-    milliseconds = statistics.median(seconds) * 1000
+    benchmark.pedantic(start, rounds=15 if SHRINK == 1 else 1)
+    milliseconds = Median(it * 1000 for it in seconds)
     note(benchmark, "import holdback and Policy.default()", milliseconds, "ms", at_most=150)
 
 
@@ -46,8 +44,8 @@ def test_loading_terms(benchmark, tmp_path):
     def load():
         return Policy([Rule("name", terms_file=path, action="redact", replacement="#")])
 
-    benchmark.group = "startup"
-    policy = benchmark.pedantic(load, rounds=3)
-    assert policy.redact(f"{terms[0]} and {terms[-1].lower()}") == "# and #"
-    if benchmark.stats:
-        note(benchmark, "Loading 100,000 terms", benchmark.stats["median"], "s", at_most=2)
+    def check(policy):
+        assert policy.redact(f"{terms[0]} and {terms[-1].lower()}") == "# and #"
+
+    [seconds] = in_turns(benchmark, {"load": Contender(load, check)}, rounds=3).values()
+    note(benchmark, "Loading 100,000 terms", Median(seconds), "s", at_most=2)

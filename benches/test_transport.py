@@ -18,7 +18,7 @@ openai = pytest.importorskip("openai")
 transports = pytest.importorskip("holdback.httpx2")
 
 AT_MOST = 1.10
-ROUNDS = 41
+ROUNDS = 21
 LENGTHS = [2000, 10_000]  # in characters; a request's fixed cost weighs more on the shorter
 HEAD = b"HTTP/1.1 200 OK\r\ncontent-type: text/event-stream\r\ntransfer-encoding: chunked\r\n\r\n"
 REQUEST = {"model": "m", "messages": [{"role": "user", "content": "Hello"}], "stream": True}

@@ -86,11 +86,33 @@ def expected_output(text):
 
 
 @cache
+def answers_for(rules):
+    """The timed answers, each with what these rules must find in it."""
+    if rules == GITLEAKS:
+        clean = without_findings(clean_answers(), gitleaks_policy())
+        return planted.among(clean, planted.gitleaks_values())
+    if rules == MIXED:
+        texts = [answer.text for answer in timed_answers()]
+        return [planted.Planted(text, planted.spans(expected_findings(text))) for text in texts]
+    return timed_answers()
+
+
+@cache
 def expected_outputs(rules):
-    """What the timed answers become."""
+    """What the timed answers become. The mixed rules' findings can overlap."""
     if rules == MIXED:
         return [expected_output(answer.text) for answer in timed_answers()]
     return [answer.redacted for answer in timed_answers()]
+
+
+def held_before(guard, text, ending, hidden):
+    """How many characters wait after each delta of a clean text. Its ending must be `hidden`."""
+    sent, received, held = "", 0, []
+    for delta in deltas(text):
+        sent, received = sent + guard.push(delta), received + len(delta)
+        held.append(received - len(sent))
+    assert sent + guard.push(ending) + guard.finish() == text + hidden
+    return held
 
 
 def relayed(policy, streams):

@@ -50,3 +50,6 @@ pub use session::{Delivery, Session};
 pub use validate::names as validator_names;
 pub use values::{Bytes, IndexWriter, LeftOut, ValueSet};
 pub use wire::{Body, Expected, Format, Outline, RequestLine, Route, SseDecoder, SseEvent};
+
+/// Whether this is the build that drops every finding, which only the benchmarks' check may load.
+pub const FINDS_NOTHING: bool = cfg!(feature = "finds-nothing");

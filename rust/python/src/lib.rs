@@ -49,6 +49,10 @@ mod _core {
 
     #[pymodule_init]
     fn init(module: &Bound<'_, PyModule>) -> PyResult<()> {
+        if holdback_core::FINDS_NOTHING && std::env::var_os("HOLDBACK_FINDS_NOTHING").is_none() {
+            let message = "this build of holdback finds nothing; it is only for `make bench-check`";
+            return Err(pyo3::exceptions::PyImportError::new_err(message));
+        }
         crate::gil_cell::require_gil(module.py())?;
         crate::errors::report_panics_by_place();
         crate::one_argument::install::<TextGuard>(module.py())?;
