@@ -1,6 +1,7 @@
 """`holdback bench`."""
 
 import json
+import random
 
 import pytest
 from click.testing import CliRunner
@@ -25,6 +26,7 @@ def test_it_needs_no_arguments_and_shows_progress():
     result = CliRunner().invoke(main, ["bench"], catch_exceptions=False)
     assert result.exit_code == 0
     assert all(part in result.stdout for part in ("MB/s", "µs an OpenAI event", "at p99"))
+    assert all(part in result.stdout for part in ("parsed in full", "made up"))
     assert "Streaming text deltas" in result.stderr
 
 
@@ -44,6 +46,17 @@ def test_plain_text_is_a_corpus(bench):
     assert (report["bytes"], report["held_characters"]["max"]) == (6000, 0)
     assert report["microseconds_per_delta"] > 0
     assert report["microseconds_per_event"] > 0
+    assert report["microseconds_per_parsed_event"] > 0
+    assert not report["made_up_corpus"]
+
+
+def test_reshaped_events_mean_the_same_in_other_orders():
+    rng = random.Random(0)
+    *events, done = _workload.openai_events(["é\n", '"b'] * 20, rng)
+    *reshaped, end = _workload.reshaped([*events, done], rng)
+    values = [json.loads(event[6:]) for event in reshaped]
+    assert (values, end) == ([json.loads(event[6:]) for event in events], done)
+    assert len({tuple(value) for value in values}) == len(events)
 
 
 def test_a_corpus_that_is_all_blocked(bench):

@@ -5,8 +5,9 @@ import random
 import statistics
 import sys
 import timeit
-from collections.abc import Iterable, Iterator
-from time import perf_counter
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
+from time import perf_counter, process_time
 from typing import Any, NamedTuple
 
 import click
@@ -20,6 +21,8 @@ from ._common import InputError, count, json_lines, policy_option, reading
 _MAX_CORPUS_CHARS = 8_000_000
 _PIECE_CHARS = 2_000  # a typical answer
 _REQUESTS = 9
+# CPU time leaves out what else the machine does. Windows counts it in steps that are too long.
+_clock = perf_counter if sys.platform == "win32" else process_time
 
 
 class _Run(NamedTuple):
@@ -41,11 +44,12 @@ def bench(policy: Policy, corpus: str | None, as_json: bool) -> None:
     """Measure a policy's throughput and hold-back on this machine.
 
     One half of the corpus warms the policy up and gives the cold figure. The other half is timed.
+    Events are made up, once all of one shape and once each of its own. Real streams mix the two.
     Rules with documents_from protect a made-up request.
     """
     texts = _workload.sample_answers() if corpus is None else _read_corpus(corpus)
     try:
-        report = _measure(policy, texts)
+        report = _measure(policy, texts) | {"made_up_corpus": corpus is None}
     except Withheld as withheld:
         raise InputError(f"the policy could not scan this corpus ({withheld.reason})") from None
     click.echo(json.dumps(report, indent=2) if as_json else _describe(report))
@@ -97,10 +101,15 @@ def _measure(policy: Policy, texts: list[str]) -> dict[str, Any]:
     clean = [text for text in texts if not actions[text]]
     for text in warm_up:  # streams reach states that whole texts do not
         if "block" not in actions[text]:
-            _push_all(TextGuard(policy, unit=unit), _workload.deltas(text))
+            _push_all(partial(TextGuard, policy, unit=unit), _workload.deltas(text))
 
-    text_runs = list(_text_runs(policy, unit, _progress("Streaming text deltas", passing)))
-    wire_runs = list(_wire_runs(policy, unit, _progress("Streaming OpenAI events", passing)))
+    # Each figure has texts of its own, which the policy has not streamed before.
+    first, second, third = (passing[start::3] or passing for start in range(3))
+    text_runs = list(_text_runs(policy, unit, _progress("Streaming text deltas", first)))
+    wire_runs = list(_wire_runs(policy, unit, _progress("Streaming OpenAI events", second)))
+    parsed_runs = list(
+        _wire_runs(policy, unit, _progress("Streaming reshaped events", third), reshape=True)
+    )
     held = _workload.held_after_each_delta(
         policy, _progress("Measuring hold-back", clean), unit=unit
     )
@@ -112,8 +121,10 @@ def _measure(policy: Policy, texts: list[str]) -> dict[str, Any]:
         "cold_scan_mb_per_second": cold,
         "microseconds_per_delta": _microseconds_a_push(text_runs),
         "microseconds_per_event": _microseconds_a_push(wire_runs),
+        "microseconds_per_parsed_event": _microseconds_a_push(parsed_runs),
         "text_streams": len(text_runs),
         "event_streams": len(wire_runs),
+        "parsed_event_streams": len(parsed_runs),
         "held_characters": _workload.hold_back_summary(held) if held else None,
         "request": request,
     }
@@ -122,7 +133,9 @@ def _measure(policy: Policy, texts: list[str]) -> dict[str, Any]:
 def _answering(policy: Policy) -> tuple[Policy, dict[str, Any]]:
     """The policy for the answer to a made-up request, and the figures of that request."""
     body = _workload.sample_request()
-    seconds = timeit.repeat(lambda: policy._answering(body), number=1, repeat=_REQUESTS)
+    seconds = timeit.repeat(
+        lambda: policy._answering(body), timer=_clock, number=1, repeat=_REQUESTS
+    )
     return policy._answering(body), {
         "parts": sorted({part for rule in policy.rules for part in rule.documents_from or ()}),
         "characters_per_part": _workload.PROMPT_CHARS,
@@ -133,24 +146,27 @@ def _answering(policy: Policy) -> tuple[Policy, dict[str, Any]]:
 def _scan_speed(policy: Policy, texts: Iterable[str]) -> float:
     size, seconds = 0, 0.0
     for text in texts:
-        started = perf_counter()
+        started = _clock()
         policy.scan(text)
-        seconds += perf_counter() - started
+        seconds += _clock() - started
         size += len(text.encode())
     return size / seconds / 1e6
 
 
-def _push_all(guard: TextGuard | WireGuard, chunks: list[Any]) -> tuple[list[Any], _Run]:
+def _push_all(make: Callable[[], Any], chunks: list[Any]) -> tuple[list[Any], str | None, _Run]:
+    """The output, the guard's reason and the time, in which making the guard is included."""
+    started = _clock()
+    guard = make()
     push = guard.push
-    started = perf_counter()
     output = [push(chunk) for chunk in chunks]
     output.append(guard.finish())
-    return output, _Run(len(chunks), perf_counter() - started)
+    run = _Run(len(chunks), _clock() - started)
+    return output, guard.reason, run
 
 
 def _text_runs(policy: Policy, unit: Unit, texts: Iterable[str]) -> Iterator[_Run]:
     for text in texts:
-        output, run = _push_all(TextGuard(policy, unit=unit), _workload.deltas(text))
+        output, _, run = _push_all(partial(TextGuard, policy, unit=unit), _workload.deltas(text))
         if "".join(output) != policy.redact(text):
             raise click.ClickException(
                 "a stream's output differs from Policy.redact, which is a fault in holdback; "
@@ -159,14 +175,19 @@ def _text_runs(policy: Policy, unit: Unit, texts: Iterable[str]) -> Iterator[_Ru
         yield run
 
 
-def _wire_runs(policy: Policy, unit: Unit, texts: Iterable[str]) -> Iterator[_Run]:
+def _wire_runs(
+    policy: Policy, unit: Unit, texts: Iterable[str], *, reshape: bool = False
+) -> Iterator[_Run]:
     """A rule may also match an event's other members, and a stream that it stops costs nothing."""
     rng = random.Random(0)
     for text in texts:
-        guard = WireGuard(policy, "openai-chat", unit=unit)
-        output, run = _push_all(guard, _workload.openai_events(_workload.deltas(text), rng))
+        events = _workload.openai_events(_workload.deltas(text), rng)
+        events = _workload.reshaped(events, rng) if reshape else events
+        output, reason, run = _push_all(
+            partial(WireGuard, policy, "openai-chat", unit=unit), events
+        )
         content = _workload.streamed_content(b"".join(output))
-        if guard.reason == "released" and content == policy.redact(text):
+        if reason == "released" and content == policy.redact(text):
             yield run
 
 
@@ -185,23 +206,29 @@ def _describe(report: dict[str, Any]) -> str:
         cause = "the policy stops or alters every stream" if streams else "every text is blocked"
         return f"not measured: {cause}"
 
+    event = "an OpenAI event like the one before"
+    if (parsed := report["microseconds_per_parsed_event"]) is not None:
+        event += f", {parsed:.2f} µs one that is parsed in full"
     held = report["held_characters"]
     rows = {
         "Corpus": f"{report['texts']:,} texts, {report['bytes']:,} bytes, "
-        f"{report['texts_with_findings']:,} with findings",
+        f"{report['texts_with_findings']:,} with findings"
+        + "; made up, so give --corpus for true figures"
+        * report["made_up_corpus"],
         "Policy.scan": f"{report['scan_mb_per_second']:,.0f} MB/s "
         f"({report['cold_scan_mb_per_second']:,.0f} MB/s from cold)",
         "TextGuard.push": cost(
             "microseconds_per_delta", f"a {_workload.DELTA_CHARS}-character delta"
         ),
-        "WireGuard.push": cost("microseconds_per_event", "an OpenAI event"),
+        "WireGuard.push": cost("microseconds_per_event", event),
         "Characters held": "not measured: every text has a finding"
         if held is None
         else f"{held['mean']:.1f} on average, {held['p99']} at p99, {held['max']} at most",
     }
     if streams:
+        events = report["event_streams"] + report["parsed_event_streams"]
         rows["Output checked"] = (
-            f"{count(streams, 'stream')} of deltas and {report['event_streams']:,} of events "
+            f"{count(streams, 'stream')} of deltas and {events:,} of events "
             "gave what Policy.redact does; only these are timed"
         )
     if request := report["request"]:

@@ -65,6 +65,19 @@ def openai_events(pieces: Iterable[str], rng: random.Random) -> list[bytes]:
     ]
 
 
+def reshaped(events: Iterable[bytes], rng: random.Random) -> list[bytes]:
+    """The events with their members in ever new orders, so that each must be parsed in full."""
+
+    def shuffled(members: list[tuple[str, object]]) -> dict[str, object]:
+        return dict(rng.sample(members, len(members)))
+
+    def rewritten(event: bytes) -> bytes:
+        value = json.loads(event[6:], object_pairs_hook=shuffled)
+        return f"data: {json.dumps(value, ensure_ascii=False, separators=(',', ':'))}\n\n".encode()
+
+    return [rewritten(event) if event.startswith(b"data: {") else event for event in events]
+
+
 def held_after_each_delta(
     policy: Policy, clean_texts: Iterable[str], *, unit: Unit = "prefix"
 ) -> list[int]:
