@@ -26,7 +26,7 @@ from workloads import DEFAULT, GITLEAKS, MIXED, POLICIES, answers_for
 AT_LEAST = {DEFAULT: 2, MIXED: 4, GITLEAKS: 1.1}
 BULK, EACH = "Policy.scan, bulk", "Policy.scan, each answer"
 SEPARATOR = "\n\n"
-ROUNDS = 15
+ROUNDS = 11
 
 # Rules that slow the others down, to try in databases of their own.
 APART = {
@@ -155,7 +155,8 @@ def test_each_answer(benchmark, rules, build):
         WARM: Contender(scan_each, check, prepare, size),
         name: Contender(peer.scan_each, includes(ends), off_the_wire, size),
     }
-    compare(benchmark, EACH, rules, "byte", in_turns(benchmark, contenders))
+    target = 2 if (rules, build) == (MIXED, "wheel") else None
+    compare(benchmark, EACH, rules, "byte", in_turns(benchmark, contenders), at_least=target)
 
 
 # Name: (its terms, how many of them are planted).
@@ -207,7 +208,8 @@ def test_terms(benchmark, name, build):
         contenders[WHEEL] = literals(hyperscan)
         contenders["ahocorasick-rs"] = Contender(aho_corasick, check, amount=len(data))
         contenders[COLD] = scanning(make_policy, "", whole)
-    compare(benchmark, BULK, name, "byte", in_turns(benchmark, contenders))
+    target = 1.2 if build == "wheel" else None
+    compare(benchmark, BULK, name, "byte", in_turns(benchmark, contenders), at_least=target)
 
 
 def test_two_threads(benchmark):

@@ -68,7 +68,7 @@ def test_beside_the_wheel(benchmark, rules):
 @pytest.mark.parametrize("rules", AT_LEAST)
 def test_beside_the_best_hyperscan(benchmark, rules):
     peer = {f"{SYSTEM.format('')}, {MIXED}": hyperscan_stream(build=system_hyperscan())}
-    seconds = in_turns(benchmark, {WARM: ours(rules), **peer})
+    seconds = in_turns(benchmark, {WARM: ours(rules), **peer}, rounds=5)
     compare(benchmark, "TextGuard.push", rules, "delta", seconds)
 
 

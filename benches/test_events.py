@@ -100,5 +100,5 @@ def test_beside_orjson(benchmark, format):
         COLD: ours(format, once, workloads.default_policy),
     }
     work = f"WireGuard.push, {format}"
-    seconds = in_turns(benchmark, contenders)
+    seconds = in_turns(benchmark, contenders, rounds=7)
     compare(benchmark, work, workloads.DEFAULT, "event", seconds, at_least=AT_LEAST)

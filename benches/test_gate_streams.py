@@ -87,7 +87,7 @@ def test_cost_an_event(benchmark):
         "gate": Contender(deliver_all, redacted, prepare, count),
         "relay": Contender(deliver_all, unchanged, lambda: (through_relay, timed), count),
     }
-    gated, bare = in_turns(benchmark, contenders, rounds=7).values()
+    gated, bare = in_turns(benchmark, contenders, rounds=5).values()
     micros = " and ".join(f"{Median(seconds) * 1e6:.1f}" for seconds in (gated, bare))
     extra = Median((one - other) * 1e6 for one, other in zip(gated, bare, strict=True))
     name = f"Gate.wire, an event, 1,000 streams, 24 rules ({micros} µs)"

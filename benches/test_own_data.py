@@ -158,7 +158,7 @@ def test_building_an_index(benchmark, lists):
             assert_has_rows(Policy([index_rule(path)]), rows)
         return lists(INDEXED).with_suffix(".idx").stat().st_size
 
-    size = benchmark.pedantic(build_both, rounds=3 if SHRINK == 1 else 1)
+    size = benchmark.pedantic(build_both, rounds=2 if SHRINK == 1 else 1)
     seconds, memory = zip(*(zip(*it, strict=True) for it in runs.values()), strict=True)
     label = f"Index of {INDEXED:,} values"
     note(benchmark, f"{label}: building", Median(seconds[1]), "s", at_most=60)

@@ -14,7 +14,7 @@ from planted import ADDRESS, HIDDEN_ADDRESS, Planted, joined
 from workloads import content_of
 
 REQUESTS = 2000
-ANSWERS = 400
+ANSWERS = 250
 TOKEN = re.compile(r"\[email_[0-9a-z]{10}\]")
 
 

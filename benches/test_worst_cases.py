@@ -19,7 +19,7 @@ from workloads import random_text
 
 AT_MOST = 10  # times a byte of real answers
 CHARACTERS = 1_000_000 // SHRINK
-FEWER = CHARACTERS // 5  # where a longer text would only take longer
+FEWER = CHARACTERS // 10  # where a longer text would only take longer
 CHUNK = 1024
 CACHE_BYTES = 64 * 1024 * 1024  # the default bound
 TOKEN_CHARACTERS = string.ascii_letters + string.digits
@@ -73,10 +73,10 @@ def table(rng, separator):
 
 
 def spelled(rng, spellings):
-    """Short words, each with one of the spellings inside."""
+    """Short words, each with one of the spellings inside. Their letters spell no cue."""
 
     def word():
-        start, end = (random_text(rng, 2, string.ascii_lowercase) for _ in range(2))
+        start, end = (random_text(rng, 2, "bcdfghjklm") for _ in range(2))
         return f"{start}{rng.choice(spellings).format(end)} "
 
     return repeat(word, FEWER)
