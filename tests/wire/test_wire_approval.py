@@ -142,7 +142,7 @@ def test_plain_text_releases_what_was_committed(unit):
         assert [output] == approver.texts("text")
 
 
-def chat_event(piece, names, id):
+def chat_event(piece, names, provider):
     """One piece in each of the fields that `names` lists."""
     delta = dict.fromkeys(names & {"reasoning_content", "reasoning", "content", "odd"}, piece)
     if details := [{name: piece} for name in sorted(names & {"text", "summary"})]:
@@ -152,7 +152,7 @@ def chat_event(piece, names, id):
         choice["text"] = piece
     if "logprobs" in names:
         choice["logprobs"] = {"content": [{"token": piece, "logprob": -0.1}]}
-    return sse({"id": id, "choices": [choice]})
+    return sse({"id": "c", "provider": provider, "choices": [choice]})
 
 
 # Where a client finds each field that can repeat another, from the top of an event.
@@ -164,7 +164,7 @@ COPIES = {
 }
 
 
-@pytest.mark.parametrize("has_template", [True, False], ids=["one id", "changing ids"])
+@pytest.mark.parametrize("has_template", [True, False], ids=["one shape", "changing shapes"])
 @pytest.mark.parametrize("unit", ["prefix", "sentence", "answer", "immediate"])
 @split_or_not
 def test_fields_that_copy_each_other_and_then_part(unit, has_template, split_events):

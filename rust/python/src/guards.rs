@@ -68,6 +68,16 @@ impl TextGuard {
 #[pyclass(frozen, subclass, module = "holdback._core")]
 pub struct WireGuard(GilCell<Stream>);
 
+impl OneArgument for WireGuard {
+    const METHOD: &CStr = c"push";
+    const SIGNATURE: &CStr = c"push($self, chunk, /)\n--\n\n";
+
+    #[inline]
+    fn call<'py>(&self, chunk: &Bound<'py, PyAny>) -> PyResult<Bound<'py, PyAny>> {
+        Ok(self.0.get(chunk.py())?.relay(chunk)?.into_any())
+    }
+}
+
 #[pymethods]
 impl WireGuard {
     #[new]
@@ -83,11 +93,6 @@ impl WireGuard {
         let (options, vault) = (options.shared()?, vault.map(Vault::shared));
         let session = Session::with_vault(options, delivery, false, Some(attempt_id), vault);
         Ok(Self(GilCell::new(Stream::new(session))))
-    }
-
-    #[pyo3(signature = (chunk, /))]
-    fn push<'py>(&self, chunk: &Bound<'py, PyAny>) -> PyResult<Bound<'py, PyBytes>> {
-        self.0.get(chunk.py())?.relay(chunk)
     }
 
     fn finish<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyBytes>> {

@@ -56,6 +56,7 @@ mod _core {
         crate::gil_cell::require_gil(module.py())?;
         crate::errors::report_panics_by_place();
         crate::one_argument::install::<TextGuard>(module.py())?;
+        crate::one_argument::install::<WireGuard>(module.py())?;
         module.add("__version__", env!("CARGO_PKG_VERSION"))?;
         module.add("HAS_ASSERTIONS", cfg!(debug_assertions))?;
         module.add("ROUTES", crate::outline::routes())?;

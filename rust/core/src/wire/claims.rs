@@ -16,6 +16,7 @@ const MAX_JOINED_ITEMS: usize = 8;
 /// Names a channel, a part of one, or a tool call.
 pub(super) type Key = u64;
 
+#[inline]
 pub(super) fn key(name: impl Hash) -> Key {
     let mut hasher = DefaultHasher::new();
     name.hash(&mut hasher);
@@ -50,6 +51,7 @@ impl Field {
     }
 
     /// Another channel of the same sort.
+    #[inline]
     pub fn named(self, name: impl Hash) -> Self {
         Self { name: key((self.name, name)), ..self }
     }
@@ -187,6 +189,8 @@ pub(super) enum Claim<'a> {
 pub(super) enum Mark {
     Unclaimed,
     Skipped,
+    /// Skipped, and its value means nothing, even if the format has read it.
+    Padding,
     /// Unclaimed, and known to have the model's words.
     Quote,
     /// Keys and numbers are inspected too, and nothing is exempt.
@@ -203,14 +207,12 @@ pub(super) struct Claims<'a> {
     pub memo: Memo,
     pub all: Vec<Claim<'a>>,
     pub marks: Vec<Mark>,
-    /// Values that change from event to event and mean nothing to the gate.
-    pub padding: Vec<Json<'a>>,
 }
 
 impl<'a> Claims<'a> {
     pub fn new(name: &'a str, is_body: bool, has_started: bool, memo: Memo, nodes: usize) -> Self {
         let (all, marks) = (Vec::with_capacity(4), vec![Mark::Unclaimed; nodes]);
-        Self { name, is_body, has_started, memo, all, marks, padding: Vec::new() }
+        Self { name, is_body, has_started, memo, all, marks }
     }
 
     fn mark(&mut self, node: Json, mark: Mark) {
@@ -238,7 +240,19 @@ impl<'a> Claims<'a> {
     }
 
     /// Text of one part of a channel, such as a content block.
+    #[inline]
     pub fn piece(
+        &mut self,
+        node: Json<'a>,
+        field: Field,
+        part: impl Hash,
+        novelty: Novelty,
+    ) -> Result<()> {
+        if node.exists() { self.present_piece(node, field, part, novelty) } else { Ok(()) }
+    }
+
+    #[inline(never)]
+    fn present_piece(
         &mut self,
         node: Json<'a>,
         field: Field,
@@ -247,7 +261,7 @@ impl<'a> Claims<'a> {
     ) -> Result<()> {
         let is_inline = matches!(field.purpose, Purpose::Arguments | Purpose::Data)
             && (node.is_object() || node.is_array());
-        require(!node.exists() || node.is_string() || is_inline, Reason::InvalidEvent)?;
+        require(node.is_string() || is_inline, Reason::InvalidEvent)?;
         self.claim(node, || Claim::Text(TextClaim { node, field, part: key(part), novelty }));
         Ok(())
     }
@@ -262,7 +276,7 @@ impl<'a> Claims<'a> {
         }
         for (name, value) in delta.members().filter(|(_, value)| value.is_truthy()) {
             let name = name.text();
-            if !known.contains(&&*name) {
+            if self.marks[value.id as usize] == Mark::Unclaimed && !known.contains(&&*name) {
                 self.unknown_fields(value, &["type"], field.named(name))?;
             }
         }
@@ -448,11 +462,10 @@ impl<'a> Claims<'a> {
         }
     }
 
-    /// Filler or a counter. For the root, the spaces before its closing brace.
-    pub fn padding(&mut self, node: Json<'a>) {
-        self.opaque(node);
-        if node.is_string() || node.is_number() || node.id == ROOT {
-            self.padding.push(node);
+    /// Filler or a counter, which changes from event to event and means nothing to the gate.
+    pub fn padding(&mut self, node: Json) {
+        if node.is_string() || node.is_number() {
+            self.mark(node, Mark::Padding);
         }
     }
 

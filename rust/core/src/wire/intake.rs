@@ -1,19 +1,17 @@
 //! One event's way in: opened, read by its format, inspected, and queued.
 
-use super::claims::{Claims, Memo};
-use super::format::{Format, Trait};
-use super::framing::{Framing, Payload, trim};
+use super::claims::{Claims, Mark, Memo};
+use super::format::{Format, Trait, Wrapping};
+use super::framing::{Framing, Payload, split_frame, trim, utf8};
 use super::outbox::Outbox;
-use super::parts::digest;
 use super::pending::PendingEvent;
-use super::piece::Piece;
 use super::queue::{Queue, Wait};
-use super::template::{Target, Template};
-use super::tracker::{EventReader, Tracker};
-use super::unclaimed::{Echo, Place, Unclaimed, inspect_labels};
+use super::template::Template;
+use super::tracker::{EventReader, Repeat, Tracker};
+use super::unclaimed::{Echo, Formats, Place, Unclaimed, inspect_labels, only};
 use crate::json::{Document, Json};
 use crate::reason::{Reason, Result, require};
-use crate::release::{FinishKind, Halves, Response};
+use crate::release::{FinishKind, Response};
 
 pub(super) struct Intake {
     pub format: &'static Format,
@@ -29,6 +27,10 @@ pub(super) struct Intake {
     pub template: Template,
     pub tracker: Tracker,
     pub queue: Queue,
+    /// In a binary stream the template is of the JSON alone. These are its frame's headers.
+    headers: Vec<u8>,
+    wrapping: Option<Wrapping>,
+    own_keys: Formats,
     memo: Memo,
     echoes: bool,
     at_start: bool,
@@ -47,6 +49,9 @@ impl Intake {
             template: Template::default(),
             tracker: Tracker::default(),
             queue: Queue::new(Outbox::new(format, framing)),
+            headers: Vec::new(),
+            wrapping: None,
+            own_keys: only(format),
             memo: Memo::default(),
             echoes: format.has(Trait::Echoes),
             at_start: true,
@@ -72,19 +77,36 @@ impl Intake {
         input: &[u8],
         response: &mut Response,
     ) -> Result<Option<usize>> {
-        let Some(Target { node, channel, part }) = self.template.target else { return Ok(None) };
+        if self.template.repeat.is_none() || self.queue.outbox.framing == Framing::EventStream {
+            return Ok(None);
+        }
         let Some((length, text)) = self.template.matches(input) else { return Ok(None) };
         require(length <= response.options.limits.max_event_bytes, Reason::TooLarge)?;
-        let part = &mut self.tracker.parts.all[part];
-        debug_assert_eq!(part.range.end, response.channel(channel).end());
-        let range = part.range.end..part.range.end + text.len();
-        part.range.end = range.end;
-        if self.echoes {
-            part.digest = digest(part.digest, text.as_bytes());
+        self.repeat(&input[..length], &text, response).map(|()| Some(length))
+    }
+
+    /// The same for an event that the framer has cut. Returns whether it was taken.
+    pub fn take_familiar_frame(&mut self, frame: &[u8], response: &mut Response) -> Result<bool> {
+        if self.template.repeat.is_none() || self.queue.outbox.framing != Framing::EventStream {
+            return Ok(self.take_familiar(frame, response)?.is_some());
         }
-        response.append(channel, &text)?;
-        let piece = Piece { node, channel, range, halves: Halves::default() };
-        self.enqueue(&input[..length], Wait::Piece(piece), response).map(|()| Some(length))
+        let (headers, payload) = split_frame(frame)?;
+        if headers != self.headers {
+            return Ok(false);
+        }
+        let unwrapped = self.wrapping.map(|it| (it.unwrap)(utf8(payload)?)).transpose()?;
+        let json = unwrapped.as_ref().map_or(payload, String::as_bytes);
+        match self.template.matches(json).filter(|(length, _)| *length == json.len()) {
+            Some((_, text)) => self.repeat(frame, &text, response).map(|()| true),
+            None => Ok(false),
+        }
+    }
+
+    #[inline]
+    fn repeat(&mut self, frame: &[u8], text: &str, response: &mut Response) -> Result<()> {
+        let repeat = self.template.repeat.as_ref().ok_or(Reason::ScannerFailed)?;
+        let wait = repeat.carry_out(text, self.echoes, &mut self.tracker, response)?;
+        self.enqueue(frame, wait, response)
     }
 
     pub fn take_event(&mut self, frame: &[u8], response: &mut Response) -> Result<()> {
@@ -98,7 +120,8 @@ impl Intake {
         require(self.has_started || !is_foreign, Reason::InvalidEvent)?;
         self.has_event_ids |= envelope.has_id;
         self.uses_crlf |= frame.ends_with(b"\r\n") || frame.ends_with(b"\r");
-        self.template.target = None;
+        // A comment changes nothing that the template rests on.
+        self.template.repeat.take_if(|_| !matches!(envelope.payload, Payload::None));
         let findings_before = response.inspector.findings_seen;
         let sealed = inspect_labels(frame, framing, &envelope, response)?;
         let payload = match &envelope.payload {
@@ -141,13 +164,14 @@ impl Intake {
         }
         (self.has_started, self.memo) = (self.has_started || is_read || is_error, claims.memo);
         let labels_are_clean = findings_before == response.inspector.findings_seen;
-        let EventReader { mut pending, last_part, is_terminal, .. } =
-            EventReader::read(self.format, &mut self.tracker, response, &mut claims)?;
+        let read = EventReader::read(self.format, &mut self.tracker, response, &mut claims)?;
+        let (repeat, EventReader { mut pending, is_terminal, .. }) = (read.repeat(), read);
         let findings_before = response.inspector.findings_seen;
         let place = if is_read { Place::Schema } else { Place::Unknown };
         let echo = if is_error && !is_read { Echo::No } else { Echo::ByKey };
-        let (marks, format, changes) = (&claims.marks, self.format, &mut pending.changes);
-        Unclaimed { response, marks, format, changes }.inspect(root, place, echo)?;
+        let (marks, format, changes) = (&claims.marks, self.own_keys, &mut pending.changes);
+        let clean = &mut self.tracker.clean;
+        Unclaimed { response, marks, format, clean, changes }.inspect(root, place, echo)?;
         pending.is_error = is_error;
         if is_terminal || is_body {
             return self.enqueue_ending(&sealed, pending, response);
@@ -155,18 +179,38 @@ impl Intake {
         self.check_tail()?;
         let is_clean = labels_are_clean && findings_before == response.inspector.findings_seen;
         // A template's events skip all of the above, so this one must have needed none of it.
-        if let ([piece], Some(part)) = (&pending.pieces[..], last_part)
+        if let Some(repeat) = repeat
             && is_clean
-            && pending.is_plain()
-            && piece.halves == Halves::default()
+            && pending.changes.is_empty()
             && !(is_first || repeats_keys)
             && self.learns_templates
-            && matches!(framing, Framing::Sse | Framing::Lines)
         {
-            let target = Target { node: piece.node, channel: piece.channel, part };
-            self.template.learn(frame, &document, &claims.padding, target);
+            self.learn(frame, wrapping, &document, marks, repeat)?;
         }
         self.enqueue(&sealed, pending.into(), response)
+    }
+
+    fn learn(
+        &mut self,
+        frame: &[u8],
+        wrapping: Option<Wrapping>,
+        document: &Document,
+        marks: &[Mark],
+        repeat: Repeat,
+    ) -> Result<()> {
+        match self.queue.outbox.framing {
+            Framing::EventStream => {
+                split_frame(frame)?.0.clone_into(&mut self.headers);
+                self.wrapping = wrapping;
+                self.template.learn(document.text.as_bytes(), document, marks, repeat);
+            }
+            // An event that ends in a carriage return may not have ended.
+            Framing::Sse | Framing::Lines if frame.ends_with(b"\n") => {
+                self.template.learn(frame, document, marks, repeat);
+            }
+            _ => {}
+        }
+        Ok(())
     }
 
     /// Queues an event that completes the response, or that follows its completion.

@@ -8,6 +8,7 @@ mod body;
 mod calls;
 mod choices;
 mod claims;
+mod clean;
 mod documents;
 mod failure;
 mod format;

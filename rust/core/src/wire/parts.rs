@@ -16,18 +16,34 @@ pub(super) type PartId = usize;
 const MAX_PARTS: usize = 4096;
 const PRIME: u64 = (1 << 61) - 1;
 
-/// Secret, so that nobody can write two texts with one digest.
-static BASE: Lazy<u64> = Lazy::new(|| RandomState::new().hash_one(0u8) % PRIME);
+/// The first powers of a base. It is secret, so that nobody can write two texts with one digest.
+static POWERS: Lazy<[u64; 9]> = Lazy::new(|| {
+    let (base, mut power) = (RandomState::new().hash_one(0u8) % PRIME, 1);
+    [(); _].map(|()| {
+        let next = reduce(u128::from(power) * u128::from(base));
+        std::mem::replace(&mut power, next)
+    })
+});
+
+#[inline]
+fn reduce(number: u128) -> u64 {
+    let sum = (number as u64 & PRIME) + (number >> 61) as u64;
+    let sum = (sum & PRIME) + (sum >> 61);
+    if sum >= PRIME { sum - PRIME } else { sum }
+}
 
 /// Extends a polynomial hash; the result does not depend on how the text was cut.
 #[inline]
 pub(super) fn digest(so_far: u64, bytes: &[u8]) -> u64 {
-    let base = u128::from(*BASE);
-    bytes.iter().fold(so_far, |digest, byte| {
-        let product = u128::from(digest) * base;
-        let sum = (product as u64 & PRIME) + (product >> 61) as u64 + u64::from(*byte) + 1;
-        (sum & PRIME) + (sum >> 61)
-    })
+    let powers = &*POWERS;
+    // The products of one block do not wait for each other.
+    let add_block = |digest: u64, block: &[u8]| {
+        let terms = block.iter().rev().zip(powers);
+        let terms = terms.map(|(byte, power)| (u128::from(*byte) + 1) * u128::from(*power));
+        reduce(u128::from(digest) * u128::from(powers[block.len()]) + terms.sum::<u128>())
+    };
+    let (blocks, tail) = bytes.as_chunks::<8>();
+    add_block(blocks.iter().fold(so_far, |digest, block| add_block(digest, block)), tail)
 }
 
 pub(super) struct Part {

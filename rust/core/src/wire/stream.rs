@@ -30,7 +30,7 @@ impl Wire {
     }
 
     pub fn disable_short_cuts(&mut self) {
-        self.intake.learns_templates = false;
+        (self.intake.learns_templates, self.intake.tracker.clean.is_disabled) = (false, true);
     }
 
     #[inline]
@@ -48,7 +48,7 @@ impl Wire {
             let limits = response.options.limits;
             let room = limits.max_held_bytes.saturating_sub(intake.queue.held_bytes(response));
             let Some(frame) = framer.next(&mut input, limits.max_event_bytes, room)? else { break };
-            if intake.take_familiar(&frame, response)?.is_none() {
+            if !intake.take_familiar_frame(&frame, response)? {
                 intake.take_event(&frame, response)?;
             }
         }

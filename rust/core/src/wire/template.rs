@@ -1,105 +1,153 @@
 //! A short cut for an event that is shaped like the one before.
 //!
-//! If an event held one piece of text and was otherwise clean, then an event with the same bytes
-//! around another piece and other padding means the same. Comparing bytes replaces parsing.
+//! If an event held one piece of text and was otherwise clean, then it would have meant the same with
+//! another piece, and with other values wherever nobody has read them: ids, counters and padding.
+//! Those are the template's holes, and comparing the bytes around them replaces parsing.
 
 use std::borrow::Cow;
-use std::ops::Range;
 
-use super::parts::PartId;
-use crate::json::{self, Document, Json, NodeId, ROOT, plain_len};
-use crate::release::ChannelId;
+use super::claims::Mark;
+use super::tracker::Repeat;
+use crate::json::{self, Document, Json, plain_len};
 
 /// Larger events are rare, and would be a second copy to keep.
 const MAX_BYTES: usize = 2048;
 
-#[derive(Clone, Copy)]
-enum Hole {
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Filling {
     Text,
+    /// A string that is not empty, since formats look at that.
+    Unread,
     Padding,
-    Counter,
+    Number,
+    /// Before the closing brace, where Anthropic pads.
     Spaces,
 }
 
-/// Where the text of a matching event goes.
+/// A value's place in the template. That of a string is without its quotes.
 #[derive(Clone, Copy)]
-pub(super) struct Target {
-    pub node: NodeId,
-    pub channel: ChannelId,
-    pub part: PartId,
+struct Hole {
+    start: u16,
+    end: u16,
+    filling: Filling,
 }
 
 #[derive(Default)]
 pub(super) struct Template {
-    /// The event without its holes.
+    /// The event without its text.
     bytes: Vec<u8>,
-    /// Each hole, and its place in `bytes`.
-    holes: Vec<(usize, Hole)>,
-    pub target: Option<Target>,
+    holes: Vec<Hole>,
+    /// What a matching event does. Without it there is no template.
+    pub repeat: Option<Repeat>,
 }
 
 impl Template {
-    /// `document` was parsed from `frame`, and `padding` are nodes of it.
-    pub fn learn(&mut self, frame: &[u8], document: &Document, padding: &[Json], target: Target) {
-        let (payload, text) = (document.text, document.node(target.node));
-        let offset = (payload.as_ptr() as usize).wrapping_sub(frame.as_ptr() as usize);
-        // An event that ends in a carriage return may not have ended, and joined lines are a copy.
-        let is_whole = frame.ends_with(b"\n") && offset < frame.len();
-        if frame.len() > MAX_BYTES || !is_whole || !text.is_string() {
+    /// `event` has been read and inspected as `document`, whose nodes have these `marks`.
+    pub fn learn(&mut self, event: &[u8], document: &Document, marks: &[Mark], repeat: Repeat) {
+        let offset = (document.text.as_ptr() as usize).wrapping_sub(event.as_ptr() as usize);
+        // Joined lines are a copy.
+        if event.len() > MAX_BYTES || offset >= event.len() {
             return;
         }
-        let inside = |string: Json| string.span().start + 1..string.span().end - 1;
-        let mut holes: Vec<(Range<usize>, Hole)> = vec![(inside(text), Hole::Text)];
-        holes.extend(padding.iter().map(|&node| match node {
-            _ if node.id == ROOT => {
-                let brace = node.span().end - 1;
-                (payload[..brace].trim_end_matches(' ').len()..brace, Hole::Spaces)
-            }
-            _ if node.is_string() => (inside(node), Hole::Padding),
-            _ => (node.span(), Hole::Counter),
-        }));
-        holes.sort_unstable_by_key(|(range, _)| range.start);
         self.bytes.clear();
+        self.bytes.reserve_exact(event.len());
         self.holes.clear();
-        let mut copied = 0;
-        for (range, hole) in holes {
-            self.bytes.extend(&frame[copied..offset + range.start]);
-            self.holes.push((self.bytes.len(), hole));
-            copied = offset + range.end;
+        let (mut copied, mut fixed_until) = (0, 0);
+        let mut add = |start: usize, end: usize, filling| {
+            let place = |at: usize| (self.bytes.len() + offset + at - copied) as u16;
+            let kept = if filling == Filling::Text { start } else { end };
+            self.holes.push(Hole { start: place(start), end: place(kept), filling });
+            if filling == Filling::Text {
+                self.bytes.extend(&event[copied..offset + start]);
+                copied = offset + end;
+            }
+        };
+        for (node, mark) in document.all().zip(marks) {
+            let filling = match mark {
+                _ if node.id < fixed_until => continue,
+                _ if repeat.has_text_at(node.id) => Filling::Text,
+                _ if node.is_read() && *mark != Mark::Padding => {
+                    fixed_until = node.after();
+                    continue;
+                }
+                _ if node.is_number() => Filling::Number,
+                Mark::Padding => Filling::Padding,
+                _ if is_unread_string(node) => Filling::Unread,
+                _ => continue,
+            };
+            let (span, quote) = (node.span(), usize::from(node.is_string()));
+            add(span.start + quote, span.end - quote, filling);
         }
-        self.bytes.extend(&frame[copied..]);
-        self.target = Some(target);
+        let before_brace = &document.text[..document.root().span().end - 1];
+        add(before_brace.trim_end_matches(' ').len(), before_brace.len(), Filling::Spaces);
+        self.bytes.extend(&event[copied..]);
+        let texts = self.holes.iter().filter(|hole| hole.filling == Filling::Text).count();
+        self.repeat = (texts == repeat.texts()).then_some(repeat);
     }
 
     /// If `input` starts with such an event, its length and its text.
     #[inline]
     pub fn matches<'a>(&self, input: &'a [u8]) -> Option<(usize, Cow<'a, str>)> {
-        let (mut rest, mut compared, mut text) = (input, 0, None);
-        for &(place, hole) in &self.holes {
-            rest = rest.strip_prefix(&self.bytes[compared..place])?;
-            compared = place;
-            let length = match hole {
-                Hole::Text => {
-                    let (length, has_escapes) = string_len(rest)?;
-                    text =
-                        Some((&input[input.len() - rest.len() - 1..][..length + 2], has_escapes));
+        // `rest` stands at `place` in the template, and is the same as it up to `alike`.
+        let (mut rest, mut place, mut text) = (input, 0, None);
+        let mut alike = common_len(&self.bytes, input);
+        for &Hole { start, end, filling } in &self.holes {
+            let (start, end) = (usize::from(start), usize::from(end));
+            if alike > end && filling != Filling::Text {
+                continue;
+            }
+            if alike < start {
+                return None;
+            }
+            let before = &rest[start - place..];
+            let length = match filling {
+                Filling::Text => {
+                    let (length, has_escapes) = string_len(before)?;
+                    let literal = &input[input.len() - before.len() - 1..][..length + 2];
+                    if text.replace((literal, has_escapes)).is_some_and(|it| it.0 != literal) {
+                        return None;
+                    }
                     length
                 }
-                Hole::Padding => plain_len(rest, true),
-                Hole::Spaces => rest.iter().take_while(|byte| **byte == b' ').count(),
-                Hole::Counter => match rest {
-                    [b'0', ..] => 1,
-                    [b'1'..=b'9', ..] => {
-                        rest.iter().take_while(|byte| byte.is_ascii_digit()).count()
-                    }
-                    _ => return None,
-                },
+                Filling::Unread => Some(plain_len(before, true)).filter(|length| *length > 0)?,
+                Filling::Padding => plain_len(before, true),
+                Filling::Number => number_len(before)?,
+                Filling::Spaces => before.iter().take_while(|byte| **byte == b' ').count(),
             };
-            rest = &rest[length..];
+            (rest, place) = (&before[length..], end);
+            alike = end + common_len(&self.bytes[end..], rest);
         }
-        rest = rest.strip_prefix(&self.bytes[compared..])?;
-        Some((input.len() - rest.len(), decode(text?)?))
+        let length = input.len() - rest.len() + alike - place;
+        if alike == self.bytes.len() { Some((length, decode(text?)?)) } else { None }
     }
+}
+
+fn is_unread_string(node: Json) -> bool {
+    node.is_string() && node.is_truthy() && !node.is_key()
+}
+
+/// How many bytes the two have alike at their start.
+#[inline]
+fn common_len(one: &[u8], other: &[u8]) -> usize {
+    let mut length = 0;
+    for (one, other) in one.as_chunks().0.iter().zip(other.as_chunks().0) {
+        match u128::from_le_bytes(*one) ^ u128::from_le_bytes(*other) {
+            0 => length += 16,
+            unlike => return length + unlike.trailing_zeros() as usize / 8,
+        }
+    }
+    length + one[length..].iter().zip(&other[length..]).take_while(|(a, b)| a == b).count()
+}
+
+/// The length of a number that has no sign or exponent.
+#[inline]
+fn number_len(bytes: &[u8]) -> Option<usize> {
+    let digits = |from: usize| {
+        Some(from + bytes[from..].iter().take_while(|byte| byte.is_ascii_digit()).count())
+            .filter(|end| *end > from)
+    };
+    let whole = if bytes.starts_with(b"0") { 1 } else { digits(0)? };
+    if bytes.get(whole) == Some(&b'.') { digits(whole + 1) } else { Some(whole) }
 }
 
 /// The length of a string's body, if it is not empty, and whether it has escapes.

@@ -3,9 +3,10 @@
 use std::borrow::Cow;
 
 use regex_automata::util::lazy::Lazy;
-use rustc_hash::FxHashSet;
+use rustc_hash::FxHashMap;
 
 use super::claims::Mark;
+use super::clean::{CleanTexts, Reading};
 use super::format::Format;
 use super::framing::{Envelope, Framing, Payload};
 use crate::json::{self, Changes, Json};
@@ -13,18 +14,44 @@ use crate::reason::{Reason, Result, require};
 use crate::release::{Response, Whole};
 use crate::rule::ChannelKind;
 
-/// The keys of the providers' schemas. Any other key may be text, and is inspected.
-static KNOWN_KEYS: Lazy<FxHashSet<&str>> =
-    Lazy::new(|| include_str!("known_keys.txt").split_ascii_whitespace().collect());
+/// A set of formats, by their places in `Format::all`.
+pub(super) type Formats = u32;
 
-/// Each format's name, with each key that only it knows.
-static OWN_KEYS: Lazy<FxHashSet<(&str, &str)>> = Lazy::new(|| {
-    let keys = |format: &'static Format| {
-        let keys = format.keys.split_ascii_whitespace().chain(format.ids.iter().copied());
-        keys.map(|key| (format.name, key))
+/// What a key means.
+#[derive(Clone, Copy, Default)]
+struct Meaning {
+    /// The formats whose schemas have it. In any other it may be text, and is inspected.
+    known_to: Formats,
+    id_in: Formats,
+    is_enum: bool,
+    is_untrusted: bool,
+    holds_answer: bool,
+    holds_response: bool,
+}
+
+static KEYS: Lazy<FxHashMap<&str, Meaning>> = Lazy::new(|| {
+    let mut keys = FxHashMap::<&str, Meaning>::default();
+    let mut note = |names: &[&'static str], set: &dyn Fn(&mut Meaning)| {
+        names.iter().for_each(|name| set(keys.entry(name).or_default()));
     };
-    Format::all().flat_map(keys).collect()
+    let words = |list: &'static str| Vec::from_iter(list.split_ascii_whitespace());
+    note(&words(include_str!("known_keys.txt")), &|it| it.known_to = Formats::MAX);
+    for format in Format::all() {
+        let own = only(format);
+        note(&words(format.keys), &|it| it.known_to |= own);
+        note(format.ids, &|it| (it.known_to, it.id_in) = (it.known_to | own, it.id_in | own));
+    }
+    note(ENUMS, &|it| it.is_enum = true);
+    note(UNTRUSTED, &|it| it.is_untrusted = true);
+    note(ANSWERS, &|it| it.holds_answer = true);
+    note(RESPONSES, &|it| it.holds_response = true);
+    keys
 });
+
+/// The set of this one format.
+pub(super) fn only(format: &Format) -> Formats {
+    Format::all().position(|it| it.name == format.name).map_or(0, |place| 1 << place)
+}
 
 /// Keys whose strings are exempt if they look like the name of a constant, in one letter case.
 const ENUMS: &[&str] = &[
@@ -77,7 +104,7 @@ const ANSWERS: &[&str] = &[
 const RESPONSES: &[&str] = &["response", "interaction"];
 
 pub(super) fn is_known_key(key: &str) -> bool {
-    KNOWN_KEYS.contains(key)
+    KEYS.get(key).is_some_and(|it| it.known_to == Formats::MAX)
 }
 
 pub(super) fn is_constant(text: &str) -> bool {
@@ -102,10 +129,10 @@ pub(super) enum Echo {
 }
 
 impl Echo {
-    fn of_member(self, key: &str, value: Json) -> Self {
+    fn of_member(self, key: Meaning, value: Json) -> Self {
         match self {
-            Self::ByKey if ANSWERS.contains(&key) => Self::No,
-            Self::ByKey if RESPONSES.contains(&key) && value.is_object() => Self::ByKey,
+            Self::ByKey if key.holds_answer => Self::No,
+            Self::ByKey if key.holds_response && value.is_object() => Self::ByKey,
             Self::ByKey => Self::Maybe,
             own => own,
         }
@@ -120,56 +147,58 @@ fn is_of_request(message: Json) -> bool {
 pub(super) struct Unclaimed<'a> {
     pub response: &'a mut Response,
     pub marks: &'a [Mark],
-    pub format: &'a Format,
+    pub format: Formats,
+    pub clean: &'a mut CleanTexts,
     pub changes: &'a mut Changes,
 }
 
 impl Unclaimed<'_> {
+    #[inline]
     pub fn inspect(&mut self, node: Json, place: Place, echo: Echo) -> Result<()> {
         match self.marks[node.id as usize] {
-            Mark::Skipped => return Ok(()),
-            Mark::FreeForm(kind) => {
-                return inspect_data(node, self.response.whole(kind), self.changes);
+            Mark::FreeForm(kind) => inspect_data(node, self.response.whole(kind), self.changes),
+            Mark::Quote => self.inspect_string(node, Echo::No),
+            Mark::Unclaimed if node.is_string() => self.inspect_string(node, echo),
+            Mark::Unclaimed if node.is_object() || node.is_array() => {
+                self.inspect_within(node, place, echo)
             }
-            Mark::Unclaimed if node.is_string() => return self.inspect_string(node, echo),
-            Mark::Quote => return self.inspect_string(node, Echo::No),
-            Mark::Unclaimed => {}
+            Mark::Unclaimed | Mark::Skipped | Mark::Padding => Ok(()),
         }
+    }
+
+    fn inspect_within(&mut self, node: Json, place: Place, echo: Echo) -> Result<()> {
         node.items().try_for_each(|item| {
             let is_echo = echo == Echo::No && is_of_request(item);
             self.inspect(item, place, if is_echo { Echo::Maybe } else { echo })
         })?;
+        let keys = &*KEYS;
         for (key, value) in node.members() {
-            let name = key.text();
-            let is_known = is_known_key(&name) || OWN_KEYS.contains(&(self.format.name, &name));
+            let meaning = keys.get(&*key.text()).copied().unwrap_or_default();
+            let is_known = meaning.known_to & self.format != 0;
             if !is_known {
                 self.inspect_string(key, echo)?;
             }
-            let echo = echo.of_member(&name, value);
-            match place {
-                Place::Schema if !is_known || UNTRUSTED.contains(&&*name) => {
-                    self.inspect(value, Place::Unknown, echo)?
-                }
-                Place::Schema if self.is_exempt(&name, value) => {}
-                _ => self.inspect(value, place, echo)?,
+            let place = if is_known && !meaning.is_untrusted { place } else { Place::Unknown };
+            if place == Place::Unknown || !self.is_exempt(meaning, value) {
+                self.inspect(value, place, echo.of_member(meaning, value))?;
             }
         }
         Ok(())
     }
 
-    fn is_exempt(&self, key: &str, value: Json) -> bool {
-        let has_one_case =
-            |text: &str| !text.contains(char::is_lowercase) || !text.contains(char::is_uppercase);
-        let is_enum =
-            || ENUMS.contains(&key) && is_constant(&value.text()) && has_one_case(&value.text());
+    fn is_exempt(&self, key: Meaning, value: Json) -> bool {
+        let is_enum = |text: &str| {
+            let has = |case: fn(&u8) -> bool| text.as_bytes().iter().any(case);
+            is_constant(text) && !(has(u8::is_ascii_uppercase) && has(u8::is_ascii_lowercase))
+        };
         value.is_string()
             && self.marks[value.id as usize] == Mark::Unclaimed
-            && (self.format.ids.contains(&key) || is_enum())
+            && (key.id_in & self.format != 0 || key.is_enum && is_enum(&value.text()))
     }
 
     fn inspect_string(&mut self, string: Json, echo: Echo) -> Result<()> {
-        let whole = self.response.whole(ChannelKind::Other);
-        let redacted = whole.no_echo(echo == Echo::No).string(&string.text())?;
+        let reading = Reading::String { is_no_echo: echo == Echo::No };
+        let redacted = self.clean.inspect(&string.text(), reading, self.response)?;
         self.changes.extend(redacted.map(|redacted| (string.id, Some(json::quote(&redacted)))));
         Ok(())
     }
@@ -199,10 +228,11 @@ pub(super) fn inspect_labels<'a>(
     }
     let (mut edited, mut copied) = (Vec::new(), 0);
     for label in &envelope.labels {
-        let text = String::from_utf8_lossy(&frame[label.clone()]);
-        let names_json = text == envelope.name && matches!(envelope.payload, Payload::Json(_));
-        if !(names_json && is_constant(&text))
-            && let Some(redacted) = inspect(&text)?
+        let text = &frame[label.clone()];
+        let names_json =
+            text == envelope.name.as_bytes() && matches!(envelope.payload, Payload::Json(_));
+        if !(names_json && is_constant(envelope.name))
+            && let Some(redacted) = inspect(&String::from_utf8_lossy(text))?
         {
             // Redacting an unknown field could give its line a meaning.
             require(framing == Framing::Sse && !envelope.has_unknown_field, Reason::Blocked)?;

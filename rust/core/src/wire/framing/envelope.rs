@@ -29,7 +29,7 @@ pub(crate) struct Envelope<'a> {
     pub has_unknown_field: bool,
 }
 
-pub(super) fn utf8(bytes: &[u8]) -> Result<&str> {
+pub(crate) fn utf8(bytes: &[u8]) -> Result<&str> {
     simdutf8::basic::from_utf8(bytes).map_err(|_| Reason::InvalidEvent)
 }
 

@@ -32,6 +32,12 @@ pub(super) fn find_end(partial: &[u8], input: &[u8], max_event: usize) -> Result
     Ok(Some(total - partial.len()).filter(|missing| *missing <= input.len()))
 }
 
+/// The headers and the payload of a whole frame, if it is intact.
+pub(crate) fn split(frame: &[u8]) -> Result<(&[u8], &[u8])> {
+    check_crc(frame)?;
+    Ok(frame[PRELUDE..frame.len() - CRC].split_at(number(frame, 4..8)?))
+}
+
 pub(super) fn open(frame: &[u8]) -> Result<Envelope<'_>> {
     check_crc(frame)?;
     let headers = &frame[..PRELUDE + number(frame, 4..8)?];

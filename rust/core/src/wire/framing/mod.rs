@@ -7,6 +7,7 @@ mod json_array;
 mod sse;
 mod sse_decoder;
 
-pub(super) use envelope::{Envelope, Payload, trim};
+pub(super) use envelope::{Envelope, Payload, trim, utf8};
+pub(super) use event_stream::split as split_frame;
 pub(super) use framer::{Framer, Framing};
 pub use sse_decoder::{SseDecoder, SseEvent};

@@ -1,6 +1,7 @@
 //! Takes one event's claims in turn, each to the code that carries it out.
 
 use super::reader::EventReader;
+use super::repeat::{Steps, may_repeat};
 use super::structure::Tracker;
 use crate::json::{self, Json, NodeId};
 use crate::reason::{Reason, Result, require};
@@ -37,6 +38,7 @@ impl<'a, 'r> EventReader<'a, 'r> {
             originals: Vec::new(),
             pending: PendingEvent::default(),
             last_part: None,
+            steps: claims.all.iter().all(may_repeat).then(Steps::new),
             is_terminal: false,
         };
         claims.all.drain(..).try_for_each(|claim| event.carry_out(claim))?;
@@ -121,11 +123,7 @@ impl<'a, 'r> EventReader<'a, 'r> {
                 self.pending.waits_for_verdict = true;
             }
             Claim::MayFinishOnce => self.tracker.choices.may_finish_once = true,
-            Claim::Pause(finish) => {
-                self.tracker.choices.get(self.choice)?.pause = Some(finish);
-                // Text must be read in order to end the pause, so it cannot take the short cut.
-                self.last_part = None;
-            }
+            Claim::Pause(finish) => self.tracker.choices.get(self.choice)?.pause = Some(finish),
             Claim::PauseAfterCalls => {
                 for choice in &mut self.tracker.choices.all {
                     if choice.unsettled.is_empty() && self.tracker.calls.are_whole(choice.number) {
@@ -151,6 +149,8 @@ impl<'a, 'r> EventReader<'a, 'r> {
     fn enter_call(&mut self, key: Key, node: NodeId, opens: bool, id: Option<Key>) -> Result<()> {
         self.call = self.tracker.calls.find(self.choice, key, id).map(|call| (key, call));
         if self.call.is_none() && opens {
+            // Earlier claims have not found the call, and would in the next event.
+            self.steps = None;
             self.note_text(ChannelKind::Tool)?;
             self.move_on()?;
             self.break_off_text()?;

@@ -47,8 +47,7 @@ impl<'r> EventReader<'_, 'r> {
         let channel = self.existing_channel(claim.field);
         match channel.and_then(|id| self.tracker.parts.get(id, claim.part)) {
             Some(_) => self.echo(TextClaim { novelty: Novelty::Echo, ..claim }),
-            // Another event of this shape would be an echo, so it must not take the short cut.
-            None => self.new_text(claim, None).map(|()| self.last_part = None),
+            None => self.new_text(claim, None),
         }
     }
 

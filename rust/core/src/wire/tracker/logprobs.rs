@@ -1,11 +1,14 @@
 //! Logprobs and token ids, which spell the text again and may run ahead of it.
 
+use std::borrow::Cow;
+
 use super::reader::EventReader;
 use crate::json::Json;
 use crate::reason::Result;
 use crate::release::{Halves, Purpose};
 use crate::rule::ChannelKind;
 use crate::wire::claims::{Field, Spelling};
+use crate::wire::clean::Reading;
 use crate::wire::pending::Tokens;
 use crate::wire::unclaimed::is_known_key;
 
@@ -45,11 +48,12 @@ impl EventReader<'_, '_> {
                 let halves = Halves::default();
                 tokens.spelled.push(self.append(node, channel, &text, halves, None)?);
             } else {
-                others.push(text);
+                others.push(text.into());
             }
         }
         for text in &others {
-            tokens.is_summary |= self.response.whole(kind).again().text(text)?.is_some();
+            let redacted = self.tracker.clean.inspect(text, Reading::Token(kind), self.response)?;
+            tokens.is_summary |= redacted.is_some();
         }
         self.pending.tokens.push(tokens);
         Ok(())
@@ -61,30 +65,30 @@ const ALTERNATIVES: [&str; 2] = ["top_logprobs", "topCandidates"];
 
 /// The text that logprobs spell.
 #[derive(Default)]
-struct Spelled {
+struct Spelled<'a> {
     /// The chosen tokens, joined.
     chosen: String,
     /// The same from their `bytes`.
     chosen_bytes: Vec<u8>,
     /// Every other string and list of bytes.
-    others: Vec<String>,
+    others: Vec<Cow<'a, str>>,
 }
 
-impl Spelled {
-    fn read(&mut self, node: Json, key: &str, is_chosen: bool) {
+impl<'a> Spelled<'a> {
+    fn read(&mut self, node: Json<'a>, key: &str, is_chosen: bool) {
         if node.is_string() {
             match key {
                 "token" | "tokens" if is_chosen => self.chosen += &node.text(),
                 "word" if is_chosen => self.chosen.extend([&*node.text(), " "]),
-                _ => self.others.push(node.text().into_owned()),
+                _ => self.others.push(node.text()),
             }
         } else if key == "bytes" && node.is_array() && node.items().all(Json::is_number) {
             let bytes: Vec<u8> = node.items().filter_map(|byte| byte.raw().parse().ok()).collect();
             match is_chosen {
                 true => self.chosen_bytes.extend(bytes),
-                false => self.others.push(String::from_utf8_lossy(&bytes).into_owned()),
+                false => self.others.push(String::from_utf8_lossy(&bytes).into_owned().into()),
             }
-        } else {
+        } else if node.is_array() || node.is_object() {
             node.items().for_each(|item| self.read(item, key, is_chosen));
             for (name, value) in node.members() {
                 let name = name.text();
@@ -93,7 +97,7 @@ impl Spelled {
                 self.read(value, key, is_chosen && !ALTERNATIVES.contains(&&*name));
                 // Legacy completions list each alternative as a key.
                 if !is_known_key(&name) {
-                    self.others.push(name.into_owned());
+                    self.others.push(name);
                 }
             }
         }

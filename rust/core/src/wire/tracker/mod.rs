@@ -4,7 +4,9 @@ mod dispatch;
 mod echoes;
 mod logprobs;
 mod reader;
+mod repeat;
 mod structure;
 
 pub(super) use reader::EventReader;
+pub(super) use repeat::Repeat;
 pub(super) use structure::Tracker;

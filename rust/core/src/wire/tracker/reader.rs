@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 
+use super::repeat::{Step, Steps};
 use super::structure::{Address, Tracker};
 use crate::json::Json;
 use crate::reason::{Reason, Result, require};
@@ -36,8 +37,10 @@ pub(crate) struct EventReader<'a, 'r> {
     /// The new pieces, for copies to be compared with.
     pub(super) originals: Vec<(Json<'r>, Piece)>,
     pub pending: PendingEvent,
-    /// The part that the last piece went to, if an event of the same shape would continue it.
-    pub last_part: Option<PartId>,
+    /// The part that the last piece went to.
+    pub(super) last_part: Option<PartId>,
+    /// Where its pieces went, if that is all that an event of the same shape would do.
+    pub(super) steps: Option<Steps>,
     pub is_terminal: bool,
 }
 
@@ -153,7 +156,10 @@ impl<'r> EventReader<'_, 'r> {
             let joined = String::from_utf16_lossy(&pair);
             part.digest = digest(digest(part.digest, joined.as_bytes()), text.as_bytes());
         }
-        if let Some(call) = self.call_of(field) {
+        let call = self.call_of(field);
+        let step = Step { node: node.id, channel, part: part_id, source, call };
+        self.steps.take_if(|steps| halves != Halves::default() || steps.try_push(step).is_err());
+        if let Some(call) = call {
             self.tracker.calls.all[call].follow_arguments(text);
         }
         if field.kind != ChannelKind::Other

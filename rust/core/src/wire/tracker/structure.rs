@@ -7,6 +7,7 @@ use crate::release::{ChannelId, FinishKind, Response, Version};
 use crate::wire::calls::{CallId, Calls};
 use crate::wire::choices::Choices;
 use crate::wire::claims::Key;
+use crate::wire::clean::CleanTexts;
 use crate::wire::format::{Format, Trait};
 use crate::wire::parts::Parts;
 
@@ -18,6 +19,7 @@ pub(crate) struct Tracker {
     pub choices: Choices,
     pub calls: Calls,
     pub parts: Parts,
+    pub clean: CleanTexts,
     pub(super) channels: FxHashMap<Address, ChannelId>,
     pub verdict: Option<FinishKind>,
     /// An event had a token with which a client resumes after a failure.
