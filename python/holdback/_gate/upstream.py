@@ -45,7 +45,7 @@ class Upstream:
                 "a source is an async iterable, or a callable that returns an async context "
                 f"manager around one; got {type(source).__name__}"
             )
-        self._source = source
+        self._source: Source[Any] | None = source
         self._attempt_id = attempt_id
         self._closers: list[Callable[[], Awaitable[object]]] = []
         self.relay = Relay()
@@ -128,7 +128,7 @@ class Upstream:
     async def close(self, seconds: float) -> None:
         """A source whose read is stuck is left to its transport, which closes the connection."""
         self.interrupt()
-        self.error = self.relay.next_chunk = None
+        self.error = self._source = self.relay.next_chunk = None
         if self.relay.silence is None:  # so that nothing waits for the garbage collector
             self.relay.eager, self.relay.cut_short = None, lambda _: Signal.INTERRUPTED
         if self.is_stuck or not (self._closers or self.relay.reader):
