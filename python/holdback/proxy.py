@@ -4,22 +4,21 @@ import logging
 from collections.abc import Mapping
 from typing import Unpack
 
-import aiohttp
 from yarl import URL
 
 from ._errors import Withheld
 from ._gate import Gate
-from ._http.egress import environment_proxies, is_exempt
-from ._http.headers import Headers, end_to_end, lowered, without
+from ._http.headers import Headers, end_to_end, without
 from ._http.replies import Reply
 from ._http.serving import AsgiScope, Receive, Send, ServerExchange, is_websocket, refuse_websocket
 from ._http.settings import HttpOptions, HttpSettings
+from ._proxy.client import FAILURES, Client
+from ._proxy.response import Response
+from ._proxy.short_cut import EXTENSION, ShortCut
 
 __all__ = ["Proxy"]
 
 _log = logging.getLogger("holdback")
-
-_CONNECT_SECONDS = 10
 
 
 class Proxy:
@@ -35,13 +34,13 @@ class Proxy:
     ) -> None:
         self._upstream = _base_url(upstream)
         self._settings = HttpSettings(gate, routes, **options)
-        self._client: aiohttp.ClientSession | None = None
+        self._client: Client | None = None
 
     async def __call__(self, scope: AsgiScope, receive: Receive, send: Send) -> None:
         if is_websocket(scope):
             await refuse_websocket(scope, receive, send)
         elif scope["type"] == "http":
-            self._client = self._client or self._new_client()
+            self._client = self._client or Client(self._upstream)
             exchange = _ProxyExchange(self._settings, scope, receive, self._client, self._upstream)
             await exchange.serve(send)
         elif scope["type"] == "lifespan":
@@ -58,23 +57,6 @@ class Proxy:
         client, self._client = self._client, None
         if client is not None:
             await client.close()
-
-    def _new_client(self) -> aiohttp.ClientSession:
-        return aiohttp.ClientSession(
-            connector=aiohttp.TCPConnector(limit=0),  # admission is the gate's
-            timeout=aiohttp.ClientTimeout(sock_connect=_CONNECT_SECONDS),
-            cookie_jar=aiohttp.DummyCookieJar(),  # one client's cookies are not the next one's
-            auto_decompress=False,
-            skip_auto_headers=("accept", "accept-encoding", "content-type", "user-agent"),
-            proxy=_egress_proxy(self._upstream),
-        )
-
-
-def _egress_proxy(upstream: URL) -> str | None:
-    """Not aiohttp's `trust_env`, which would also lend every client the logins in `.netrc`."""
-    if is_exempt(upstream.host or "", upstream.raw_authority):
-        return None
-    return environment_proxies().get(upstream.scheme)
 
 
 def _base_url(upstream: str) -> URL:
@@ -98,44 +80,39 @@ class _ProxyExchange(ServerExchange):
         settings: HttpSettings,
         scope: AsgiScope,
         receive: Receive,
-        client: aiohttp.ClientSession,
+        client: Client,
         upstream: URL,
     ) -> None:
         super().__init__(settings, scope, receive)
         self._client = client
-        self._response: aiohttp.ClientResponse | None = None
+        self._response: Response | None = None
+        self._transport = (scope.get("extensions") or {}).get(EXTENSION, {}).get("transport")
         # A mount's prefix is not the upstream's. Its own, such as /v1, may come from either side.
         base = upstream.raw_path.rstrip("/")
         path = self.raw_path.removeprefix(scope.get("root_path", ""))
-        self._url = URL.build(
-            scheme=upstream.scheme,
-            authority=upstream.raw_authority,
-            path=path if f"{path}/".startswith(base + "/") else f"{base}/{path.removeprefix('/')}",
-            query_string=self.request.query,
-            encoded=True,
-        )
+        if not f"{path}/".startswith(base + "/"):
+            path = f"{base}/{path.removeprefix('/')}"
+        self._target = (path or "/") + (f"?{self.request.query}" if self.request.query else "")
 
     async def call_upstream(self, headers: Headers, body: bytes | None) -> Reply:
-        headers = without(end_to_end(headers), (b"host", b"content-length", b"expect"))
         try:
             response = self._response = await self._client.request(
-                self.request.method,
-                self._url,
-                headers=[
-                    (name.decode(), value.decode(errors="replace")) for name, value in headers
-                ],
-                data=body or None,
-                allow_redirects=False,
+                self.request.method, self._target, headers, body or b""
             )
-        except (aiohttp.ClientError, OSError, ValueError) as error:
+        except FAILURES as error:
             # Only the type: the message may quote the URL, and a query may hold a key.
             _log.warning("the upstream call raised %s", type(error).__name__)
             reason = "timeout" if isinstance(error, TimeoutError) else "upstream_error"
             raise Withheld(reason, attempt_id=self.attempt.id if self.attempt else None) from None
         # The server adds its own date. `alt-svc` would describe the upstream's host as ours.
-        headers = without(end_to_end(lowered(response.raw_headers)), (b"date", b"alt-svc"))
-        return Reply(response.status, headers, response.content.iter_any())
+        headers = without(end_to_end(response.headers), (b"date", b"alt-svc"))
+        return Reply(response.status, headers, response)
+
+    def allow_short_cut(self, is_allowed: bool) -> None:
+        attempt, response = self.attempt, self._response
+        if self._transport and attempt and response and (inlet := attempt._inlet(response)):
+            response.short_cut = ShortCut(inlet, self._transport) if is_allowed else None
 
     async def close_upstream(self) -> None:
         if self._response is not None:
-            self._response.release()  # it closes a connection whose response is unfinished
+            self._response.close()

@@ -129,6 +129,9 @@ class ServerExchange(Exchange):
             else:
                 await send({"type": "http.response.body", "body": b""})
 
+    def allow_short_cut(self, is_allowed: bool) -> None:
+        """While it is allowed, a stream's pieces may reach the client without `send`."""
+
     async def _stream(self, reply: Reply, send: Send) -> None:
         assert not isinstance(reply.body, bytes)
         headers = with_header(reply.headers, *NO_BUFFERING)
@@ -141,7 +144,9 @@ class ServerExchange(Exchange):
 
         async def send_keep_alive(data: bytes) -> None:
             async with filling:
+                self.allow_short_cut(False)
                 await send_piece(data)
+                self.allow_short_cut(True)
 
         async def relay(pieces: AsyncIterable[bytes]) -> None:
             async for data in pieces:
@@ -151,6 +156,7 @@ class ServerExchange(Exchange):
                 await send_piece(data)
             await filling.acquire()
 
+        self.allow_short_cut(True)
         # Sent beside the reader, keep-alives cost an event nothing.
         if isinstance(reply.body, Attempt) and (seconds := self.settings.keep_alive):
             await unless(reply.body._send_keep_alives(seconds, send_keep_alive), relay(reply.body))

@@ -15,6 +15,7 @@ from typing import Any, NamedTuple
 import uvicorn
 import uvloop
 from prometheus_client import CONTENT_TYPE_LATEST
+from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
 from .._gate import Gate
 from .._http.headers import for_new_body
@@ -25,6 +26,7 @@ from ..proxy import Proxy
 from ..routing import Choice, Request
 from .allocator import return_large_blocks
 from .metrics import Exposition
+from .short_cut import EXTENSION
 
 log = logging.getLogger("holdback")
 
@@ -34,6 +36,15 @@ _TICK_SECONDS = 1
 _ACCEPTS_A_TURN = 16
 # Longer than load balancers keep an idle connection, so that they are the ones to close it.
 _IDLE_CONNECTION_SECONDS = 75
+
+
+class ClientConnection(HttpToolsProtocol):
+    """uvicorn's, which also lends its transport to the short cut."""
+
+    def on_headers_complete(self) -> None:
+        if self.parser.get_http_version() == "1.1":  # so a stream is sent in chunks
+            self.scope["extensions"] = {EXTENSION: {"transport": self.transport}}
+        super().on_headers_complete()
 
 
 class Policies(NamedTuple):
@@ -111,7 +122,7 @@ class Worker:
         config = uvicorn.Config(
             self,
             interface="asgi3",
-            http="httptools",
+            http=ClientConnection,
             ws="none",
             lifespan="on",
             access_log=False,  # a query string may hold a key

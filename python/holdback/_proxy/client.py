@@ -1,0 +1,91 @@
+"""Requests to one upstream. aiohttp makes and pools the connections, with TLS and proxies.
+
+Its own responses cost an event more than the rest of the proxy does, so `Response` reads them.
+"""
+
+import asyncio
+import re
+from base64 import b64encode
+
+import aiohttp
+from aiohttp.connector import Connection
+from yarl import URL
+
+from .._http.egress import environment_proxies, is_exempt
+from .._http.headers import Headers, end_to_end, without
+from .response import BadResponse, Response
+
+FAILURES = (aiohttp.ClientError, BadResponse, OSError, ValueError)
+
+_TIMEOUT = aiohttp.ClientTimeout(sock_connect=10)
+_CONNECTIONS_TRIED = 4
+_SAFE_METHODS = ("GET", "HEAD", "OPTIONS", "TRACE")
+_IDEMPOTENT_METHODS = (*_SAFE_METHODS, "PUT", "DELETE")
+_REQUEST_LINE = re.compile(rb"[!-~]+ [^\0- \x7f]+ HTTP/1\.1")
+_HEADER_LINE = re.compile(rb"[\w!#$%&'*+.^`|~-]+: [^\0\r\n]*")
+
+
+class Client:
+    """It adds no header but those of the hop, follows no redirect and keeps no cookie."""
+
+    def __init__(self, upstream: URL) -> None:
+        proxy, origin = _egress_proxy(upstream), upstream.origin()
+        loop = asyncio.get_running_loop()
+        self._route = aiohttp.ClientRequest("GET", origin, proxy=proxy, loop=loop)  # never sent
+        self._prefix = ""
+        self._own_headers = [(b"host", (origin.host_port_subcomponent or "").encode())]
+        if proxy and origin.scheme == "http":  # otherwise the connection is a tunnel
+            self._prefix = str(origin)
+            if proxy.user or proxy.password:
+                login = f"{proxy.user or ''}:{proxy.password or ''}".encode("latin-1")
+                self._own_headers.append((b"proxy-authorization", b"Basic " + b64encode(login)))
+        self._connector = aiohttp.TCPConnector(limit=0)  # admission is the gate's
+
+    async def request(self, method: str, target: str, headers: Headers, body: bytes) -> Response:
+        """Raises one of `FAILURES`. The caller closes the response."""
+        head = self._head(method, target, headers, len(body))
+        try:
+            return await self._send(method, head, body)
+        except ConnectionResetError:  # a pooled connection may have been closed just then
+            if method not in _IDEMPOTENT_METHODS:
+                raise
+        return await self._send(method, head, body)
+
+    async def close(self) -> None:
+        await self._connector.close()
+
+    def _head(self, method: str, target: str, headers: Headers, length: int) -> bytes:
+        headers = without(end_to_end(headers), (b"host", b"content-length", b"expect"))
+        if length or method not in _SAFE_METHODS:
+            headers.append((b"content-length", b"%d" % length))
+        first = f"{method} {self._prefix}{target} HTTP/1.1".encode("latin-1")
+        lines = [b": ".join(header) for header in self._own_headers + headers]
+        if not (_REQUEST_LINE.fullmatch(first) and all(map(_HEADER_LINE.fullmatch, lines))):
+            raise ValueError("the request cannot be written in HTTP/1.1")
+        return b"\r\n".join([first, *lines, b"", b""])
+
+    async def _connect(self) -> Connection:
+        """An idle connection is spoilt if it is closing, or if anything has arrived on it."""
+        for _ in range(_CONNECTIONS_TRIED):
+            connection = await self._connector.connect(self._route, [], _TIMEOUT)
+            protocol = connection.protocol
+            if protocol is not None and protocol.is_connected() and not protocol.should_close:
+                return connection
+            connection.close()
+        raise BadResponse
+
+    async def _send(self, method: str, head: bytes, body: bytes) -> Response:
+        response = Response(await self._connect(), has_body=method != "HEAD")
+        try:
+            await response.ask(head, body)
+        except BaseException:
+            response.close()
+            raise
+        return response
+
+
+def _egress_proxy(upstream: URL) -> URL | None:
+    if is_exempt(upstream.host or "", upstream.raw_authority):
+        return None
+    proxy = environment_proxies().get(upstream.scheme)
+    return URL(proxy) if proxy else None

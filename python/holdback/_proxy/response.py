@@ -1,0 +1,157 @@
+"""An upstream's response, parsed in the socket's own callback."""
+
+import asyncio
+from typing import Any, Self
+
+import httptools
+from aiohttp.connector import Connection
+
+from .._gate.loops import wake
+from .._http.headers import Headers, value_of
+from .short_cut import ShortCut
+
+# Beyond it, reading pauses until the body is taken. A head or trailers that long are an error.
+MAX_UNREAD_BYTES = 128 * 1024
+
+
+class BadResponse(Exception):
+    """Not one response in HTTP/1."""
+
+
+class Response(asyncio.Protocol):
+    """Iterates over the body. It borrows a connection from aiohttp's pool until that has ended."""
+
+    def __init__(self, connection: Connection, *, has_body: bool) -> None:
+        transport, lender = connection.transport, connection.protocol
+        assert transport is not None
+        assert lender is not None
+        self.status = 0
+        self.headers: Headers = []
+        self.short_cut: ShortCut | None = None
+        self._connection, self._transport, self._lender = connection, transport, lender
+        self._has_body = has_body
+        self._is_complete = self._is_reusable = self._is_paused = False
+        self._ending: type[Exception] | None = None
+        self._waiter: asyncio.Future[Any] | None = None
+        self._unread_bytes = 0
+        self._pieces: list[bytes] = []
+        self.on_body = self._pieces.append
+        self._parser = httptools.HttpResponseParser(self)
+        # As aiohttp's own client. The client gets new framing, so it cannot read this otherwise.
+        self._parser.set_dangerous_leniencies(
+            lenient_headers=True,
+            lenient_optional_cr_before_lf=True,
+            lenient_spaces_after_chunk_size=True,
+        )
+        transport.set_protocol(self)
+
+    # What the reader calls.
+
+    async def ask(self, head: bytes, body: bytes) -> None:
+        """Sends the request, and waits for the status and the headers."""
+        self._transport.writelines([head, body] if body else [head])
+        while not self.status:
+            await self._wait()
+
+    def __aiter__(self) -> Self:
+        return self
+
+    async def __anext__(self) -> Any:
+        while not self._pieces:
+            if (instead := await self._wait()) is not None:
+                return instead
+        if self._is_paused:
+            self._is_paused = False
+            self._transport.resume_reading()
+        return self._take()
+
+    def close(self) -> None:
+        self._pieces.clear()
+        self._end(ConnectionAbortedError)
+
+    def _wait(self) -> asyncio.Future[Any]:
+        if self._ending is not None:
+            raise self._ending
+        self._waiter = asyncio.get_running_loop().create_future()
+        return self._waiter
+
+    def _take(self) -> bytes:
+        chunk, self._unread_bytes = b"".join(self._pieces), 0
+        self._pieces.clear()
+        return chunk
+
+    # What the transport calls.
+
+    def data_received(self, data: bytes) -> None:
+        waiter = self._waiter
+        try:
+            self._parser.feed_data(data)
+            if self._is_complete:
+                self._end(StopAsyncIteration)
+            elif self.short_cut and self._pieces and waiter and not waiter.done():
+                instead = self.short_cut.pass_on(self._take())
+                if instead is not None and not waiter.done():
+                    waiter.set_result(instead)
+            else:
+                self._keep(len(data))
+        except Exception:  # the loop would log its message, which may quote text
+            self._is_reusable = False
+            self._end(StopAsyncIteration if self._is_complete else BadResponse)
+
+    def connection_lost(self, error: Exception | None) -> None:
+        self._lender.connection_lost(error)
+        is_framed = value_of(self.headers, b"content-length") or value_of(
+            self.headers, b"transfer-encoding"
+        ).endswith(b"chunked")
+        is_whole = self.status and not is_framed and error is None
+        self._end(StopAsyncIteration if is_whole else ConnectionResetError)
+
+    def _keep(self, size: int) -> None:
+        self._unread_bytes += size
+        if self._unread_bytes > MAX_UNREAD_BYTES and not self._is_paused:
+            if not self._pieces:
+                raise BadResponse
+            self._is_paused = True
+            self._transport.pause_reading()
+        wake(self._waiter)
+
+    def _end(self, ending: type[Exception]) -> None:
+        """What has arrived of the body is still read first."""
+        if self._ending is not None:
+            return
+        self._ending, self.short_cut, self._is_paused = ending, None, False
+        del self._parser  # it refers back to this, which should not wait for the collector
+        if not self._has_body and self._pieces:
+            self._pieces.clear()
+            self._is_reusable = False
+        wake(self._waiter)
+        if not self._transport.is_closing():
+            self._transport.set_protocol(self._lender)
+            if self._is_reusable and not self._transport.get_write_buffer_size():
+                return self._connection.release()
+            self._transport.abort()  # closing would wait for a stalled upstream to read
+        self._connection.close()
+
+    # What the parser calls.
+
+    def on_message_begin(self) -> None:
+        if self.status:
+            raise BadResponse
+        self.headers = []
+
+    def on_header(self, name: bytes, value: bytes) -> None:
+        if not self.status:  # otherwise it is a trailer
+            self.headers.append((name.lower(), value.strip()))
+
+    def on_headers_complete(self) -> None:
+        status = self._parser.get_status_code()
+        if status >= 200 or status == 101:
+            self.status = status
+            self._has_body = self._has_body and status not in (101, 204, 304)
+            if not self._has_body:
+                self.on_message_complete()
+
+    def on_message_complete(self) -> None:
+        if self.status:
+            self._is_complete = True
+            self._is_reusable = self._parser.should_keep_alive() and not self._is_paused
