@@ -13,7 +13,7 @@ from pathlib import Path
 from report import comparisons, cost, load, number
 
 WIDTH, MARGIN, TOP, ROW_HEIGHT = 920, 20, 90, 40
-EVEN, DOUBLING, MOST = 670, 46, 16  # where 1× is, the width of 2×, and the scale's end
+EVEN, DOUBLING, MOST = 700, 42, 16  # where 1× is, the width of 2×, and the scale's end
 INK, FAINT, GRID, LEAD, LOSS = "#1f2328", "#59636e", "#d1d9e0", "#0b6bcb", "#c2410c"
 BOLD, CENTRED = 'font-weight="600"', 'text-anchor="middle"'
 

@@ -1,4 +1,4 @@
-"""python-hyperscan's binding on the system's Hyperscan, which has AVX2 where the wheel has not.
+"""The wheel's binding on the system's Hyperscan, which uses AVX2 or AVX-512, unlike its own.
 
 The wheel ships the binding's source, so a call costs the same in both builds.
 """

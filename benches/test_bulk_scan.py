@@ -179,7 +179,7 @@ def with_terms(name):
 
 
 @pytest.mark.parametrize("build", ["wheel", "best"])
-@pytest.mark.parametrize("name", TERMS)
+@pytest.mark.parametrize("name", TERMS, ids=["few", "a hundred", "pairs"])
 def test_terms(benchmark, name, build):
     """The peers get plain literals, which spares them the word boundaries."""
     terms, whole = with_terms(name)
