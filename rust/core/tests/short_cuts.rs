@@ -19,6 +19,7 @@ use holdback_core::{
 /// |---|---|
 /// | `$TEXT` | A piece of text |
 /// | `$COPY` | That piece, or now and then another |
+/// | `$BRACE` | A piece that begins, continues or ends an object |
 /// | `$ALL` | All pieces so far |
 /// | `$ID` | A string that always changes, and may be empty or have a value in it |
 /// | `$WORD` | A string that seldom changes, and then as `$ID` |
@@ -44,6 +45,7 @@ const SCRIPTS: &[Script] = &[
         "openai-chat",
         &[
             "data: {\"choices\":[{\"delta\":{\"reasoning_content\":$TEXT,\"reasoning\":$COPY,\"reasoning_details\":[{\"text\":$COPY,\"data\":$ID}]}}]}\n\n",
+            "data: {\"choices\":[{\"delta\":{\"reasoning\":$TEXT,\"reasoning_details\":[{\"text\":$COPY},{\"text\":$COPY}]}}]}\n\n",
             "data: {\"choices\":[{\"text\":$COPY,\"delta\":{\"token_id\":$N,\"content\":$TEXT}}]}\n\n",
             "data: {\"choices\":[{\"delta\":{\"reasoning\":$TEXT},\"token_ids\":[$N]}]}\n\n",
             "data: {\"choices\":[{\"delta\":{\"reasoning\":$TEXT,\"content\":$COPY}}]}\n\n",
@@ -68,6 +70,15 @@ const SCRIPTS: &[Script] = &[
             "data: {\"choices\":[{\"delta\":{\"tool_calls\":[{\"custom\":{\"input\":$TEXT}}]}}]}\n\n",
         ],
         "data: {\"choices\":[{\"delta\":{},\"finish_reason\":\"$FINISH\"}]}\n\ndata: [DONE]\n\n",
+    ),
+    (
+        "openai-chat",
+        &[
+            "data: {\"choices\":[{\"delta\":{\"tool_calls\":[{\"id\":$ID,\"function\":{\"name\":\"g\"}}]}}]}\n\n",
+            "data: {\"choices\":[{\"delta\":{\"tool_calls\":[{\"function\":{\"arguments\":$BRACE}}]}}]}\n\n",
+            "data: {\"choices\":[{\"delta\":{\"tool_calls\":[{\"function\":{\"arguments\":$BRACE}}]}}]}\n\n",
+        ],
+        CHAT_END,
     ),
     (
         "openai-responses",
@@ -96,8 +107,10 @@ const SCRIPTS: &[Script] = &[
         "gemini",
         &[
             "data: {\"candidates\":[{\"content\":{\"parts\":[{\"text\":$TEXT}]}}],\"usageMetadata\":{\"totalTokenCount\":$N},\"responseId\":$ID}\n\n",
+            "data: {\"candidates\":[{\"content\":{\"parts\":[{\"text\":$TEXT}]},\"finishReason\":\"STOP\"}]}\n\n",
+            "data: {\"candidates\":[{\"content\":{\"parts\":[{\"text\":$TEXT}]},\"finishMessage\":\"a\"}]}\n\n",
             "data: {\"candidates\":[{\"content\":{\"parts\":[{\"text\":$TEXT,\"thought\":$WORD}]},\"finishReason\":$INDEX}]}\n\n",
-            "data: {\"candidates\":[{\"content\":{\"parts\":[{\"text\":$TEXT,\"functionResponse\":{\"response\":{\"id\":$WORD,\"n\":$N}}}]}}]}\n\n",
+            "data: {\"candidates\":[{\"content\":{\"parts\":[{\"text\":$TEXT,\"functionResponse\":{\"response\":{\"id\":$WORD,\"n\":[$N,$N,$N]}}}]}}]}\n\n",
         ],
         "data: {\"candidates\":[{\"finishReason\":\"STOP\"}]}\n\n",
     ),
@@ -148,7 +161,7 @@ impl Writer<'_> {
     fn id(&mut self) -> String {
         match self.random.below(8) {
             0 => String::new(),
-            1 => ["CASE-123456", "12345", "nightjar"][self.random.below(3)].into(),
+            1 | 3 => ["CASE-123456", "12345", "nightjar"][self.random.below(3)].into(),
             2 => (self.text)(self.random, 3),
             _ => format!("x{}", self.random.below(1000)),
         }
@@ -166,6 +179,7 @@ impl Writer<'_> {
             filled += &match &stretch[..end] {
                 "COPY" if is_rare => quote(&self.id()),
                 "TEXT" | "COPY" => quote(&piece),
+                "BRACE" => quote(["{", " ", "}"][self.random.below(3)]),
                 "ALL" => quote(&self.all),
                 "ID" => quote(&self.id()),
                 "WORD" => {
@@ -174,7 +188,9 @@ impl Writer<'_> {
                     }
                     quote(&self.word)
                 }
-                "N" if is_rare => ["0", "-1", "2.50", "1e3", "12345"][self.random.below(5)].into(),
+                "N" if is_rare => {
+                    ["0", "-1", "2.50", "1e3", "12345", "07"][self.random.below(6)].into()
+                }
                 "N" => self.random.below(200).to_string(),
                 "PAD" => " ".repeat(self.random.below(12)),
                 "INDEX" => u8::from(is_rare).to_string(),
@@ -209,7 +225,7 @@ impl Writer<'_> {
         let is_binary = format.starts_with("bedrock");
         let (name, event) = if is_binary { event.split_once(' ').unwrap() } else { ("", event) };
         let mut bytes = self.fill(event).into_bytes();
-        let depth = self.random.below(if is_binary { 4 } else { 1 });
+        let depth = self.random.below(if is_binary { 5 } else { 1 });
         let mut damage_at = |own: usize, bytes: &mut Vec<u8>| {
             if is_damaged && own == depth {
                 self.damage(bytes);
@@ -227,11 +243,15 @@ impl Writer<'_> {
             bytes = frame(name, &bytes);
         }
         damage_at(3, &mut bytes);
+        if is_damaged && depth == 4 {
+            *bytes.last_mut().unwrap() ^= 1;
+        }
         bytes
     }
 
     fn stream(&mut self, (format, events, ending): Script) -> Vec<u8> {
         let (mut stream, mut event) = (Vec::new(), events[0]);
+        self.word = if self.random.below(2) == 0 { self.id() } else { String::new() };
         let damaged = self.random.below(32);
         for number in 0..16 {
             if self.random.below(5) == 0 {
@@ -319,22 +339,38 @@ fn familiar_events_mean_what_parsed_ones_do_under_decoding() {
     compare_streams(Random::decoding_policy, Random::spelled_text);
 }
 
+fn rule(id: &str, source: Source, action: Action, channels: &[ChannelKind]) -> RuleSpec {
+    RuleSpec {
+        id: id.into(),
+        source,
+        action,
+        replacement: "<>".into(),
+        channels: channels.iter().copied().collect(),
+        filter: Default::default(),
+        exceptions: Default::default(),
+        style: Default::default(),
+    }
+}
+
+/// These read data as one text, and not value by value.
+#[test]
+fn familiar_events_mean_what_parsed_ones_do_under_built_in_rules() {
+    let policy = |_: &mut Random| {
+        let rules = [("CASE-[0-9]{6}", Action::Redact), ("[0-9]{5}", Action::Flag)];
+        let rules = rules
+            .map(|(it, action)| rule(it, Source::Pattern(it.into()), action, &ChannelKind::ALL));
+        let reading = Reading { built_in_rules: rules.len(), ..Reading::default() };
+        Arc::new(Policy::with_reading(&rules, reading, 1 << 20, None).unwrap())
+    };
+    compare_streams(policy, Random::text);
+}
+
 #[test]
 fn a_string_that_is_clean_in_one_place_is_searched_again_where_other_rules_apply() {
     const RECITAL: &str = "the launch is on the first of May";
     let documents = DocumentsSpec { texts: vec![RECITAL.into()], from: Vec::new(), min_chars: 24 };
-    let rule = RuleSpec {
-        id: "plan".into(),
-        source: Source::Documents(documents),
-        action: Action::Block,
-        replacement: String::new(),
-        channels: [ChannelKind::Text].into(),
-        filter: Default::default(),
-        exceptions: Default::default(),
-        style: Default::default(),
-    };
-    let policy =
-        Arc::new(Policy::with_reading(&[rule], Reading::default(), 1 << 20, None).unwrap());
+    let rules = [rule("plan", Source::Documents(documents), Action::Block, &[ChannelKind::Text])];
+    let policy = Arc::new(Policy::with_reading(&rules, Reading::default(), 1 << 20, None).unwrap());
     let as_echo = r#"{"choices":[],"instructions":"$"}"#;
     let as_thought = r#"{"choices":[{"delta":{"reasoning":"a"},"top_logprobs":["$"]}]}"#;
     for (first, second, expected) in [
