@@ -13,8 +13,7 @@ from ._http.replies import Reply
 from ._http.serving import AsgiScope, Receive, Send, ServerExchange, is_websocket, refuse_websocket
 from ._http.settings import HttpOptions, HttpSettings
 from ._proxy.client import FAILURES, Client
-from ._proxy.response import Response
-from ._proxy.short_cut import EXTENSION, ShortCut
+from ._proxy.response import EXTENSION, Response
 
 __all__ = ["Proxy"]
 
@@ -111,7 +110,10 @@ class _ProxyExchange(ServerExchange):
     def allow_short_cut(self, is_allowed: bool) -> None:
         attempt, response = self.attempt, self._response
         if self._transport and attempt and response and (inlet := attempt._inlet(response)):
-            response.short_cut = ShortCut(inlet, self._transport) if is_allowed else None
+            if is_allowed:
+                response.open_short_cut(inlet, self._transport)
+            else:
+                response.close_short_cut()
 
     async def close_upstream(self) -> None:
         if self._response is not None:

@@ -206,6 +206,13 @@ def test_a_plain_proxy_gets_the_whole_url_and_its_login(monkeypatch):
 
 
 @pytest.mark.usefixtures("no_proxies")
+def test_a_bad_proxy_variable_is_a_bad_gateway(ends, monkeypatch, caplog):
+    monkeypatch.setenv("HTTP_PROXY", "http://jane:hunter2@127.0.0.1:port")
+    assert ends.ask().getresponse().status == 502
+    assert "hunter2" not in caplog.text
+
+
+@pytest.mark.usefixtures("no_proxies")
 @pytest.mark.parametrize("way", ["direct", "tunnel", "untrusted"])
 def test_serve_reaches_an_upstream_over_tls(tmp_path, way):
     authority = pytest.importorskip("trustme").CA()

@@ -8,15 +8,17 @@ import threading
 import time
 from collections import Counter
 from contextlib import contextmanager, suppress
+from types import SimpleNamespace
 
 import pytest
 from holdback import Gate, Limits
-from holdback._proxy.short_cut import ShortCut
+from holdback._gate.live import Run
 from http_kit import BLOCKED, POLICY, REDACTED, chat_stream, traces_of, wait_until
 from socket_kit import LAST_CHUNK, STREAM_HEAD, between_sockets, body_of, chunked, is_closed
 from ways_in import CHAT
 
 worker = pytest.importorskip("holdback._proxy.worker")
+Response = pytest.importorskip("holdback._proxy.response").Response
 
 SERVERS = {"short": worker.ClientConnection, "plain": "httptools"}
 WORDS = ["One. ", "né ", "two", "\n", "", REDACTED[:3], REDACTED[3:] + " ", "QZXV-", "word " * 40]
@@ -25,15 +27,19 @@ both_paths = pytest.mark.parametrize("path", SERVERS)
 
 @pytest.fixture
 def taken(monkeypatch):
-    """What became of the reads that came to the short cut."""
-    counts, pass_on = Counter(), ShortCut.pass_on
+    """What became of the chunks that were offered to the gate."""
+    counts, plain_inlet = Counter(), Run.inlet
 
-    def counting(short_cut, chunk):
-        instead = pass_on(short_cut, chunk)
-        counts["sent" if instead is None else "declined" if instead is chunk else "step"] += 1
-        return instead
+    def counting_inlet(run, source):
+        def offer(chunk):
+            got = inlet.offer(chunk)
+            counts["declined" if got is None else "sent" if type(got) is bytes else "step"] += 1
+            return got
 
-    monkeypatch.setattr(ShortCut, "pass_on", counting)
+        inlet = plain_inlet(run, source)
+        return inlet and inlet._replace(offer=offer)
+
+    monkeypatch.setattr(Run, "inlet", counting_inlet)
     return counts
 
 
@@ -94,13 +100,33 @@ def writes_of(seed):
     return rng.choice([chunks, cut(b"".join(chunks), rng, 30)])
 
 
-def play(ends, records, writes):
+@pytest.fixture
+def in_step(monkeypatch):
+    """Sends, and waits until the proxy wants more. What precedes a failure depends on the reads."""
+    seen, data_received = SimpleNamespace(response=None, size=0), Response.data_received
+
+    def counting(response, data):
+        data_received(response, data)
+        seen.response = response
+        seen.size += len(data)
+
+    def send(upstream, data):
+        size, deadline = seen.size + len(data), time.monotonic() + 20
+        upstream.sendall(data)
+        while not (seen.response._ending or (seen.size >= size and seen.response._waiter)):
+            assert time.monotonic() < deadline
+            time.sleep(0.0002)
+
+    monkeypatch.setattr(Response, "data_received", counting)
+    return send
+
+
+def play(ends, records, writes, send):
     records.clear()
     response, upstream = open_stream(ends, STREAM_HEAD.replace(b"OK", b"OK\r\nconnection: close"))
     with upstream, suppress(ConnectionError):  # the proxy hangs up on a failure
         for data in writes:
-            upstream.sendall(data)
-            time.sleep(0.001)
+            send(upstream, data)
     body, has_ended = body_of(response)
     (record,) = records
     body = body.replace(response.headers["holdback-attempt-id"].encode(), b"")
@@ -110,12 +136,12 @@ def play(ends, records, writes):
 @pytest.mark.parametrize(
     ("unit", "loop"), [("prefix", "uvloop"), ("prefix", "asyncio"), ("sentence", "uvloop")]
 )
-def test_it_changes_no_result(taken, unit, loop):
+def test_it_changes_no_result(taken, in_step, unit, loop):
     options, reasons = {"unit": unit, "server": {"loop": loop}}, set()
     with proxy_by("short", **options) as short, proxy_by("plain", **options) as plain:
         for seed in range(40):
-            result = play(*short, writes_of(seed))
-            assert result == play(*plain, writes_of(seed)), seed
+            result = play(*short, writes_of(seed), in_step)
+            assert result == play(*plain, writes_of(seed), in_step), seed
             assert REDACTED.encode() not in result[0]
             assert not traces_of(BLOCKED[:4], result[0])
             reasons.add(result[2][0])

@@ -6,6 +6,8 @@ Its own responses cost an event more than the rest of the proxy does, so `Respon
 import asyncio
 import re
 from base64 import b64encode
+from functools import cached_property
+from typing import NamedTuple
 
 import aiohttp
 from aiohttp.connector import Connection
@@ -25,21 +27,23 @@ _REQUEST_LINE = re.compile(rb"[!-~]+ [^\0- \x7f]+ HTTP/1\.1")
 _HEADER_LINE = re.compile(rb"[\w!#$%&'*+.^`|~-]+: [^\0\r\n]*")
 
 
+class _Route(NamedTuple):
+    request: aiohttp.ClientRequest  # never sent: it tells the connector where to connect
+    prefix: str  # of each request's target
+    headers: Headers
+
+
 class Client:
     """It adds no header but those of the hop, follows no redirect and keeps no cookie."""
 
     def __init__(self, upstream: URL) -> None:
-        proxy, origin = _egress_proxy(upstream), upstream.origin()
-        loop = asyncio.get_running_loop()
-        self._route = aiohttp.ClientRequest("GET", origin, proxy=proxy, loop=loop)  # never sent
-        self._prefix = ""
-        self._own_headers = [(b"host", (origin.host_port_subcomponent or "").encode())]
-        if proxy and origin.scheme == "http":  # otherwise the connection is a tunnel
-            self._prefix = str(origin)
-            if proxy.user or proxy.password:
-                login = f"{proxy.user or ''}:{proxy.password or ''}".encode("latin-1")
-                self._own_headers.append((b"proxy-authorization", b"Basic " + b64encode(login)))
+        self._upstream = upstream
         self._connector = aiohttp.TCPConnector(limit=0)  # admission is the gate's
+
+    @cached_property
+    def _route(self) -> _Route:
+        """Made in a request, so that a bad proxy variable is one of `FAILURES`."""
+        return _route_to(self._upstream.origin())
 
     async def request(self, method: str, target: str, headers: Headers, body: bytes) -> Response:
         """Raises one of `FAILURES`. The caller closes the response."""
@@ -58,8 +62,8 @@ class Client:
         headers = without(end_to_end(headers), (b"host", b"content-length", b"expect"))
         if length or method not in _SAFE_METHODS:
             headers.append((b"content-length", b"%d" % length))
-        first = f"{method} {self._prefix}{target} HTTP/1.1".encode("latin-1")
-        lines = [b": ".join(header) for header in self._own_headers + headers]
+        first = f"{method} {self._route.prefix}{target} HTTP/1.1".encode("latin-1")
+        lines = [b": ".join(header) for header in self._route.headers + headers]
         if not (_REQUEST_LINE.fullmatch(first) and all(map(_HEADER_LINE.fullmatch, lines))):
             raise ValueError("the request cannot be written in HTTP/1.1")
         return b"\r\n".join([first, *lines, b"", b""])
@@ -67,7 +71,7 @@ class Client:
     async def _connect(self) -> Connection:
         """An idle connection is spoilt if it is closing, or if anything has arrived on it."""
         for _ in range(_CONNECTIONS_TRIED):
-            connection = await self._connector.connect(self._route, [], _TIMEOUT)
+            connection = await self._connector.connect(self._route.request, [], _TIMEOUT)
             protocol = connection.protocol
             if protocol is not None and protocol.is_connected() and not protocol.should_close:
                 return connection
@@ -82,6 +86,18 @@ class Client:
             response.close()
             raise
         return response
+
+
+def _route_to(origin: URL) -> _Route:
+    proxy = _egress_proxy(origin)
+    request = aiohttp.ClientRequest("GET", origin, proxy=proxy, loop=asyncio.get_running_loop())
+    headers = [(b"host", (origin.host_port_subcomponent or "").encode())]
+    if proxy is None or origin.scheme == "https":  # the connector logs in for a tunnel
+        return _Route(request, "", headers)
+    if proxy.user or proxy.password:
+        login = f"{proxy.user or ''}:{proxy.password or ''}".encode("latin-1")
+        headers.append((b"proxy-authorization", b"Basic " + b64encode(login)))
+    return _Route(request, str(origin), headers)
 
 
 def _egress_proxy(upstream: URL) -> URL | None:

@@ -1,21 +1,32 @@
-"""An upstream's response, parsed in the socket's own callback."""
+"""An upstream's response, parsed in the socket's own callback.
+
+With the short cut, that callback also takes the usual event through the gate to the client, while
+the attempt's reader sleeps. Anything else wakes the reader and takes the plain path: a client that
+is behind, a large chunk, a finding that blocks, an ending, a failure.
+"""
 
 import asyncio
+from collections.abc import Callable
 from typing import Any, Self
 
 import httptools
 from aiohttp.connector import Connection
 
-from .._gate.loops import wake
+from .._gate.upstream import Inlet
 from .._http.headers import Headers, value_of
-from .short_cut import ShortCut
 
+# An ASGI extension of our own server: the transport on which a stream is sent in chunks.
+EXTENSION = "holdback.chunked_transport"
 # Beyond it, reading pauses until the body is taken. A head or trailers that long are an error.
 MAX_UNREAD_BYTES = 128 * 1024
 
 
 class BadResponse(Exception):
     """Not one response in HTTP/1."""
+
+
+def _decline(_: object) -> None:
+    pass
 
 
 class Response(asyncio.Protocol):
@@ -27,7 +38,9 @@ class Response(asyncio.Protocol):
         assert lender is not None
         self.status = 0
         self.headers: Headers = []
-        self.short_cut: ShortCut | None = None
+        self._client: asyncio.WriteTransport | None = None  # while the short cut is open
+        self._offer: Callable[[bytes], Any] = _decline
+        self._follow: Callable[[Any], object] = _decline
         self._connection, self._transport, self._lender = connection, transport, lender
         self._has_body = has_body
         self._is_complete = self._is_reusable = self._is_paused = False
@@ -37,7 +50,7 @@ class Response(asyncio.Protocol):
         self._pieces: list[bytes] = []
         self.on_body = self._pieces.append
         self._parser = httptools.HttpResponseParser(self)
-        # As aiohttp's own client. The client gets new framing, so it cannot read this otherwise.
+        # As lenient as aiohttp. Our client gets new framing, so it cannot be misled by this.
         self._parser.set_dangerous_leniencies(
             lenient_headers=True,
             lenient_optional_cr_before_lf=True,
@@ -53,6 +66,13 @@ class Response(asyncio.Protocol):
         while not self.status:
             await self._wait()
 
+    def open_short_cut(self, inlet: Inlet, client: asyncio.WriteTransport) -> None:
+        """`client` must be amid a body in chunks, to which only this response's reader writes."""
+        (self._offer, self._follow), self._client = inlet, client
+
+    def close_short_cut(self) -> None:
+        self._client, self._offer, self._follow = None, _decline, _decline
+
     def __aiter__(self) -> Self:
         return self
 
@@ -63,11 +83,14 @@ class Response(asyncio.Protocol):
         if self._is_paused:
             self._is_paused = False
             self._transport.resume_reading()
-        return self._take()
+        chunk, self._unread_bytes = b"".join(self._pieces), 0
+        self._pieces.clear()
+        return chunk
 
     def close(self) -> None:
         self._pieces.clear()
         self._end(ConnectionAbortedError)
+        self.close_short_cut()
 
     def _wait(self) -> asyncio.Future[Any]:
         if self._ending is not None:
@@ -75,34 +98,43 @@ class Response(asyncio.Protocol):
         self._waiter = asyncio.get_running_loop().create_future()
         return self._waiter
 
-    def _take(self) -> bytes:
-        chunk, self._unread_bytes = b"".join(self._pieces), 0
-        self._pieces.clear()
-        return chunk
+    def _wake(self, instead: object = None) -> None:
+        waiter, self._waiter = self._waiter, None
+        if waiter is not None and not waiter.done():
+            waiter.set_result(instead)
 
     # What the transport calls.
 
     def data_received(self, data: bytes) -> None:
-        waiter = self._waiter
+        # In one function: with two more calls here, the whole proxy took 4% longer.
+        client, pieces = self._client, self._pieces
         try:
             self._parser.feed_data(data)
             if self._is_complete:
-                self._end(StopAsyncIteration)
-            elif self.short_cut and self._pieces and waiter and not waiter.done():
-                instead = self.short_cut.pass_on(self._take())
-                if instead is not None and not waiter.done():
-                    waiter.set_result(instead)
-            else:
-                self._keep(len(data))
+                return self._end(StopAsyncIteration)
+            if (
+                client is None
+                or self._waiter is None
+                or not pieces
+                or client.is_closing()
+                or client.get_write_buffer_size()
+                or (got := self._offer(b"".join(pieces))) is None
+            ):
+                return self._keep(len(data))
+            pieces.clear()
+            self._unread_bytes = 0
+            if type(got) is not bytes:
+                self._wake(self._follow(got))
+            elif got:
+                client.write(b"%x\r\n%b\r\n" % (len(got), got))
         except Exception:  # the loop would log its message, which may quote text
             self._is_reusable = False
             self._end(StopAsyncIteration if self._is_complete else BadResponse)
 
     def connection_lost(self, error: Exception | None) -> None:
         self._lender.connection_lost(error)
-        is_framed = value_of(self.headers, b"content-length") or value_of(
-            self.headers, b"transfer-encoding"
-        ).endswith(b"chunked")
+        is_chunked = value_of(self.headers, b"transfer-encoding").endswith(b"chunked")
+        is_framed = is_chunked or value_of(self.headers, b"content-length")
         is_whole = self.status and not is_framed and error is None
         self._end(StopAsyncIteration if is_whole else ConnectionResetError)
 
@@ -113,18 +145,18 @@ class Response(asyncio.Protocol):
                 raise BadResponse
             self._is_paused = True
             self._transport.pause_reading()
-        wake(self._waiter)
+        self._wake()
 
     def _end(self, ending: type[Exception]) -> None:
         """What has arrived of the body is still read first."""
         if self._ending is not None:
             return
-        self._ending, self.short_cut, self._is_paused = ending, None, False
+        self._ending, self._is_paused = ending, False
         del self._parser  # it refers back to this, which should not wait for the collector
         if not self._has_body and self._pieces:
             self._pieces.clear()
             self._is_reusable = False
-        wake(self._waiter)
+        self._wake()
         if not self._transport.is_closing():
             self._transport.set_protocol(self._lender)
             if self._is_reusable and not self._transport.get_write_buffer_size():

@@ -26,7 +26,7 @@ from ..proxy import Proxy
 from ..routing import Choice, Request
 from .allocator import return_large_blocks
 from .metrics import Exposition
-from .short_cut import EXTENSION
+from .response import EXTENSION
 
 log = logging.getLogger("holdback")
 
