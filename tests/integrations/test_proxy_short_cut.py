@@ -110,11 +110,12 @@ def in_step(monkeypatch):
         seen.response = response
         seen.size += len(data)
 
-    def send(upstream, data):
-        size, deadline = seen.size + len(data), time.monotonic() + 20
+    def send(upstream, data, seconds=20):
+        size, deadline = seen.size + len(data), time.monotonic() + seconds
         upstream.sendall(data)
         while not (seen.response._ending or (seen.size >= size and seen.response._waiter)):
-            assert time.monotonic() < deadline
+            if time.monotonic() > deadline:
+                raise TimeoutError
             time.sleep(0.0002)
 
     monkeypatch.setattr(Response, "data_received", counting)
@@ -152,19 +153,26 @@ def test_it_changes_no_result(taken, in_step, unit, loop):
 
 
 @both_paths
-def test_a_slow_client_stalls_the_upstream_and_then_gets_everything(taken, path):
+def test_a_slow_client_stalls_the_upstream_and_then_gets_everything(taken, in_step, path):
     with proxy_by(path, limits=Limits(max_total_bytes=2**30)) as (ends, records):
         response, upstream = warm_stream(ends, taken, path)
-        sent, unsent = [], b""
+        sent = []
+
+        def events():
+            while len(sent) < 5000:
+                sent.append(chat_stream(f"{len(sent)} " + "word " * 2000)[1])
+                yield chunked(sent[-1])
+            raise AssertionError("50 MB went into the proxy")
+
+        # One by one, since a large read would leave the short cut anyway.
+        with suppress(TimeoutError):
+            for data in events():
+                in_step(upstream, data, 0.5)
         upstream.settimeout(0.5)
         with suppress(TimeoutError):
-            while len(sent) < 30_000:
-                sent += chat_stream(f"{len(sent)} " + "word " * 800)[1:2]
-                unsent = chunked(sent[-1])
+            for unsent in events():
                 while unsent:
                     unsent = unsent[upstream.send(unsent) :]
-                time.sleep(0.0001)
-        assert unsent, "120 MB went into the proxy"
         upstream.settimeout(20)
         ending = chat_stream()[1:]
         rest = threading.Thread(
@@ -173,6 +181,7 @@ def test_a_slow_client_stalls_the_upstream_and_then_gets_everything(taken, path)
         rest.start()
         assert response.read() == b"".join(sent + ending)
         rest.join()
+        assert path == "plain" or taken["sent"] > 10
         assert [record["reason"] for record in records] == ["released"]
 
 
