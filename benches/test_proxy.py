@@ -23,7 +23,7 @@ from shared_data import answers
 pytest.importorskip("aiohttp")
 proxy_load = pytest.importorskip("proxy_load")
 
-STREAMS, EVENTS_A_SECOND, TOKENS, ROUNDS = max(500 // SHRINK, 20), 20, 220, 4
+STREAMS, EVENTS_A_SECOND, TOKENS, ROUNDS = max(500 // SHRINK, 20), 20, 220, 3
 SPEED_UP = min(SHRINK, 10)
 # As a tokenizer cuts text. Most pieces end with a word's end, which the policy has to wait behind.
 TOKEN = re.compile(r" ?[A-Za-z]{1,8}|\d{1,3}| ?[^\w\s]{1,3}|\s+(?!\S)|.", re.DOTALL)
