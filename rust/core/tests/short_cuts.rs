@@ -5,7 +5,7 @@ mod common;
 
 use std::sync::Arc;
 
-use common::Random;
+use common::{Random, seeds, thinning};
 use data_encoding::BASE64;
 use holdback_core::{
     Action, ChannelKind, Delivery, DocumentsSpec, Format, Options, Policy, Reading, Reason,
@@ -313,7 +313,7 @@ fn compare<'a>(
 fn compare_streams(policy: fn(&mut Random) -> Arc<Policy>, text: Text) {
     let policies = Vec::from_iter((0..8).map(|seed| policy(&mut Random(seed))));
     let mut endings = [[0; 2]; SCRIPTS.len()];
-    for seed in 0..6000 {
+    for seed in seeds(6000) {
         let random = &mut Random(seed);
         let (script, policy) = (seed as usize % SCRIPTS.len(), random.below(policies.len()));
         let mut writer = Writer { random, text, all: String::new(), word: String::new() };
@@ -326,7 +326,11 @@ fn compare_streams(policy: fn(&mut Random) -> Arc<Policy>, text: Text) {
         let reason = compare(options, (SCRIPTS[script].0, random.below(3) == 0), chunks, seed);
         endings[script][usize::from(reason == Some(Reason::Released))] += 1;
     }
-    assert!(endings.as_flattened().iter().all(|it| *it > 40), "failed and released: {endings:?}");
+    let is_varied = match thinning() {
+        1 => endings.as_flattened().iter().all(|it| *it > 40),
+        _ => (0..2).all(|ending| endings.iter().any(|it| it[ending] > 0)),
+    };
+    assert!(is_varied, "failed and released: {endings:?}");
 }
 
 #[test]
