@@ -321,7 +321,7 @@ fn compare_streams(policy: fn(&mut Random) -> Arc<Policy>, text: Text) {
         let unit = [Unit::Prefix, Unit::Sentence][random.below(2)];
         let mut options = Options::new(Arc::clone(&policies[policy]), unit).unwrap();
         options.lenient_endings = random.below(4) == 0;
-        options.split_events = unit == Unit::Prefix && random.below(2) == 0;
+        options.split_events = random.below(2) == 0;
         let chunks = stream.chunks([1, 37, 37, 500, 500][random.below(5)]);
         let reason = compare(options, (SCRIPTS[script].0, random.below(3) == 0), chunks, seed);
         endings[script][usize::from(reason == Some(Reason::Released))] += 1;
