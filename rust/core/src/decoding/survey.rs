@@ -5,7 +5,6 @@ use super::names::{Decoding, Decodings};
 use super::spelling::{STARTS, has_spelling};
 use super::{escapes, rendering};
 use crate::bits::{high_bits, set_bits, with_wide_vectors};
-use crate::fold::is_mark;
 use crate::matching::Text;
 
 const BLOCK: usize = 64;
@@ -71,8 +70,7 @@ fn is_possible(whole: &str, at: usize, first: u8) -> bool {
 
 /// Whether the text from `start` on has a mark that a reader may not see.
 pub(crate) fn has_mark(text: Text, start: usize) -> bool {
-    text.bytes_from(start).iter().fold(false, |any, byte| any | is_mark(*byte))
-        && has_spelling(text, start, Decodings::of(&[Decoding::Markup]), true)
+    has_spelling(text, start, Decodings::of(&[Decoding::Markup]), true)
 }
 
 /// Whether the text from `start` on, which has no other spellings, has an `_` that opens emphasis.

@@ -3,9 +3,10 @@
 use std::borrow::Cow;
 
 use super::automata::{
-    AnchoredDfa, Goal, Match, NO_AGE, NfaStep, Probe, Reached, Scratch, Symbol, Thread, UNSET,
+    AnchoredDfa, Dfa, Goal, Match, NO_AGE, NfaStep, Probe, Reached, Scratch, Symbol, Thread, UNSET,
 };
 use super::compile::{Alphabet, CompiledRule, Context, EDGE, Program};
+use super::sweep::sweep;
 use super::text::{Position, Text};
 use crate::fold::{fold, is_invisible};
 use crate::reason::{Reason, Result, require};
@@ -16,7 +17,10 @@ const RESCAN_ALLOWANCE: usize = 1 << 20;
 
 /// Trying start after start is quadratic in this length, so longer matches go thread by thread.
 const MAX_PROBE: usize = 128;
-const DENSE_BYTES: usize = 256;
+/// Unless no earlier probe has gone far over the same text.
+const MAX_FIRST_PROBE: usize = 4096;
+/// Most threads end within so many symbols, which a probe sees for less than a step costs.
+const SHORT_PROBE: usize = 6;
 
 /// A rule's match, as byte offsets into the original text.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -37,6 +41,7 @@ impl Finding {
 /// What the exact searches of all streams share.
 #[derive(Default)]
 pub(super) struct Memory {
+    pub relaxed: Dfa,
     pub anchored: AnchoredDfa,
     scratch: Scratch,
     matches: Vec<Reached>,
@@ -44,7 +49,8 @@ pub(super) struct Memory {
 
 impl Memory {
     pub fn new(cache_bytes: usize) -> Self {
-        Self { anchored: AnchoredDfa::new(cache_bytes), ..Self::default() }
+        let (relaxed, anchored) = (Dfa::new(cache_bytes / 2), AnchoredDfa::new(cache_bytes / 2));
+        Self { relaxed, anchored, ..Self::default() }
     }
 }
 
@@ -69,8 +75,8 @@ pub(super) struct Confirmer {
     best: Option<Match>,
     /// Whether `best` is known to have no shorter rival.
     is_shortest: bool,
-    /// Up to here a match is likely, as there was one just before.
-    dense_until: usize,
+    /// The starts before this offset are left for the exact search.
+    swept_to: usize,
     /// How far ahead of `position` a probe has looked, as an offset.
     probed_to: usize,
     pub steps: usize,
@@ -91,7 +97,7 @@ impl Confirmer {
 
     /// It has seen no character that starts after this offset.
     pub fn read_to(&self) -> usize {
-        self.offset().max(self.probed_to)
+        self.offset().max(self.probed_to).max(self.swept_to)
     }
 
     /// Whether this search, and not a table, knows about a match that starts at `offset`.
@@ -133,7 +139,7 @@ impl Confirmer {
     pub fn run(&mut self, search: &mut Search, until: usize, text_ends: bool) -> Result<()> {
         let (program, text) = (search.program, search.text);
         let rule = &program.rules[self.rule as usize];
-        let mut until = Position::at(until);
+        let mut until = Position::at(until).max(self.rewind(search));
         loop {
             if self.is_idle() {
                 if let Some(best) = self.best.take() {
@@ -145,7 +151,7 @@ impl Confirmer {
                         settle(search, self.rule, best, std::mem::take(&mut self.is_shortest))?;
                     self.restart(search, resume);
                 }
-                self.pass_dead_starts(search, until.offset());
+                self.pass_dead_starts(search, until.offset())?;
                 if self.position >= until {
                     return Ok(());
                 }
@@ -156,6 +162,7 @@ impl Confirmer {
                 None => return Ok(()),
             };
             let entry = rule.entry_on(class).filter(|_| self.best.is_none());
+            let entry = entry.filter(|_| self.is_idle() || !self.is_short_lived(search));
             if !self.is_idle() || entry.is_some() && !self.decide_start(search, text_ends) {
                 let symbol = Symbol { context: self.context, class, start: self.position, end };
                 let scratch = &mut search.memory.scratch;
@@ -170,46 +177,70 @@ impl Confirmer {
         }
     }
 
-    /// Keeping a value's place multiplies the states, so first ask if there is a match at all.
-    #[inline]
-    fn first_goal(&self, program: &Program) -> Goal {
-        let has_value =
-            program.nfa.may_open_value[program.rules[self.rule as usize].entry as usize];
-        if has_value && self.offset() >= self.dense_until { Goal::Any } else { Goal::Best }
+    /// With much new text, young threads are dropped and their starts searched again, by table.
+    /// Otherwise a rule that is never without a thread would never get back to one. Returns the
+    /// position that the search must then reach.
+    fn rewind(&mut self, search: &Search) -> Position {
+        let (reached, offset) = (self.position, self.offset());
+        if let Some(&Thread { start, .. }) = self.threads.first()
+            && self.best.is_none()
+            && offset - start.offset() <= MAX_PROBE
+            && search.text.end() - offset >= 2 * MAX_PROBE
+        {
+            self.threads.clear();
+            self.restart(search, start);
+            self.swept_to = 0;
+            return reached;
+        }
+        Position::default()
     }
 
     #[inline]
-    fn pass_dead_starts(&mut self, search: &Search, until: usize) {
-        let Search { program, text, .. } = *search;
-        let Some(bytes) = text.bytes_around(self.position, until) else { return };
-        let passed =
-            search.memory.anchored.dead_starts(program, self.rule, self.first_goal(program), bytes);
+    fn pass_dead_starts(&mut self, search: &mut Search, until: usize) -> Result<()> {
+        let (program, text, from) = (search.program, search.text, self.offset());
+        if (self.swept_to..until).contains(&from) && self.position == Position::at(from) {
+            let doubtful =
+                sweep(program, &mut search.memory.relaxed, text, self.rule, from..until)?;
+            self.restart(search, Position::at(doubtful.start));
+            self.swept_to = doubtful.end;
+        }
+        let until = until.min(self.swept_to);
+        let Some(bytes) = text.bytes_around(self.position, until) else { return Ok(()) };
+        let passed = search.memory.anchored.dead_starts(program, self.rule, bytes);
         if passed > 0 {
             self.position = self.position.plus_bytes(passed);
             let last = program.alphabet.class(bytes[passed].into());
             self.context = self.context.after(&program.alphabet, last);
         }
+        Ok(())
+    }
+
+    #[inline]
+    fn probe<'a>(&self, text: Text<'a>, max_symbols: usize, text_ends: bool) -> Probe<'a> {
+        let Self { rule, context, position: start, .. } = *self;
+        Probe { text, rule, goal: Goal::Best, context, start, max_symbols, text_ends }
+    }
+
+    /// Whether a thread that started here would soon end without a match.
+    fn is_short_lived(&mut self, search: &mut Search) -> bool {
+        let Search { program, text, memory: Memory { anchored, matches, .. }, .. } = search;
+        let last_read = self.probe(*text, SHORT_PROBE, false).run(program, anchored, matches);
+        self.probed_to = self.probed_to.max(last_read.unwrap_or(0));
+        last_read.is_some() && matches.is_empty()
     }
 
     /// Finds by table the best match at this position, or that there is none. False if it cannot.
     #[inline]
     fn decide_start(&mut self, search: &mut Search, text_ends: bool) -> bool {
         let Search { program, text, memory: Memory { anchored, matches, .. }, .. } = search;
-        let Self { rule, context, position: start, .. } = *self;
-        let goal = self.first_goal(program);
-        let mut probe =
-            Probe { text: *text, rule, goal, context, start, max_symbols: MAX_PROBE, text_ends };
-        while let Some(last_read) = probe.run(program, anchored, matches) {
-            self.probed_to = self.probed_to.max(last_read);
-            let Some(best) = matches.last() else { return true };
-            if std::mem::replace(&mut probe.goal, Goal::Best) == Goal::Best {
-                self.best = Some(probe.locate(program, best));
-                self.is_shortest = matches!(&matches[..], [only] if only.ends_before_last_symbol());
-                self.dense_until = start.offset() + DENSE_BYTES;
-                return true;
-            }
-        }
-        false
+        let is_first = self.probed_to < self.offset() + MAX_PROBE;
+        let probe =
+            self.probe(*text, if is_first { MAX_FIRST_PROBE } else { MAX_PROBE }, text_ends);
+        let Some(last_read) = probe.run(program, anchored, matches) else { return false };
+        self.probed_to = self.probed_to.max(last_read);
+        self.best = matches.last().map(|best| probe.locate(program, best));
+        self.is_shortest = matches!(&matches[..], [only] if only.ends_before_last_symbol());
+        true
     }
 
     fn check_rescanning(&self, rule: &CompiledRule) -> Result<()> {

@@ -66,9 +66,11 @@ impl Engine {
             else {
                 continue;
             };
-            let bytes = stream.bytes + factors.bytes + exact.anchored.bytes;
+            let tables = [stream, factors, &exact.relaxed];
+            let bytes = tables.iter().map(|it| it.bytes).sum::<usize>() + exact.anchored.bytes;
             usage.largest_bytes = usage.largest_bytes.max(bytes);
-            usage.rollovers += stream.rollovers + factors.rollovers + exact.anchored.rollovers;
+            usage.rollovers +=
+                tables.iter().map(|it| it.rollovers).sum::<u64>() + exact.anchored.rollovers;
             usage.prefiltered_blocks += skips.prefiltered_blocks;
         }
         usage

@@ -74,7 +74,7 @@ impl Matcher {
     /// `advance` for a small delta that the table knows and that wakes nothing. For any other it
     /// changes nothing.
     #[inline(always)]
-    fn follow_known(&mut self, engine: &Engine, text: &Text) -> Option<usize> {
+    pub fn follow_known(&mut self, engine: &Engine, text: &Text) -> Option<usize> {
         let (alphabet, delta) = (&engine.program.alphabet, text.bytes_from(self.scanned));
         if self.confirmers.reach > self.oldest_possible_start() || delta.len() >= MIN_BULK_BYTES {
             return None;

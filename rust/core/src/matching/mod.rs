@@ -3,7 +3,8 @@
 //! From the bottom up: [`compile`] turns rules into an immutable program. [`automata`] step its
 //! threads, and memoise the steps in lazy tables. The [`prefilter`] finds the places in bulk text
 //! that are worth a step. [`walk`] takes [`text`] through the tables, which wake rules, and
-//! [`confirm`] searches those exactly. An [`engine`] is a program with a [`pool`] of such tables,
+//! [`confirm`] searches those exactly, where a [`sweep`] leaves a doubt.
+//! An [`engine`] is a program with a [`pool`] of such tables,
 //! and a [`matcher`] is one stream's progress through it.
 
 mod automata;
@@ -14,6 +15,7 @@ mod label;
 mod matcher;
 mod pool;
 mod prefilter;
+mod sweep;
 mod text;
 mod walk;
 

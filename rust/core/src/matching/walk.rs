@@ -142,7 +142,7 @@ impl<F: FnMut(Wake) -> Result<()>> Walk<'_, F> {
 
     /// Takes one character, whatever it is and whatever it wakes.
     #[inline(always)]
-    fn step_char(&mut self) -> Result<()> {
+    pub fn step_char(&mut self) -> Result<()> {
         let Some(c) = self.text.from(self.at).chars().next() else { return Ok(()) };
         self.at += c.len_utf8();
         match self.dfa.next(self.row, self.program.alphabet.column(c)) {

@@ -2,7 +2,8 @@
 //!
 //! Each has a searcher. A layer's is forked from the one before it at a spelling, and all are dropped
 //! once every match in progress has begun after the last spelling. From there on they would only
-//! repeat the literal one.
+//! repeat the literal one. Until a rule's optional context has passed that spelling too, they *rest*:
+//! they read nothing unless the literal one wakes a rule.
 
 use arrayvec::ArrayVec;
 
@@ -82,13 +83,15 @@ pub(crate) struct Readings {
     decoded: Option<Box<Decoded>>,
     /// Whether some stage is forked, or something waits in `decoded`.
     is_decoding: bool,
+    /// The layers rest while the text ends before this offset.
+    rests_until: usize,
     previewed_bytes: usize,
 }
 
 impl Readings {
     pub fn new(compiled: &Compiled, kind: ChannelKind, is_no_echo: bool) -> Self {
         let literal = Searcher::new(compiled, kind, is_no_echo);
-        Self { literal, decoded: None, is_decoding: false, previewed_bytes: 0 }
+        Self { literal, decoded: None, is_decoding: false, rests_until: 0, previewed_bytes: 0 }
     }
 
     /// As `Matcher::advance`. `is_plain` says that the new text has none of the policy's triggers.
@@ -99,9 +102,13 @@ impl Readings {
         is_plain: bool,
         found: &mut Vec<Finding>,
     ) -> Result<usize> {
-        match is_plain && !self.is_decoding {
-            true => self.literal.advance(on.compiled, on.text, on.may_pass, found),
-            false => self.step(on, Sequel::More, found),
+        if is_plain && !self.is_decoding {
+            return self.literal.advance(on.compiled, on.text, on.may_pass, found);
+        }
+        let rests = is_plain && on.text.end() < self.rests_until;
+        match rests.then(|| self.literal.follow_known(on.compiled, on.text)).flatten() {
+            Some(hold) => Ok(hold),
+            None => self.step(on, Sequel::More, found),
         }
     }
 
@@ -109,7 +116,7 @@ impl Readings {
     pub fn add_edge(&mut self, compiled: &Compiled) {
         let decoded = self.decoded.get_or_insert_with(|| Decoded::new(compiled));
         decoded.edges.push(self.literal.scanned());
-        self.is_decoding = true;
+        (self.is_decoding, self.rests_until) = (true, 0);
     }
 
     /// Makes final the findings that are complete where the text so far ends.
@@ -197,9 +204,10 @@ impl Readings {
         drop(layers);
         let is_idle = holding.is_idle() && flagging.is_idle() && decoded.edges.is_empty();
         let mut forks = decoded.stages.iter().filter_map(Stage::fork);
-        self.is_decoding = !(is_idle
-            && quiet.is_reached(on)
-            && forks.all(|fork| fork.1.agrees_with(&self.literal)));
+        let lacking = (is_idle.then(|| quiet.lacking_context(on)).flatten())
+            .filter(|_| forks.all(|fork| fork.1.agrees_with(&self.literal)));
+        self.is_decoding = lacking != Some(0);
+        self.rests_until = lacking.map_or(0, |chars| on.text.end() + chars);
         decoded.tidy(self.is_decoding, open, on.compiled.engine.program.context_bytes);
         Ok(hold)
     }
@@ -350,20 +358,26 @@ impl Quiet {
         self.plain = self.plain.min(if undecided.is_empty() { layer.plain_tail() } else { 0 });
     }
 
-    /// Whether every open match, and all that it can see behind it, is the same in each reading.
+    /// If every open match is the same in each reading, by how many characters the optional context
+    /// that it can see behind it falls short of being so too.
     #[inline]
-    fn is_reached(&self, on: Input) -> bool {
+    fn lacking_context(&self, on: Input) -> Option<usize> {
         let program = &on.compiled.engine.program;
         // What an `_` means depends on what comes before its run.
         let is_in_run =
             self.plain < MAX_UNDERSCORES && on.text.before(on.text.end()).ends_with('_');
         if self.searched <= self.open || self.plain <= self.open || is_in_run {
-            return false;
+            return None;
         }
         let (end, context) = (on.text.end() - self.open, self.plain - self.open);
-        context >= program.context_bytes || {
-            let behind = on.text.slice(on.text.floor(end.saturating_sub(context))..end);
-            behind.chars().filter(|c| !is_invisible(*c)).count() > program.lead_in_chars
+        if context >= program.context_bytes {
+            return Some(0);
         }
+        let behind = on.text.slice(on.text.floor(end.saturating_sub(context))..end);
+        let visible = match behind.is_ascii() {
+            true => behind.len(),
+            false => behind.chars().filter(|c| !is_invisible(*c)).count(),
+        };
+        (visible > 0).then(|| (program.lead_in_chars + 1).saturating_sub(visible))
     }
 }

@@ -40,6 +40,11 @@ impl Searcher {
         Ok(hold.min(self.automaton.advance(&compiled.engine, text, found)?))
     }
 
+    #[inline(always)]
+    pub fn follow_known(&mut self, compiled: &Compiled, text: Text) -> Option<usize> {
+        self.own_data.is_none().then(|| self.automaton.follow_known(&compiled.engine, &text))?
+    }
+
     pub fn finish(
         &mut self,
         compiled: &Compiled,

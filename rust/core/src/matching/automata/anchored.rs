@@ -104,8 +104,8 @@ impl AnchoredDfa {
 
     /// Counts the bytes, after the first, at which it is known that no match starts.
     #[inline]
-    pub fn dead_starts(&self, program: &Program, rule: u32, goal: Goal, bytes: &[u8]) -> usize {
-        let Some(origin) = self.origin(rule, goal) else { return 0 };
+    pub fn dead_starts(&self, program: &Program, rule: u32, bytes: &[u8]) -> usize {
+        let Some(origin) = self.origin(rule, Goal::Best) else { return 0 };
         let rule = &program.rules[rule as usize];
         let is_dead = |pair: &&[u8]| {
             let start = self.next(origin, rule.columns.of(pair[0]));
@@ -155,8 +155,14 @@ impl AnchoredDfa {
         }
         let (setting, rollovers) = (self.state(from).setting, self.rollovers);
         let threads = slice(&self.arena, &self.state(from).threads);
-        let alike = ascii_alike(program, threads, class);
-        self.determinizer.compute_anchored(Transition { program, setting, class }, threads);
+        let on = Transition { program, setting, class };
+        // Only the first symbol starts a thread.
+        let alike = if threads.is_empty() {
+            program.alphabet.info(class).ascii
+        } else {
+            ascii_alike(on, threads, u128::MAX)
+        };
+        self.determinizer.compute_anchored(on, threads);
         let context = setting.context.after(&program.alphabet, class);
         let next =
             match (self.determinizer.threads.is_empty(), self.determinizer.signals.is_empty()) {

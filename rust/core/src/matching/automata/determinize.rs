@@ -2,10 +2,12 @@
 
 use std::cmp::Reverse;
 use std::hash::{Hash, Hasher};
+use std::ops::Range;
 
 use rustc_hash::FxHashMap;
 
 use super::step::{NfaStep, Scratch, Symbol, Thread, UNSET};
+use crate::fold::ASCII_MARKS;
 use crate::matching::compile::{Class, CompiledRule, Context, Program, State, StateId};
 use crate::matching::text::Position;
 use crate::rule::ChannelKind;
@@ -24,6 +26,8 @@ const MAX_OPENINGS_BYTES: usize = 1 << 20;
 pub enum Mode {
     Stream(ChannelKind),
     Factor(ChannelKind),
+    /// One rule from every start, with no upper bound on its repeats.
+    Relaxed(u32),
     /// One rule from one start.
     Anchored {
         rule: u32,
@@ -34,13 +38,23 @@ pub enum Mode {
 /// Which matches an anchored search is after.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Goal {
-    /// Whether there is one. Threads then have no places and no order, which leaves few states.
-    Any,
     Best,
     All,
 }
 
 impl Mode {
+    fn rules(self, program: &Program) -> Range<u32> {
+        match self {
+            Self::Stream(_) | Self::Factor(_) => 0..program.rules.len() as u32,
+            Self::Relaxed(rule) | Self::Anchored { rule, .. } => rule..rule + 1,
+        }
+    }
+
+    /// Threads that have one age and no order leave far fewer states.
+    fn is_ageless(self) -> bool {
+        matches!(self, Self::Factor(_) | Self::Relaxed(_))
+    }
+
     fn entry(self, rule: &CompiledRule, class: Class) -> Option<StateId> {
         match self {
             Self::Stream(kind) | Self::Factor(kind) if !rule.role.channels.contains(kind) => None,
@@ -113,6 +127,7 @@ impl Hash for Setting {
     fn hash<H: Hasher>(&self, hasher: &mut H) {
         let mode = match self.mode {
             Mode::Stream(kind) | Mode::Factor(kind) => kind as u64,
+            Mode::Relaxed(rule) => rule.into(),
             Mode::Anchored { rule, goal } => u64::from(rule) << 2 | goal as u64,
         };
         hasher.write_u64(
@@ -136,10 +151,41 @@ pub struct Determinizer {
     pub threads: Vec<Aged>,
     /// The matches of an anchored rule; otherwise the rules to wake.
     pub signals: Vec<Aged>,
-    /// The threads that start on a class, which are the same in every state.
-    openings: FxHashMap<(Setting, Class), Box<[Aged]>>,
-    openings_bytes: usize,
+    openings: Openings,
     stepper: Stepper,
+}
+
+/// The threads that start on a class. They are the same in every state, and cost most to compute.
+#[derive(Default)]
+struct Openings {
+    /// Each list of threads, with the ASCII bytes that are known so far to start it.
+    lists: Vec<(Box<[Aged]>, u128)>,
+    by_class: FxHashMap<(Setting, Class), usize>,
+    by_threads: FxHashMap<(Setting, Box<[Aged]>), usize>,
+    bytes: usize,
+}
+
+impl Openings {
+    fn on(&mut self, on: Transition, stepper: &mut Stepper) -> (&[Aged], u128) {
+        let Transition { program, setting, class } = on;
+        if self.bytes > MAX_OPENINGS_BYTES {
+            *self = Self::default();
+        }
+        let index = *self.by_class.entry((setting, class)).or_insert_with(|| {
+            let mut opened = Vec::new();
+            setting.mode.rules(program).for_each(|rule| stepper.open(on, rule, &mut opened));
+            self.bytes += 32;
+            let index =
+                *self.by_threads.entry((setting, opened.into())).or_insert_with_key(|key| {
+                    self.bytes += 96 + 2 * size_of_val(&*key.1);
+                    self.lists.push((key.1.clone(), 0));
+                    self.lists.len() - 1
+                });
+            self.lists[index].1 |= program.alphabet.info(class).ascii;
+            index
+        });
+        (&self.lists[index].0, self.lists[index].1)
+    }
 }
 
 impl Determinizer {
@@ -147,58 +193,44 @@ impl Determinizer {
         let Transition { program, setting, class } = on;
         self.threads.clear();
         self.signals.clear();
-        let Mode::Anchored { rule, goal } = setting.mode else { return };
+        let Mode::Anchored { rule, .. } = setting.mode else { return };
         let entry = program.rules[rule as usize].entry_on(class).filter(|_| threads.is_empty());
         let scratch = self.stepper.step(on, threads, entry);
-        if goal == Goal::Any {
-            let bare = |thread: &Thread| Aged { state: thread.state, ..Aged::wake(rule, 1) };
-            match scratch.matches.first() {
-                Some(found) => self.signals.push(bare(&found.thread)),
-                None => self.threads.extend(scratch.threads.iter().map(bare)),
-            }
-            return self.threads.sort_unstable_by_key(|thread| thread.state);
-        }
         let length = threads.iter().map(|thread| thread.start).max().unwrap_or(0);
         let aged = |thread, end| Aged::anchored(program, rule, thread, end, length);
         self.threads.extend(scratch.threads.iter().map(|thread| aged(thread, UNSET)));
         self.signals.extend(scratch.matches.iter().map(|found| aged(&found.thread, found.end)));
     }
 
-    pub fn compute(&mut self, on: Transition, threads: &[Aged]) {
-        let Transition { program, setting, class } = on;
+    /// Returns ASCII bytes on which the state has this same transition.
+    pub fn compute(&mut self, on: Transition, threads: &[Aged]) -> u128 {
         self.threads.clear();
         self.signals.clear();
-        if self.openings_bytes > MAX_OPENINGS_BYTES {
-            (self.openings, self.openings_bytes) = Default::default();
-        }
-        let mut openings = &**self.openings.entry((setting, class)).or_insert_with(|| {
-            let mut opened = Vec::new();
-            for rule in 0..program.rules.len() as u32 {
-                self.stepper.advance(on, rule, &[], &mut opened);
-            }
-            self.openings_bytes += 64 + size_of_val(&*opened);
-            opened.into()
-        });
+        let (mut openings, opening_alike) = self.openings.on(on, &mut self.stepper);
         for own in threads.chunk_by(|a, b| a.rule == b.rule).filter(|own| may_survive(on, own)) {
-            let rule = own[0].rule;
-            let earlier = openings.iter().take_while(|thread| thread.rule < rule).count();
-            self.threads.extend(&openings[..earlier]);
-            openings = &openings[earlier
-                + openings[earlier..].iter().take_while(|thread| thread.rule == rule).count()..];
-            self.stepper.advance(on, rule, own, &mut self.threads);
+            let mut take_while = |is_taken: &dyn Fn(u32) -> bool| {
+                let taken;
+                (taken, openings) =
+                    openings.split_at(openings.iter().take_while(|it| is_taken(it.rule)).count());
+                taken
+            };
+            self.threads.extend(take_while(&|rule| rule < own[0].rule));
+            let opened = take_while(&|rule| rule == own[0].rule);
+            self.stepper.advance(on, own, opened, &mut self.threads);
         }
         self.threads.extend(openings);
         self.signals.extend(self.threads.extract_if(.., |thread| thread.state == WAKES_AT_ONCE));
         debug_assert!(self.threads.is_sorted_by_key(|thread| (thread.rule, Reverse(thread.start))));
         debug_assert!(self.threads.iter().all(|thread| (1..=MAX_AGE).contains(&thread.start)));
+        ascii_alike(on, threads, opening_alike)
     }
 }
 
-/// ASCII bytes on which an anchored state has the same transition as on `class`. As it starts no
-/// new thread, they are all that its threads do not tell apart.
-pub fn ascii_alike(program: &Program, threads: &[Aged], class: Class) -> u128 {
+/// Those `among` some ASCII bytes that neither `threads` nor a later assertion tell from the class.
+pub fn ascii_alike(on: Transition, threads: &[Aged], among: u128) -> u128 {
+    let Transition { program, setting, class } = on;
     let (alphabet, info) = (&program.alphabet, program.alphabet.info(class));
-    if threads.is_empty() || info.invisible {
+    if setting.context.may_skip(alphabet, class) {
         return info.ascii;
     }
     let alike_to = |thread: &Aged| match program.nfa.states[thread.state as usize] {
@@ -206,7 +238,15 @@ pub fn ascii_alike(program: &Program, threads: &[Aged], class: Class) -> u128 {
         State::Char { set, .. } => !alphabet.ascii_members(set),
         _ => info.ascii,
     };
-    threads.iter().map(alike_to).fold(info.ascii_alike_from_ahead, |all, alike| all & alike)
+    let unskipped = if setting.context.is_loose { !ASCII_MARKS } else { u128::MAX };
+    let mut alike = among & info.ascii_alike_from_ahead & unskipped;
+    for thread in threads {
+        if alike == info.ascii {
+            break;
+        }
+        alike &= alike_to(thread);
+    }
+    alike
 }
 
 /// A quick test that spares most rules their step.
@@ -249,33 +289,50 @@ impl Stepper {
         &self.scratch
     }
 
-    /// Adds a rule's threads after the symbol, or one that says that the rule wakes.
-    fn advance(&mut self, on: Transition, index: u32, own: &[Aged], output: &mut Vec<Aged>) {
-        let rule = &on.program.rules[index as usize];
-        let entry = on.setting.mode.entry(rule, on.class);
-        if own.is_empty() && entry.is_none() {
-            return;
+    /// Adds the threads of a rule that start on the symbol, or one that says that it wakes.
+    fn open(&mut self, on: Transition, rule: u32, output: &mut Vec<Aged>) {
+        if let Some(entry) = on.setting.mode.entry(&on.program.rules[rule as usize], on.class) {
+            self.step(on, &[], Some(entry));
+            self.collect(on, Aged::wake(rule, 1), &[], output);
         }
-        let scratch = self.step(on, own, entry);
-        let is_factor = matches!(on.setting.mode, Mode::Factor(_));
-        let aged = scratch.threads.iter().map(|thread| match is_factor {
-            true => Aged { state: thread.state, ..Aged::wake(index, 1) },
-            false => {
-                let value_start = thread.finding_start(rule);
-                Aged::new(index, &Thread { value_start, value_end: UNSET, ..*thread }, UNSET)
+    }
+
+    /// The same for a rule that has its `own` threads, which come before those that have `opened`.
+    fn advance(&mut self, on: Transition, own: &[Aged], opened: &[Aged], output: &mut Vec<Aged>) {
+        self.step(on, own, None);
+        self.collect(on, Aged::wake(own[0].rule, own[0].start + 1), opened, output);
+    }
+
+    /// Adds the threads of the last step and then those `opened`, or just `wake`.
+    fn collect(&self, on: Transition, wake: Aged, opened: &[Aged], output: &mut Vec<Aged>) {
+        let (Scratch { threads, matches, .. }, mode) = (&self.scratch, on.setting.mode);
+        if !matches.is_empty() || opened.first().is_some_and(|it| it.state == WAKES_AT_ONCE) {
+            return output.push(wake);
+        }
+        let (first, rule) = (output.len(), &on.program.rules[wake.rule as usize]);
+        let ageless = |state| Aged { state, start: 1, ..wake };
+        let aged = |thread: &Thread| {
+            let value_start = thread.finding_start(rule);
+            Aged::new(wake.rule, &Thread { value_start, value_end: UNSET, ..*thread }, UNSET)
+        };
+        match mode {
+            Mode::Factor(_) => output.extend(threads.iter().map(|it| ageless(it.state))),
+            Mode::Relaxed(_) => {
+                output.extend(threads.iter().map(|it| ageless(on.program.nfa.relaxed(it.state))));
             }
-        });
-        if !scratch.matches.is_empty()
-            || aged.clone().next().is_some_and(|oldest| oldest.start > MAX_AGE)
-        {
-            return output
-                .push(Aged::wake(index, own.first().map_or(0, |oldest| oldest.start) + 1));
+            _ => output.extend(threads.iter().map(aged)),
         }
-        let first = output.len();
-        output.extend(aged);
-        // A factor's threads have one age and no order, which leaves far fewer states.
-        if is_factor {
+        if output.get(first).is_some_and(|oldest| oldest.start > MAX_AGE) {
+            output.truncate(first);
+            return output.push(wake);
+        }
+        output.extend(opened.iter().filter(|it| !self.scratch.has_reached(it.state)));
+        if mode.is_ageless() {
             output[first..].sort_unstable_by_key(|thread| thread.state);
+            let mut last = None;
+            output
+                .extract_if(first.., |it| last.replace(it.state) == Some(it.state))
+                .for_each(drop);
         }
     }
 }

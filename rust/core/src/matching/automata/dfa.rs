@@ -151,7 +151,8 @@ impl Dfa {
     #[inline(never)]
     fn build(&mut self, program: &Program, row: Row, class: Class) -> Row {
         let (setting, threads) = self.states[row as usize].clone();
-        self.determinizer
+        let alike = self
+            .determinizer
             .compute(Transition { program, setting, class }, slice(&self.arena, &threads));
         let has_column = match program.alphabet.info(class) {
             info if info.column == NO_COLUMN => false,
@@ -169,7 +170,7 @@ impl Dfa {
             // `row` is gone.
         } else if signals.is_empty() && has_column {
             let entries = &mut self.table[row as usize * COLUMNS..];
-            ascii_bytes(info.ascii)
+            ascii_bytes(alike)
                 .chain([info.column])
                 .for_each(|column| entries[column as usize] = next);
         } else if self.bytes + cost <= self.limit {

@@ -86,6 +86,14 @@ pub struct Scratch {
     pub matches: Vec<Match>,
 }
 
+impl Scratch {
+    /// Whether a thread of the last step came to this state after the symbol.
+    #[inline]
+    pub fn has_reached(&self, state: StateId) -> bool {
+        self.after.stamps[state as usize] == self.after.now
+    }
+}
+
 pub struct NfaStep<'a> {
     pub program: &'a Program,
     pub scratch: &'a mut Scratch,

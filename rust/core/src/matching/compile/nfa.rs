@@ -9,6 +9,8 @@ pub type StateId = u32;
 
 pub const OPENING_BYTES: usize = 16;
 const MAX_PATTERN_STATES: usize = 20_000;
+/// So few optional rounds cost less than the false alarms of a relaxed repeat.
+const MAX_COUNTED_ROUNDS: u32 = 3;
 
 #[derive(Clone, Copy, Debug)]
 pub enum State {
@@ -51,6 +53,8 @@ pub struct Nfa {
     pub looks: Vec<Look>,
     /// For each state, once `finish` has run: whether a value group lies ahead of it.
     pub may_open_value: Vec<bool>,
+    /// By state, as far as any has another than itself: see `relaxed`.
+    relaxed: Vec<StateId>,
     /// Keyed by trie node and caseless character.
     pub term_edges: FxHashMap<(StateId, char), StateId>,
     /// How each spelling of a term starts, if that is in ASCII: bytes with bit 5 set, then zeros.
@@ -77,6 +81,23 @@ impl Nfa {
             }
             target
         })
+    }
+
+    /// The same place in the first optional round of each counted repeat. A thread that is put
+    /// back there after every step matches no less, and has no count to multiply a table's states.
+    #[inline]
+    pub fn relaxed(&self, state: StateId) -> StateId {
+        self.relaxed.get(state as usize).copied().unwrap_or(state)
+    }
+
+    /// The states from `first` on are so many optional rounds of one repeat, from the last.
+    fn relax(&mut self, first: StateId, rounds: u32) {
+        let end = self.states.len() as StateId;
+        let size = (end - first) / rounds;
+        self.relaxed.extend(self.relaxed.len() as StateId..end);
+        for state in &mut self.relaxed[first as usize..] {
+            *state = end - size + (*state - first) % size;
+        }
     }
 
     /// Completes the automaton once every rule is in it.
@@ -166,9 +187,13 @@ impl Compiler<'_> {
         let mut next = exit;
         let mut required = min;
         if let Some(max) = max {
+            let first = self.nfa.states.len() as StateId;
             for _ in min..max {
                 let again = self.compile(body, next)?;
                 next = self.nfa.add(again_or_exit(again));
+            }
+            if max - min > MAX_COUNTED_ROUNDS {
+                self.nfa.relax(first, max - min);
             }
         } else {
             // `x*` is built as `(x+)?`, which keeps priorities right when `x` can be empty.
