@@ -18,10 +18,6 @@ pub(crate) const HIDDEN: char = '\u{FFF4}';
 pub(crate) const STAND_INS: [(char, u8); 4] =
     [('\u{FFF0}', b'*'), ('\u{FFF1}', b'_'), ('\u{FFF2}', b'`'), ('\u{FFF3}', b'~')];
 
-/// Those marks, a bit for each byte.
-pub(crate) const ASCII_MARKS: u128 =
-    1 << STAND_INS[0].1 | 1 << STAND_INS[1].1 | 1 << STAND_INS[2].1 | 1 << STAND_INS[3].1;
-
 // Unlike `LazyLock`, `Lazy` waits for no other thread, which a forked child would do for ever.
 pub(crate) static INVISIBLE: Lazy<ClassUnicode> =
     Lazy::new(|| builtin_class(r"\p{Default_Ignorable_Code_Point}"));

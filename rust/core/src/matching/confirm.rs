@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use super::automata::{
-    AnchoredDfa, Dfa, Goal, Match, NO_AGE, NfaStep, Probe, Reached, Scratch, Symbol, Thread, UNSET,
+    AnchoredDfa, Dfa, Goal, Match, Moves, NO_AGE, Probe, Reached, Symbol, Thread, UNSET,
 };
 use super::compile::{Alphabet, CompiledRule, Context, EDGE, Program};
 use super::sweep::sweep;
@@ -19,8 +19,6 @@ const RESCAN_ALLOWANCE: usize = 1 << 20;
 const MAX_PROBE: usize = 128;
 /// Unless no earlier probe has gone far over the same text.
 const MAX_FIRST_PROBE: usize = 4096;
-/// Most threads end within so many symbols, which a probe sees for less than a step costs.
-const SHORT_PROBE: usize = 6;
 
 /// A rule's match, as byte offsets into the original text.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -43,7 +41,7 @@ impl Finding {
 pub(super) struct Memory {
     pub relaxed: Dfa,
     pub anchored: AnchoredDfa,
-    scratch: Scratch,
+    moves: Moves,
     matches: Vec<Reached>,
 }
 
@@ -162,13 +160,10 @@ impl Confirmer {
                 None => return Ok(()),
             };
             let entry = rule.entry_on(class).filter(|_| self.best.is_none());
-            let entry = entry.filter(|_| self.is_idle() || !self.is_short_lived(search));
             if !self.is_idle() || entry.is_some() && !self.decide_start(search, text_ends) {
                 let symbol = Symbol { context: self.context, class, start: self.position, end };
-                let scratch = &mut search.memory.scratch;
-                NfaStep { program, scratch, symbol, exhaustive: false }.run(&self.threads, entry);
-                std::mem::swap(&mut self.threads, &mut scratch.threads);
-                self.best = scratch.matches.first().copied().or(self.best);
+                let best = search.memory.moves.step(program, &mut self.threads, entry, symbol);
+                self.best = best.or(self.best);
                 self.steps += 1;
                 debug_assert!(self.threads.is_sorted_by_key(|thread| thread.start));
             }
@@ -215,27 +210,15 @@ impl Confirmer {
         Ok(())
     }
 
-    #[inline]
-    fn probe<'a>(&self, text: Text<'a>, max_symbols: usize, text_ends: bool) -> Probe<'a> {
-        let Self { rule, context, position: start, .. } = *self;
-        Probe { text, rule, goal: Goal::Best, context, start, max_symbols, text_ends }
-    }
-
-    /// Whether a thread that started here would soon end without a match.
-    fn is_short_lived(&mut self, search: &mut Search) -> bool {
-        let Search { program, text, memory: Memory { anchored, matches, .. }, .. } = search;
-        let last_read = self.probe(*text, SHORT_PROBE, false).run(program, anchored, matches);
-        self.probed_to = self.probed_to.max(last_read.unwrap_or(0));
-        last_read.is_some() && matches.is_empty()
-    }
-
     /// Finds by table the best match at this position, or that there is none. False if it cannot.
     #[inline]
     fn decide_start(&mut self, search: &mut Search, text_ends: bool) -> bool {
         let Search { program, text, memory: Memory { anchored, matches, .. }, .. } = search;
         let is_first = self.probed_to < self.offset() + MAX_PROBE;
+        let Self { rule, context, position: start, .. } = *self;
+        let max_symbols = if is_first { MAX_FIRST_PROBE } else { MAX_PROBE };
         let probe =
-            self.probe(*text, if is_first { MAX_FIRST_PROBE } else { MAX_PROBE }, text_ends);
+            Probe { text: *text, rule, goal: Goal::Best, context, start, max_symbols, text_ends };
         let Some(last_read) = probe.run(program, anchored, matches) else { return false };
         self.probed_to = self.probed_to.max(last_read);
         self.best = matches.last().map(|best| probe.locate(program, best));

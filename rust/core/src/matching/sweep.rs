@@ -6,7 +6,7 @@
 use std::cell::Cell;
 use std::ops::Range;
 
-use super::automata::{Dfa, Mode};
+use super::automata::{Dfa, Mode, UNKNOWN};
 use super::compile::Program;
 use super::text::Text;
 use super::walk::Walk;
@@ -32,13 +32,21 @@ pub(super) fn sweep(
     let row = dfa.blank(program, Mode::Relaxed(rule), text, starts.start);
     let mut walk = Walk { program, dfa, text, row, at: starts.start, on_wake };
     let mut ruled_out = starts.start;
-    while ruled_out < starts.end && walk.at < end {
-        walk.step_char()?;
-        if may_match.get() {
-            break;
-        }
-        if walk.dfa.ages(walk.row).oldest == 0 {
-            ruled_out = walk.at;
+    while ruled_out < starts.end && walk.at < end && !may_match.get() {
+        // The table's own transitions first, which is all that most bytes need.
+        for &byte in text.slice(walk.at..end).as_bytes() {
+            let next = if byte.is_ascii() { walk.dfa.next(walk.row, byte) } else { UNKNOWN };
+            if next == UNKNOWN {
+                walk.step_char()?;
+            } else {
+                (walk.row, walk.at) = (next, walk.at + 1);
+            }
+            if walk.dfa.ages(walk.row).oldest == 0 && !may_match.get() {
+                ruled_out = walk.at;
+            }
+            if next == UNKNOWN || ruled_out >= starts.end {
+                break;
+            }
         }
     }
     Ok(ruled_out..walk.at)

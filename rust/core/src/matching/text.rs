@@ -125,8 +125,12 @@ impl<'a> Text<'a> {
         mut count: usize,
         passable: impl Fn(Class) -> bool,
     ) -> usize {
-        let mut start = range.end;
-        for c in self.slice(range.clone()).chars().rev() {
+        // ASCII first: none of it is invisible, and most is passed over without being decoded.
+        let recent = self.slice(range.clone()).bytes().rev().take(count);
+        let ascii = recent.take_while(|it| it.is_ascii() && passable(alphabet.class((*it).into())));
+        let mut start = range.end - ascii.count();
+        count -= range.end - start;
+        for c in self.slice(range.start..start).chars().rev() {
             let class = alphabet.class(c);
             if count == 0 || start < range.end && !passable(class) {
                 break;

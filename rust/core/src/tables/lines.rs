@@ -44,8 +44,7 @@ impl Lines {
     #[inline(always)]
     pub fn skip(&mut self, text: Text) -> bool {
         let new = text.bytes_from(self.read_to);
-        let is_idle = new.len() <= 16
-            && !new.iter().fold(false, |any, byte| any | (*byte == b'\n') | (*byte == b'\\'));
+        let is_idle = !new.iter().any(|byte| matches!(byte, b'\n' | b'\\'));
         self.read_to = if is_idle { text.end() } else { self.read_to };
         is_idle
     }

@@ -155,14 +155,8 @@ impl AnchoredDfa {
         }
         let (setting, rollovers) = (self.state(from).setting, self.rollovers);
         let threads = slice(&self.arena, &self.state(from).threads);
-        let on = Transition { program, setting, class };
-        // Only the first symbol starts a thread.
-        let alike = if threads.is_empty() {
-            program.alphabet.info(class).ascii
-        } else {
-            ascii_alike(on, threads, u128::MAX)
-        };
-        self.determinizer.compute_anchored(on, threads);
+        let alike = ascii_alike(program, threads, class);
+        self.determinizer.compute_anchored(Transition { program, setting, class }, threads);
         let context = setting.context.after(&program.alphabet, class);
         let next =
             match (self.determinizer.threads.is_empty(), self.determinizer.signals.is_empty()) {

@@ -7,7 +7,6 @@ use std::ops::Range;
 use rustc_hash::FxHashMap;
 
 use super::step::{NfaStep, Scratch, Symbol, Thread, UNSET};
-use crate::fold::ASCII_MARKS;
 use crate::matching::compile::{Class, CompiledRule, Context, Program, State, StateId};
 use crate::matching::text::Position;
 use crate::rule::ChannelKind;
@@ -158,33 +157,21 @@ pub struct Determinizer {
 /// The threads that start on a class. They are the same in every state, and cost most to compute.
 #[derive(Default)]
 struct Openings {
-    /// Each list of threads, with the ASCII bytes that are known so far to start it.
-    lists: Vec<(Box<[Aged]>, u128)>,
-    by_class: FxHashMap<(Setting, Class), usize>,
-    by_threads: FxHashMap<(Setting, Box<[Aged]>), usize>,
+    by_class: FxHashMap<(Setting, Class), Box<[Aged]>>,
     bytes: usize,
 }
 
 impl Openings {
-    fn on(&mut self, on: Transition, stepper: &mut Stepper) -> (&[Aged], u128) {
-        let Transition { program, setting, class } = on;
+    fn on(&mut self, on: Transition, stepper: &mut Stepper) -> &[Aged] {
         if self.bytes > MAX_OPENINGS_BYTES {
             *self = Self::default();
         }
-        let index = *self.by_class.entry((setting, class)).or_insert_with(|| {
+        self.by_class.entry((on.setting, on.class)).or_insert_with(|| {
             let mut opened = Vec::new();
-            setting.mode.rules(program).for_each(|rule| stepper.open(on, rule, &mut opened));
-            self.bytes += 32;
-            let index =
-                *self.by_threads.entry((setting, opened.into())).or_insert_with_key(|key| {
-                    self.bytes += 96 + 2 * size_of_val(&*key.1);
-                    self.lists.push((key.1.clone(), 0));
-                    self.lists.len() - 1
-                });
-            self.lists[index].1 |= program.alphabet.info(class).ascii;
-            index
-        });
-        (&self.lists[index].0, self.lists[index].1)
+            on.setting.mode.rules(on.program).for_each(|rule| stepper.open(on, rule, &mut opened));
+            self.bytes += 64 + size_of_val(&*opened);
+            opened.into()
+        })
     }
 }
 
@@ -202,11 +189,10 @@ impl Determinizer {
         self.signals.extend(scratch.matches.iter().map(|found| aged(&found.thread, found.end)));
     }
 
-    /// Returns ASCII bytes on which the state has this same transition.
-    pub fn compute(&mut self, on: Transition, threads: &[Aged]) -> u128 {
+    pub fn compute(&mut self, on: Transition, threads: &[Aged]) {
         self.threads.clear();
         self.signals.clear();
-        let (mut openings, opening_alike) = self.openings.on(on, &mut self.stepper);
+        let mut openings = self.openings.on(on, &mut self.stepper);
         for own in threads.chunk_by(|a, b| a.rule == b.rule).filter(|own| may_survive(on, own)) {
             let mut take_while = |is_taken: &dyn Fn(u32) -> bool| {
                 let taken;
@@ -222,15 +208,14 @@ impl Determinizer {
         self.signals.extend(self.threads.extract_if(.., |thread| thread.state == WAKES_AT_ONCE));
         debug_assert!(self.threads.is_sorted_by_key(|thread| (thread.rule, Reverse(thread.start))));
         debug_assert!(self.threads.iter().all(|thread| (1..=MAX_AGE).contains(&thread.start)));
-        ascii_alike(on, threads, opening_alike)
     }
 }
 
-/// Those `among` some ASCII bytes that neither `threads` nor a later assertion tell from the class.
-pub fn ascii_alike(on: Transition, threads: &[Aged], among: u128) -> u128 {
-    let Transition { program, setting, class } = on;
+/// ASCII bytes on which an anchored state has the same transition as on `class`. As it starts no
+/// new thread, they are all that its threads do not tell apart.
+pub fn ascii_alike(program: &Program, threads: &[Aged], class: Class) -> u128 {
     let (alphabet, info) = (&program.alphabet, program.alphabet.info(class));
-    if setting.context.may_skip(alphabet, class) {
+    if threads.is_empty() || info.invisible {
         return info.ascii;
     }
     let alike_to = |thread: &Aged| match program.nfa.states[thread.state as usize] {
@@ -238,15 +223,7 @@ pub fn ascii_alike(on: Transition, threads: &[Aged], among: u128) -> u128 {
         State::Char { set, .. } => !alphabet.ascii_members(set),
         _ => info.ascii,
     };
-    let unskipped = if setting.context.is_loose { !ASCII_MARKS } else { u128::MAX };
-    let mut alike = among & info.ascii_alike_from_ahead & unskipped;
-    for thread in threads {
-        if alike == info.ascii {
-            break;
-        }
-        alike &= alike_to(thread);
-    }
-    alike
+    threads.iter().map(alike_to).fold(info.ascii_alike_from_ahead, |all, alike| all & alike)
 }
 
 /// A quick test that spares most rules their step.
@@ -326,7 +303,7 @@ impl Stepper {
             output.truncate(first);
             return output.push(wake);
         }
-        output.extend(opened.iter().filter(|it| !self.scratch.has_reached(it.state)));
+        output.extend(opened.iter().filter(|new| !self.scratch.has_reached(new.state)));
         if mode.is_ageless() {
             output[first..].sort_unstable_by_key(|thread| thread.state);
             let mut last = None;

@@ -151,8 +151,7 @@ impl Dfa {
     #[inline(never)]
     fn build(&mut self, program: &Program, row: Row, class: Class) -> Row {
         let (setting, threads) = self.states[row as usize].clone();
-        let alike = self
-            .determinizer
+        self.determinizer
             .compute(Transition { program, setting, class }, slice(&self.arena, &threads));
         let has_column = match program.alphabet.info(class) {
             info if info.column == NO_COLUMN => false,
@@ -170,7 +169,7 @@ impl Dfa {
             // `row` is gone.
         } else if signals.is_empty() && has_column {
             let entries = &mut self.table[row as usize * COLUMNS..];
-            ascii_bytes(alike)
+            ascii_bytes(info.ascii)
                 .chain([info.column])
                 .for_each(|column| entries[column as usize] = next);
         } else if self.bytes + cost <= self.limit {

@@ -1,26 +1,11 @@
-//! The kernel for AVX2, which marks by shifts.
-//!
-//! A byte is at another place of the fingerprint for each of the positions before it. Its row says
-//! which buckets refuse it at each, and is read at an offset that lines those positions up.
+//! The kernel for AVX2.
 
 use std::arch::x86_64::*;
 use std::mem::transmute;
 
-use super::buckets::share_out;
-use super::fingerprint::{Fingerprint, PLACES};
-use super::marks::{Marker, NewMarker, OddTables, Positions, WIDTH, Workspace};
-use crate::matching::compile::SYMBOLS;
-
-const BUCKETS: usize = u16::BITS as usize;
-/// Bytes read in one step. Their rows reach this many positions further.
-const STEP: usize = SYMBOLS;
-
-/// The refusals from the last place to the first, with zeros on both sides.
-#[derive(Clone, Copy)]
-#[repr(align(64))]
-struct ByteRow([u16; 32]);
-
-type Rows = [ByteRow; 256];
+use super::fingerprint::Fingerprint;
+use super::marks::{Marker, NewMarker, OddTables, WIDTH, Workspace};
+use super::shifts::{Rows, STEP, list_marks};
 
 /// Nothing on a processor that lacks the instructions.
 pub fn kernel() -> Option<NewMarker> {
@@ -31,14 +16,7 @@ pub fn kernel() -> Option<NewMarker> {
 }
 
 fn new_marker(fingerprints: &[Fingerprint], odd: OddTables) -> Marker {
-    let mut refusing = ByteRow([0; _]);
-    refusing.0[STEP..STEP + PLACES].fill(u16::MAX);
-    let mut rows = Box::new([refusing; 256]);
-    for (number, bucket) in share_out(fingerprints, BUCKETS, 0.0).iter().enumerate() {
-        for (place, bytes) in bucket.iter().rev().enumerate() {
-            bytes.iter().for_each(|byte| rows[usize::from(byte)].0[STEP + place] &= !(1 << number));
-        }
-    }
+    let rows = Rows::new(fingerprints);
     // SAFETY: only `kernel` hands this function out, on a processor that has the instructions.
     Box::new(move |space, vectors, next| unsafe { mark(&rows, &odd, space, vectors, next) })
 }
@@ -51,13 +29,11 @@ fn mark(
     vectors: usize,
     next: &[u8],
 ) -> Option<(usize, usize)> {
-    let (mut spelled, mut odd) = (0, 0);
     let mut carried = _mm_setzero_si128();
     // SAFETY: this function has AVX2.
     unsafe { refusals(rows, space.block.first_chunk()?, &mut carried) };
-    for at in (0..vectors).map(|vector| vector * WIDTH) {
+    list_marks(space, vectors, |at, bytes| {
         _mm_prefetch::<_MM_HINT_T0>(next.as_ptr().wrapping_add(at).cast());
-        let bytes: &[u8; 2 * WIDTH] = space.block[at..].first_chunk()?;
         let mut marks = 0;
         for (number, pair) in
             bytes[STEP..STEP + WIDTH].as_chunks::<STEP>().0.chunks_exact(2).enumerate()
@@ -71,13 +47,8 @@ fn mark(
             let refused = _mm_movemask_epi8(by_all) as u16;
             marks |= u64::from(!refused) << (2 * STEP * number);
         }
-        spelled = list(marks, at + 1, &mut space.spelled, spelled)?;
-        let marks = odd_marks(odd_tables, bytes);
-        if marks != 0 {
-            odd = list(marks, at + 1, &mut space.odd, odd)?;
-        }
-    }
-    Some((spelled, odd))
+        (marks, odd_marks(odd_tables, bytes))
+    })
 }
 
 /// The buckets that refuse each of the eight fingerprints which end in `bytes`.
@@ -91,7 +62,7 @@ unsafe fn refusals(rows: &Rows, bytes: &[u8; STEP], carried: &mut __m128i) -> __
     unsafe {
         let mut refusing = _mm256_setzero_si256();
         for (offset, byte) in bytes.iter().enumerate() {
-            let lined_up = &rows[usize::from(*byte)].0[STEP - offset..][..2 * STEP];
+            let lined_up = rows.lined_up(*byte, offset);
             refusing = _mm256_or_si256(refusing, _mm256_loadu_si256(lined_up.as_ptr().cast()));
         }
         let earlier = std::mem::replace(carried, _mm256_extracti128_si256::<1>(refusing));
@@ -137,21 +108,4 @@ fn look_up(table: &[u8; 64], bytes: __m256i) -> __m256i {
         _mm256_blendv_epi8(quarter(2), quarter(3), fifth),
         sixth,
     )
-}
-
-/// Adds a position for each bit, without a branch for each. Returns the list's new length.
-#[inline]
-#[target_feature(enable = "bmi1,popcnt")]
-fn list(mut marks: u64, first: usize, positions: &mut Positions, length: usize) -> Option<usize> {
-    let count = marks.count_ones() as usize;
-    for group in positions.get_mut(length..length + WIDTH)?.as_chunks_mut::<4>().0 {
-        for position in group {
-            *position = first as u16 + marks.trailing_zeros() as u16;
-            marks &= marks.wrapping_sub(1);
-        }
-        if marks == 0 {
-            break;
-        }
-    }
-    Some(length + count)
 }

@@ -3,8 +3,8 @@
 //! Each factor has [`fingerprint`]s. A vector kernel finds the [`marks`], every position that may
 //! have one, and [`recheck`] takes a closer look at those. Both err only by keeping too much.
 
-// Only x86-64 has a kernel.
-#![cfg_attr(not(target_arch = "x86_64"), allow(dead_code))]
+// Other processors have no kernel.
+#![cfg_attr(not(any(target_arch = "x86_64", target_arch = "aarch64")), allow(dead_code))]
 
 #[cfg(target_arch = "x86_64")]
 #[allow(unsafe_code)]
@@ -13,7 +13,11 @@ mod buckets;
 mod fingerprint;
 mod literals;
 mod marks;
+#[cfg(all(target_arch = "aarch64", target_feature = "neon", target_endian = "little"))]
+#[allow(unsafe_code)]
+mod neon;
 mod recheck;
+mod shifts;
 
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -44,6 +48,8 @@ impl Kernel {
         let mut kernels = Vec::new();
         #[cfg(target_arch = "x86_64")]
         kernels.extend(avx2::kernel().map(|new| Self { name: "avx2", new_marker: Some(new) }));
+        #[cfg(all(target_arch = "aarch64", target_feature = "neon", target_endian = "little"))]
+        kernels.extend([Self { name: "neon", new_marker: Some(neon::new_marker) }]);
         kernels.extend([Self { name: "none", new_marker: None }]);
         kernels
     }
