@@ -19,6 +19,7 @@ const RESCAN_ALLOWANCE: usize = 1 << 20;
 const MAX_PROBE: usize = 128;
 /// Unless no earlier probe has gone far over the same text.
 const MAX_FIRST_PROBE: usize = 4096;
+const MIN_SWEPT: usize = 24;
 
 /// A rule's match, as byte offsets into the original text.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -193,7 +194,12 @@ impl Confirmer {
     #[inline]
     fn pass_dead_starts(&mut self, search: &mut Search, until: usize) -> Result<()> {
         let (program, text, from) = (search.program, search.text, self.offset());
-        if (self.swept_to..until).contains(&from) && self.position == Position::at(from) {
+        // A rule without context has few starts before its factor, and few states.
+        let is_costly =
+            program.rules[self.rule as usize].takes_context || from + MIN_SWEPT <= until;
+        if !is_costly {
+            self.swept_to = self.swept_to.max(until);
+        } else if (self.swept_to..until).contains(&from) && self.position == Position::at(from) {
             let doubtful =
                 sweep(program, &mut search.memory.relaxed, text, self.rule, from..until)?;
             self.restart(search, Position::at(doubtful.start));

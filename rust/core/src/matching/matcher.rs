@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::automata::{Ages, Dfa, Generation, Mode, Row, UNKNOWN};
-use super::compile::{CompiledRule, EDGE};
+use super::compile::EDGE;
 use super::confirm::{Confirmer, Finding, Search};
 use super::engine::{Bulk, Cache, Engine};
 use super::text::Text;
@@ -219,7 +219,7 @@ impl Matcher {
         engine.with_cache(|Cache { exact, .. }| {
             let search = &mut Search { program, memory: exact, text, found, promised: 0 };
             for last in complete.chunk_by(|a, b| a.rule == b.rule).filter_map(<[_]>::last) {
-                let index = program.rules.partition_point(|rule| rule.role.rule < last.rule) as u32;
+                let Some(index) = program.index_of(last.rule) else { continue };
                 let confirmer = self.confirmers.of(index);
                 *confirmer = confirmer.emptied();
                 self.confirmers.wake(search, index, last.end, text.end())?;
@@ -272,7 +272,7 @@ impl Matcher {
         Ok(())
     }
 
-    /// Searches a whole text for the chosen rules with exact searches alone.
+    /// Searches a whole text for the chosen rules, which are distinct, with exact searches alone.
     pub fn confirm_only(
         engine: &Engine,
         text: Text,
@@ -284,10 +284,10 @@ impl Matcher {
         engine.with_cache(|cache| {
             let search =
                 &mut Search { program, memory: &mut cache.exact, text, found, promised: 0 };
-            let mut rules = (0..).zip(&program.rules).filter(|(_, CompiledRule { role, .. })| {
-                role.channels.contains(kind) && chosen.contains(&role.rule)
-            });
-            rules.try_for_each(|(index, _)| Confirmer::new(index).run(search, text.end(), true))
+            let indices = chosen.iter().filter_map(|rule| program.index_of(*rule));
+            let mut applying =
+                indices.filter(|it| program.rules[*it as usize].role.channels.contains(kind));
+            applying.try_for_each(|index| Confirmer::new(index).run(search, text.end(), true))
         })
     }
 

@@ -17,10 +17,27 @@ const STEP_BYTES: usize = 96;
 const BEFORE: Position = Position(u32::MAX as u64);
 const AFTER: Position = Position(BEFORE.0 + 1);
 
-/// A step with stand-ins for positions. A value's end is `UNSET` where the step leaves it alone.
+/// What a step makes of one thread.
+#[derive(Clone, Copy)]
+struct Move {
+    /// Which of those before the step. The new one is the last.
+    from: u32,
+    to: StateId,
+    value_start: Option<Side>,
+    value_end: Option<Side>,
+}
+
+/// Of the symbol.
+#[derive(Clone, Copy)]
+enum Side {
+    Before,
+    After,
+}
+
 struct Step {
-    threads: Box<[Thread]>,
-    best: Option<Match>,
+    moves: Box<[Move]>,
+    /// The best match, and where it ends.
+    best: Option<(Move, Side)>,
 }
 
 #[derive(Default)]
@@ -54,22 +71,27 @@ impl Moves {
                 self.steps.entry(self.key[..].into()).or_insert(step)
             }
         };
-        let place = |stand_in: Position, kept: Position| match stand_in {
-            BEFORE => symbol.start,
-            AFTER => symbol.end,
-            _ => kept,
+        let at = |side| match side {
+            Side::Before => symbol.start,
+            Side::After => symbol.end,
         };
-        let new = Thread { state: 0, start: symbol.start, value_start: UNSET, value_end: UNSET };
-        let moved = |to: &Thread| {
-            let from = threads.get(to.start.0 as usize).unwrap_or(&new);
-            let value_start = place(to.value_start, from.value_start);
-            let value_end = place(to.value_end, from.value_end);
-            Thread { state: to.state, start: from.start, value_start, value_end }
+        threads.push(Thread {
+            state: 0,
+            start: symbol.start,
+            value_start: UNSET,
+            value_end: UNSET,
+        });
+        let moved = |it: &Move| {
+            let mut thread = Thread { state: it.to, ..threads[it.from as usize] };
+            if it.value_start.is_some() | it.value_end.is_some() {
+                thread.value_start = it.value_start.map_or(thread.value_start, at);
+                thread.value_end = it.value_end.map_or(thread.value_end, at);
+            }
+            thread
         };
-        let best =
-            step.best.map(|it| Match { thread: moved(&it.thread), end: place(it.end, UNSET) });
+        let best = step.best.map(|(it, end)| Match { thread: moved(&it), end: at(end) });
         self.spare.clear();
-        self.spare.extend(step.threads.iter().map(moved));
+        self.spare.extend(step.moves.iter().map(moved));
         std::mem::swap(threads, &mut self.spare);
         best
     }
@@ -89,12 +111,22 @@ impl Moves {
         self.spare.extend(numbered);
         let (scratch, symbol) = (&mut self.scratch, Symbol { start: BEFORE, end: AFTER, ..symbol });
         NfaStep { program, scratch, symbol, exhaustive: false }.run(&self.spare, entry);
-        let cost = STEP_BYTES + size_of_val(&*self.key) + size_of_val(&*scratch.threads);
+        let side = |at: Position| if at == BEFORE { Side::Before } else { Side::After };
+        let changed = |at: Position| (at != UNSET).then(|| side(at));
+        let to_move = |it: &Thread| Move {
+            from: it.start.0.min(threads.len() as u64) as u32,
+            to: it.state,
+            value_start: changed(it.value_start),
+            value_end: changed(it.value_end),
+        };
+        let moves: Box<[Move]> = scratch.threads.iter().map(to_move).collect();
+        let best = scratch.matches.first().map(|it| (to_move(&it.thread), side(it.end)));
+        let cost = STEP_BYTES + size_of_val(&*self.key) + size_of_val(&*moves);
         if self.bytes + cost > MAX_BYTES {
             self.steps.clear();
             self.bytes = 0;
         }
         self.bytes += cost;
-        Step { threads: scratch.threads[..].into(), best: scratch.matches.first().copied() }
+        Step { moves, best }
     }
 }

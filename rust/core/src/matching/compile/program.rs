@@ -259,9 +259,15 @@ fn contained_classes(states: &[State], alphabet: &Alphabet) -> Vec<bool> {
 }
 
 impl Program {
+    /// Where a rule of the policy is among these, if it is a pattern or terms.
+    #[inline]
+    pub fn index_of(&self, rule: usize) -> Option<u32> {
+        self.rules.binary_search_by_key(&rule, |it| it.role.rule).ok().map(|index| index as u32)
+    }
+
     /// The most characters that a rule can hold back; `None` if there is no bound.
     pub fn hold_back(&self, rule: usize) -> Option<usize> {
-        let compiled = self.rules.iter().find(|compiled| compiled.role.rule == rule);
+        let compiled = self.index_of(rule).map(|index| &self.rules[index as usize]);
         compiled.filter(|it| it.role.holds).map_or(Some(0), |it| it.hold_back)
     }
 }
