@@ -65,7 +65,6 @@ pub(super) fn read<'a>(claims: &mut Claims<'a>, event: Json<'a>) -> Result<()> {
     let kind = event.get("type");
     let name = if kind.exists() { kind.text() } else { claims.name.into() };
     let (block, delta) = (index(event.get("index"), 0)?, object(event.get("delta"))?);
-    claims.padding(event);
     match &*name {
         "message" if claims.is_body => read_message(claims, event)?,
         _ if claims.is_body => recognised(false)?,

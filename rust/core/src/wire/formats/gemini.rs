@@ -123,9 +123,6 @@ fn read<'a>(claims: &mut Claims<'a>, response: Json<'a>) -> Result<()> {
     let has = |key| response.get(key).exists();
     let has_content = ["candidates", "promptFeedback", "usageMetadata"].into_iter().any(has);
     recognised(has_content || claims.has_started && has("responseId"))?;
-    for count in response.get("usageMetadata").subtree().filter(|node| node.is_number()) {
-        claims.padding(count);
-    }
     if response.at("promptFeedback.blockReason").is_truthy() {
         claims.finish_as(Finish { name: "blockReason", kind: FinishKind::Refused });
     }
