@@ -3,7 +3,7 @@
 import random
 
 import pytest
-from holdback import Policy, Rule
+from holdback import Policy, Rule, TextGuard
 from random_cases import SCALE, build
 from text_runs import check_streams, check_whole, run
 
@@ -46,3 +46,12 @@ def test_a_mark_counts_for_as_long_as_optional_context_can_reach_it(size, filler
         text = f"`{filler * distance} 1234 and on"
         expected = text.replace("1234", "[REDACTED:pin]")
         assert run(policy, in_chunks(text, size)).sent == expected == policy.redact(text)
+
+
+@pytest.mark.parametrize("distance", range(8, 24))
+def test_what_is_held_after_a_mark_does_not_depend_on_the_cache(distance):
+    pattern = r"[\s\S]{0,20}?secret(?P<value>[0-9]+)"
+    policy = Policy([Rule("r", pattern=pattern, action="redact")])
+    chunks = ["**a** secre", "!" + "." * distance, "<b"]
+    cold, warm = (list(map(TextGuard(policy).push, chunks)) for _ in range(2))
+    assert cold == warm

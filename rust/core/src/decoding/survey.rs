@@ -68,7 +68,7 @@ fn is_possible(whole: &str, at: usize, first: u8) -> bool {
     }
 }
 
-/// Whether the text from `start` on has a mark that a reader may not see.
+/// Whether the text from `start` on has a mark or a tag that a reader may not see.
 pub(crate) fn has_mark(text: Text, start: usize) -> bool {
     has_spelling(text, start, Decodings::of(&[Decoding::Markup]), true)
 }

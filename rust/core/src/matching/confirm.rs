@@ -74,7 +74,7 @@ pub(super) struct Confirmer {
     best: Option<Match>,
     /// Whether `best` is known to have no shorter rival.
     is_shortest: bool,
-    /// The starts before this offset are left for the exact search.
+    /// A sweep has read this far, and has left the starts before it for the exact search.
     swept_to: usize,
     /// How far ahead of `position` a probe has looked, as an offset.
     probed_to: usize,

@@ -280,6 +280,7 @@ impl Matcher {
         chosen: &[usize],
         found: &mut Vec<Finding>,
     ) -> Result<()> {
+        debug_assert!((0..chosen.len()).all(|at| !chosen[..at].contains(&chosen[at])));
         let program = &engine.program;
         engine.with_cache(|cache| {
             let search =

@@ -207,7 +207,7 @@ impl Readings {
         let lacking = (is_idle.then(|| quiet.lacking_context(on)).flatten())
             .filter(|_| forks.all(|fork| fork.1.agrees_with(&self.literal)));
         self.is_decoding = lacking != Some(0);
-        self.rests_until = lacking.map_or(0, |chars| on.text.end() + chars);
+        self.rests_until = lacking.map_or(0, |bytes| on.text.end() - quiet.open + bytes);
         decoded.tidy(self.is_decoding, open, on.compiled.engine.program.context_bytes);
         Ok(hold)
     }
@@ -358,8 +358,8 @@ impl Quiet {
         self.plain = self.plain.min(if undecided.is_empty() { layer.plain_tail() } else { 0 });
     }
 
-    /// If every open match is the same in each reading, by how many characters the optional context
-    /// that it can see behind it falls short of being so too.
+    /// If every open match is the same in each reading: at least how many bytes later the oldest
+    /// must start for the optional context behind it to be so too.
     #[inline]
     fn lacking_context(&self, on: Input) -> Option<usize> {
         let program = &on.compiled.engine.program;
@@ -378,6 +378,7 @@ impl Quiet {
             true => behind.len(),
             false => behind.chars().filter(|c| !is_invisible(*c)).count(),
         };
-        (visible > 0).then(|| (program.lead_in_chars + 1).saturating_sub(visible))
+        let lacking = (program.lead_in_chars + 1).saturating_sub(visible);
+        (visible > 0).then(|| lacking.min(program.context_bytes - context))
     }
 }
