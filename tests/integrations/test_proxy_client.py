@@ -121,6 +121,18 @@ def test_what_arrives_on_an_idle_connection_answers_nobody(ends):
     assert client.getresponse().read() == b"hello"
 
 
+def test_any_number_of_spoilt_connections_is_passed_over(ends):
+    pairs = [(ends.ask(path=FILES), ends.accept()) for _ in range(8)]
+    for client, upstream in pairs:
+        upstream.sendall(HELLO)
+        assert client.getresponse().read() == b"hello"
+        upstream.sendall(b"HTTP/1.1 408 Request Timeout\r\ncontent-length: 0\r\n\r\n")
+    time.sleep(0.1)
+    client = ends.ask(path=FILES)
+    ends.accept().sendall(HELLO)
+    assert client.getresponse().read() == b"hello"
+
+
 @pytest.mark.parametrize(
     "answer",
     [
@@ -130,8 +142,17 @@ def test_what_arrives_on_an_idle_connection_answers_nobody(ends):
         OK + b"x: " + b"y" * 2**20,
         OK + b"x: y\r\n" * 2**17,
         b"HTTP/1.1 100 Continue\r\n\r\n" * 2**15,
+        OK + b"x: a\0b\r\ncontent-length: 0\r\n\r\n",
     ],
-    ids=["no HTTP", "two lengths", "two framings", "long header", "many headers", "no final"],
+    ids=[
+        "no HTTP",
+        "two lengths",
+        "two framings",
+        "long header",
+        "many headers",
+        "no final",
+        "NUL",
+    ],
 )
 def test_a_bad_head_is_a_bad_gateway(ends, answer):
     client, upstream = ends.ask(), ends.accept()
@@ -212,13 +233,19 @@ def test_a_bad_proxy_variable_is_a_bad_gateway(ends, monkeypatch, caplog):
     assert "hunter2" not in caplog.text
 
 
-@pytest.mark.usefixtures("no_proxies")
-@pytest.mark.parametrize("way", ["direct", "tunnel", "untrusted"])
-def test_serve_reaches_an_upstream_over_tls(tmp_path, way):
+@pytest.fixture
+def context(tmp_path):
+    """A TLS server's, whose authority is in `ca.pem`."""
     authority = pytest.importorskip("trustme").CA()
     context = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
     authority.issue_cert("127.0.0.1").configure_cert(context)
     authority.cert_pem.write_to_path(tmp_path / "ca.pem")
+    return context
+
+
+@pytest.mark.usefixtures("no_proxies")
+@pytest.mark.parametrize("way", ["direct", "tunnel", "untrusted"])
+def test_serve_reaches_an_upstream_over_tls(tmp_path, context, way):
     events = chat_stream("One. ", "Two. ", REDACTED[:5], REDACTED[5:], " three. ", "word " * 10**5)
     with socket.create_server(("127.0.0.1", 0)) as listener, ExitStack() as stack:
         listener.settimeout(20)
@@ -258,3 +285,22 @@ def test_serve_reaches_an_upstream_over_tls(tmp_path, way):
             text = streamed_content(client.getresponse().read())
             assert text == "One. Two. [ticket] three. " + "word " * 10**5
             client = ends.ask()
+
+
+@pytest.mark.usefixtures("no_proxies")
+def test_a_large_body_over_tls_is_whole_though_the_upstream_closes_at_once(tmp_path, context):
+    body, environment = b"x" * 2**20, {**os.environ, "SSL_CERT_FILE": str(tmp_path / "ca.pem")}
+    with socket.create_server(("127.0.0.1", 0)) as listener, ExitStack() as stack:
+        listener.settimeout(20)
+        upstream = f"https://127.0.0.1:{listener.getsockname()[1]}"
+        serve = holdback_serve(tmp_path, upstream, "--route", f"{FILES}=pass", env=environment)
+        ends = Ends(listener, stack, stack.enter_context(serve).url)
+        for _ in range(3):
+            client = ends.ask(path=FILES)
+            with context.wrap_socket(listener.accept()[0], server_side=True) as connection:
+                read_request(connection)
+                connection.sendall(OK + b"connection: close\r\n\r\n" + body)
+                connection.setblocking(False)
+                with suppress(OSError):
+                    connection.unwrap()  # sends close_notify, and waits for no answer
+            assert len(client.getresponse().read()) == len(body)

@@ -8,6 +8,7 @@ import re
 from base64 import b64encode
 from functools import cached_property
 from typing import NamedTuple
+from weakref import WeakSet
 
 import aiohttp
 from aiohttp.connector import Connection
@@ -20,7 +21,6 @@ from .response import BadResponse, Response
 FAILURES = (aiohttp.ClientError, BadResponse, OSError, ValueError)
 
 _TIMEOUT = aiohttp.ClientTimeout(sock_connect=10)
-_CONNECTIONS_TRIED = 4
 _SAFE_METHODS = ("GET", "HEAD", "OPTIONS", "TRACE")
 _IDEMPOTENT_METHODS = (*_SAFE_METHODS, "PUT", "DELETE")
 _REQUEST_LINE = re.compile(rb"[!-~]+ [^\0- \x7f]+ HTTP/1\.1")
@@ -39,6 +39,7 @@ class Client:
     def __init__(self, upstream: URL) -> None:
         self._upstream = upstream
         self._connector = aiohttp.TCPConnector(limit=0)  # admission is the gate's
+        self._used: WeakSet[asyncio.Protocol] = WeakSet()
 
     @cached_property
     def _route(self) -> _Route:
@@ -70,13 +71,15 @@ class Client:
 
     async def _connect(self) -> Connection:
         """An idle connection is spoilt if it is closing, or if anything has arrived on it."""
-        for _ in range(_CONNECTIONS_TRIED):
+        while True:
             connection = await self._connector.connect(self._route.request, [], _TIMEOUT)
             protocol = connection.protocol
             if protocol is not None and protocol.is_connected() and not protocol.should_close:
+                self._used.add(protocol)
                 return connection
             connection.close()
-        raise BadResponse
+            if protocol not in self._used:  # the pool runs out, but new connections would not
+                raise BadResponse
 
     async def _send(self, method: str, head: bytes, body: bytes) -> Response:
         response = Response(await self._connect(), has_body=method != "HEAD")

@@ -6,7 +6,10 @@ is behind, a large chunk, a finding that blocks, an ending, a failure.
 """
 
 import asyncio
+import re
+import ssl
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any, Self
 
 import httptools
@@ -19,6 +22,8 @@ from .._http.headers import Headers, value_of
 EXTENSION = "holdback.chunked_transport"
 # Beyond it, reading pauses until the body is taken. A head or trailers that long are an error.
 MAX_UNREAD_BYTES = 128 * 1024
+# The parser lets these through, and our own server would refuse to send them on.
+_UNSENDABLE = re.compile(rb"[\0-\x08\n-\x1f\x7f]")
 
 
 class BadResponse(Exception):
@@ -42,6 +47,7 @@ class Response(asyncio.Protocol):
         self._offer: Callable[[bytes], Any] = _decline
         self._follow: Callable[[Any], object] = _decline
         self._connection, self._transport, self._lender = connection, transport, lender
+        self._tls: ssl.SSLObject | None = transport.get_extra_info("ssl_object")
         self._has_body = has_body
         self._is_complete = self._is_reusable = self._is_paused = False
         self._ending: type[Exception] | None = None
@@ -132,11 +138,19 @@ class Response(asyncio.Protocol):
             self._end(StopAsyncIteration if self._is_complete else BadResponse)
 
     def connection_lost(self, error: Exception | None) -> None:
+        self._read_undecrypted()
         self._lender.connection_lost(error)
         is_chunked = value_of(self.headers, b"transfer-encoding").endswith(b"chunked")
         is_framed = is_chunked or value_of(self.headers, b"content-length")
         is_whole = self.status and not is_framed and error is None
         self._end(StopAsyncIteration if is_whole else ConnectionResetError)
+
+    def _read_undecrypted(self) -> None:
+        """uvloop goes on reading a paused TLS connection, and drops what it has at the close."""
+        with suppress(ssl.SSLError):
+            while self._tls and self._ending is None and (data := self._tls.read(MAX_UNREAD_BYTES)):
+                self._is_paused = True  # there is no transport left to pause
+                self.data_received(data)
 
     def _keep(self, size: int) -> None:
         self._unread_bytes += size
@@ -173,6 +187,8 @@ class Response(asyncio.Protocol):
 
     def on_header(self, name: bytes, value: bytes) -> None:
         if not self.status:  # otherwise it is a trailer
+            if b" " in name or _UNSENDABLE.search(name + value.strip()):
+                raise BadResponse
             self.headers.append((name.lower(), value.strip()))
 
     def on_headers_complete(self) -> None:
