@@ -237,6 +237,10 @@ WHOLE = {
         RESPONSES,
         [b": hi\n\n", typed("ping"), created(background=True), responses_delta(HALF, 1)],
     ),
+    "one after a keep-alive": (
+        RESPONSES,
+        [typed("keepalive"), created(background=True), responses_delta(HALF, 1)],
+    ),
     "a resumed response": (
         RESPONSES,
         [typed("response.content_part.added", sequence_number=5), responses_delta(HALF, 6)],
@@ -253,6 +257,13 @@ WHOLE = {
         [created(), typed("response.output_text.done", text=HALF)],
     ),
     "a first event with more": (CHAT, [chat_chunk({"content": HALF}, top={"citations": ["a"]})]),
+    "one after Azure's opening": (
+        CHAT,
+        [
+            sse({"object": "", "choices": []}),
+            chat_chunk({"content": HALF}, top={"citations": ["a"]}),
+        ],
+    ),
     "a finding beside the text": (CHAT, [chat_chunk({"content": HALF}, top={"provider": SECRET})]),
     "a long label": (CHAT, [chat_chunk({"content": HALF}, top={"model": "m" * 2048})]),
     "a long name": (CHAT, [b"event: %s\n" % (b"e" * 2048) + chat_chunk({"content": HALF})]),
@@ -289,6 +300,12 @@ def test_a_start_has_its_streams_line_ends(newline, size):
     output = released("gemini", data, size=size)
     assert (output.count(newline * 2), output.count(b"\n")) == (6, 12)
     assert read_as_go(output) == read_as_javascript(output) == f"{HALF}x Cx"
+
+
+def test_an_empty_list_that_spans_lines_leaves_a_start_on_one():
+    event = chat_chunk({"content": HALF, "tool_calls": []}).replace(b"[]", b"[\ndata: ]")
+    [_, start] = payloads(CHAT, early(CHAT, OPENING, event))
+    assert start["choices"][0]["delta"] == {"content": "See ", "tool_calls": []}
 
 
 def test_comments_and_other_fields_come_once():

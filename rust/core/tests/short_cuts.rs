@@ -349,7 +349,7 @@ fn rule(id: &str, source: Source, action: Action, channels: &[ChannelKind]) -> R
         source,
         action,
         replacement: "<>".into(),
-        channels: channels.iter().copied().collect(),
+        channels: channels.to_vec(),
         filter: Default::default(),
         exceptions: Default::default(),
         style: Default::default(),

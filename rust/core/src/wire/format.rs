@@ -64,6 +64,8 @@ pub(super) struct Splitting {
     /// What lets a client resume after the event, which must then stay whole.
     pub checkpoint: Option<&'static str>,
     pub numbering: Option<Numbering>,
+    /// Whether an event can be the stream's first for a client, unlike a gateway's ping.
+    pub may_open: fn(Json) -> bool,
 }
 
 pub(super) struct Numbering {
@@ -80,6 +82,7 @@ impl Splitting {
         blanks: &[],
         checkpoint: None,
         numbering: None,
+        may_open: |_| true,
     };
 }
 

@@ -218,3 +218,19 @@ impl PendingEvent {
         changes
     }
 }
+
+/// The common events need no allocation.
+pub(super) enum Wait {
+    Nothing,
+    Piece(Piece),
+    Event(Box<PendingEvent>),
+}
+
+impl From<PendingEvent> for Wait {
+    fn from(mut pending: PendingEvent) -> Self {
+        match pending.is_plain() && pending.pieces.len() <= 1 {
+            true => pending.pieces.pop().map_or(Self::Nothing, Self::Piece),
+            false => Self::Event(Box::new(pending)),
+        }
+    }
+}

@@ -5,20 +5,13 @@ use std::collections::VecDeque;
 use super::format::Trait;
 use super::framing::{Framing, Payload};
 use super::outbox::Outbox;
-use super::pending::PendingEvent;
+use super::pending::{PendingEvent, Wait};
 use super::piece::Piece;
 use super::split::Splitter;
 use super::tracker::Tracker;
 use crate::growth::reservation;
 use crate::reason::{Reason, Result, require};
 use crate::release::{Response, Unit, Version};
-
-/// The common events need no allocation.
-pub(super) enum Wait {
-    Nothing,
-    Piece(Piece),
-    Event(Box<PendingEvent>),
-}
 
 impl Wait {
     /// Once the verdict has left, an event waits for nothing but its text.
@@ -110,15 +103,6 @@ impl Wait {
             to.text_sent |= !event.pieces.is_empty();
         }
         Ok(())
-    }
-}
-
-impl From<PendingEvent> for Wait {
-    fn from(mut pending: PendingEvent) -> Self {
-        match pending.is_plain() && pending.pieces.len() <= 1 {
-            true => pending.pieces.pop().map_or(Self::Nothing, Self::Piece),
-            false => Self::Event(Box::new(pending)),
-        }
     }
 }
 

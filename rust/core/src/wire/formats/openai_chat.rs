@@ -98,6 +98,8 @@ const SPLITTING: Splitting = Splitting {
         "choices.delta.reasoning_details.format",
     ],
     blanks: &[("usage", "null"), ("choices.finish_reason", "null"), ("choices.logprobs", "null")],
+    // Azure sends its prompt filter's results first, in a chunk that the SDK passes over.
+    may_open: |event| event.get("choices").exists() && !event.get("object").is(""),
     ..Splitting::NEVER
 };
 

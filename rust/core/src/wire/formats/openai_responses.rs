@@ -68,6 +68,7 @@ const SPLITTING: Splitting = Splitting {
     ],
     blanks: &[("logprobs", "[]")],
     numbering: Some(Numbering { key: "sequence_number", resumes }),
+    may_open: |event| event.get("type").text().starts_with("response."),
     ..Splitting::NEVER
 };
 

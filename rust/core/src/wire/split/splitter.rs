@@ -64,8 +64,7 @@ impl Splitter {
     }
 
     fn may_be_resumed(&mut self, format: &Format, event: Json) -> bool {
-        // A gateway's ping may come before the stream's own first event.
-        if event.get("type").is("ping") {
+        if !(format.splitting.may_open)(event) {
             return self.is_resumable.unwrap_or(false);
         }
         let numbering = format.splitting.numbering.as_ref();

@@ -94,7 +94,9 @@ impl Stencil {
         let is_label = !(value.is_object() || value.is_array() || nodes.is_undecided(value));
         let is_empty = !value.is_truthy() && !value.is_object();
         let is_once = !is_empty && is_label && once.contains(&path);
-        let kept = if is_empty || is_once || is_label && repeated.contains(&path) {
+        let kept = if is_empty && value.is_array() {
+            "[]" // its own spelling may have a line break
+        } else if is_empty || is_once || is_label && repeated.contains(&path) {
             value.raw()
         } else if let Some((_, blank)) = blanks.iter().find(|(own, _)| *own == path) {
             blank

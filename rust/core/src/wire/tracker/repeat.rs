@@ -13,9 +13,8 @@ use crate::release::{ChannelId, Halves, Response};
 use crate::wire::calls::CallId;
 use crate::wire::claims::{Claim, Novelty};
 use crate::wire::parts::{PartId, digest};
-use crate::wire::pending::{PendingEvent, Tokens};
+use crate::wire::pending::{PendingEvent, Tokens, Wait};
 use crate::wire::piece::Piece;
-use crate::wire::queue::Wait;
 
 /// Where one string of the event goes.
 #[derive(Clone, Copy)]
