@@ -1,7 +1,7 @@
 //! Takes one event's claims in turn, each to the code that carries it out.
 
-use super::reader::EventReader;
-use super::repeat::{Steps, may_repeat};
+use super::reader::{EventReader, Steps};
+use super::repeat::may_repeat;
 use super::structure::Tracker;
 use crate::json::{self, Json, NodeId};
 use crate::reason::{Reason, Result, require};

@@ -2,9 +2,10 @@
 
 use std::borrow::Cow;
 
-use super::repeat::{Step, Steps};
+use arrayvec::ArrayVec;
+
 use super::structure::{Address, Tracker};
-use crate::json::Json;
+use crate::json::{Json, NodeId};
 use crate::reason::{Reason, Result, require};
 use crate::release::{ChannelId, Edge, FinishKind, Halves, Response, split_halves};
 use crate::rule::ChannelKind;
@@ -14,6 +15,19 @@ use crate::wire::format::{Format, Trait};
 use crate::wire::parts::{Part, PartId, digest};
 use crate::wire::pending::PendingEvent;
 use crate::wire::piece::Piece;
+
+/// Where one string of the event goes.
+#[derive(Clone, Copy)]
+pub(super) struct Step {
+    pub node: NodeId,
+    pub channel: ChannelId,
+    pub part: PartId,
+    /// The channel whose piece it copies.
+    pub source: Option<ChannelId>,
+    pub call: Option<CallId>,
+}
+
+pub(super) type Steps = ArrayVec<Step, 4>;
 
 /// What rules and scanners read between two texts that share a channel. No event carries it.
 const DIVIDER: &str = "\n\n";

@@ -3,31 +3,16 @@
 //! The earlier event has opened the channels, ended the pauses and marked the edges. All that is left
 //! is to continue the same parts.
 
-use arrayvec::ArrayVec;
-
-use super::reader::EventReader;
+use super::reader::{EventReader, Step};
 use super::structure::Tracker;
 use crate::json::NodeId;
 use crate::reason::Result;
-use crate::release::{ChannelId, Halves, Response};
+use crate::release::{Halves, Response};
 use crate::wire::calls::CallId;
 use crate::wire::claims::{Claim, Novelty};
-use crate::wire::parts::{PartId, digest};
+use crate::wire::parts::digest;
 use crate::wire::pending::{PendingEvent, Tokens, Wait};
 use crate::wire::piece::Piece;
-
-/// Where one string of the event goes.
-#[derive(Clone, Copy)]
-pub(super) struct Step {
-    pub node: NodeId,
-    pub channel: ChannelId,
-    pub part: PartId,
-    /// The channel whose piece it copies.
-    pub source: Option<ChannelId>,
-    pub call: Option<CallId>,
-}
-
-pub(super) type Steps = ArrayVec<Step, 4>;
 
 /// Whether carrying out `claim` in two events in a row does no more the second time than add text.
 pub(super) fn may_repeat(claim: &Claim) -> bool {
