@@ -12,8 +12,8 @@ from ._http.headers import Headers, end_to_end, without
 from ._http.replies import Reply
 from ._http.serving import AsgiScope, Receive, Send, ServerExchange, is_websocket, refuse_websocket
 from ._http.settings import HttpOptions, HttpSettings
-from ._proxy.client import FAILURES, Client
-from ._proxy.response import EXTENSION, Response
+from ._upstream.client import FAILURES, Client
+from ._upstream.response import EXTENSION, Response
 
 __all__ = ["Proxy"]
 

@@ -18,7 +18,7 @@ from socket_kit import LAST_CHUNK, STREAM_HEAD, between_sockets, body_of, chunke
 from ways_in import CHAT
 
 worker = pytest.importorskip("holdback._proxy.worker")
-Response = pytest.importorskip("holdback._proxy.response").Response
+Response = pytest.importorskip("holdback._upstream.response").Response
 
 SERVERS = {"short": worker.ClientConnection, "plain": "httptools"}
 WORDS = ["One. ", "né ", "two", "\n", "", REDACTED[:3], REDACTED[3:] + " ", "QZXV-", "word " * 40]

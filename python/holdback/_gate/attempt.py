@@ -5,12 +5,12 @@ from typing import TYPE_CHECKING, Any, AnyStr, Generic, Self
 
 from .._core import ShortCut
 from .events import Events
-from .upstream import Inlet
 from .values import Event, Order, Outcome, check_keep_alive
 
 if TYPE_CHECKING:
     from .live import Run
     from .shadow import Shadow
+    from .upstream import Inlet
 
 
 class Attempt(Generic[AnyStr]):
@@ -86,7 +86,7 @@ class Attempt(Generic[AnyStr]):
         """For a server to run beside the reader, instead of `_keep_alive`. It never returns."""
         return self._course.send_keep_alives(seconds, send)
 
-    def _inlet(self, source: object) -> Inlet | None:
+    def _inlet(self, source: object) -> "Inlet | None":
         """For a server that can send from a callback. None unless it reads `source` directly."""
         return self._course.inlet(source)
 

@@ -22,11 +22,11 @@ from .._http.headers import for_new_body
 from .._http.replies import Reply
 from .._http.serving import AsgiScope, Receive, Send, send_whole
 from .._policy import Policy
+from .._upstream.response import EXTENSION
 from ..proxy import Proxy
 from ..routing import Choice, Request
 from .allocator import return_large_blocks
 from .metrics import Exposition
-from .response import EXTENSION
 
 log = logging.getLogger("holdback")
 
