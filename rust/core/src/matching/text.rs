@@ -126,9 +126,11 @@ impl<'a> Text<'a> {
         passable: impl Fn(Class) -> bool,
     ) -> usize {
         // ASCII first: none of it is invisible, and most is passed over without being decoded.
-        let recent = self.slice(range.clone()).bytes().rev().take(count);
-        let ascii = recent.take_while(|it| it.is_ascii() && passable(alphabet.class((*it).into())));
-        let mut start = range.end - ascii.count();
+        let recent = &self.slice(range.clone()).as_bytes()[range.len().saturating_sub(count)..];
+        let classes = alphabet.ascii_classes();
+        let stops = |byte: &u8| classes.get(usize::from(*byte)).is_none_or(|it| !passable(*it));
+        let mut start =
+            range.end - recent.len() + recent.iter().rposition(stops).map_or(0, |at| at + 1);
         count -= range.end - start;
         for c in self.slice(range.start..start).chars().rev() {
             let class = alphabet.class(c);

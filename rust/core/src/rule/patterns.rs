@@ -8,6 +8,9 @@ use regex_automata::meta::Regex;
 
 use super::syntax;
 
+/// For one list in one thread. The library's 2 MiB keeps overflowing on the packs' longest lists.
+const MAX_CACHE_BYTES: usize = 8 << 20;
+
 pub(crate) struct Patterns {
     sources: Vec<String>,
     compiled: OnceBox<Result<Regex, String>>,
@@ -50,7 +53,7 @@ impl Patterns {
 fn compile(sources: &[String]) -> Result<Regex, String> {
     let parsed = sources.iter().map(|it| syntax::parse_plain(it)).collect::<Result<Vec<_>, _>>()?;
     // These two engines take longer to build than they save on short texts.
-    let config = Regex::config().onepass(false).dfa(false);
+    let config = Regex::config().onepass(false).dfa(false).hybrid_cache_capacity(MAX_CACHE_BYTES);
     (Regex::builder().configure(config).build_many_from_hir(&parsed))
         .map_err(|_| "the patterns are too large; use fewer, or lower their counts".into())
 }

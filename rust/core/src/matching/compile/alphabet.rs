@@ -183,6 +183,11 @@ impl Alphabet {
     }
 
     #[inline]
+    pub fn ascii_classes(&self) -> &[Class] {
+        &self.basic_plane[..0x80]
+    }
+
+    #[inline]
     pub fn info(&self, class: Class) -> &ClassInfo {
         &self.classes[class as usize]
     }
