@@ -44,7 +44,7 @@ def check_pip(words):
 
 def check_exists(words):
     if words[0] == "make":
-        targets = re.findall(r"(?m)^(\w+):", (ROOT / "Makefile").read_text())
+        targets = re.findall(r"(?m)^([\w-]+):", (ROOT / "Makefile").read_text())
         assert {word for word in words[1:] if "=" not in word} <= set(targets)
     else:
         paths = [word.partition("::")[0] for word in words if re.match(r"(?!\.venv)[\w.]+/", word)]

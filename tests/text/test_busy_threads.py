@@ -65,7 +65,7 @@ def early_in_scans(policy, text, threads):
 def with_every_cache_in_use():
     # Each character moves 200 threads of the exact search.
     policy = Policy([CASE, Rule("slow", pattern="[ab]{200}[ab]*c")])
-    return policy, early_in_scans(policy, "ab" * 50_000, threads=8)
+    return policy, early_in_scans(policy, "ab" * 500_000, threads=8)
 
 
 def while_the_prefilter_is_built():
