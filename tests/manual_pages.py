@@ -8,10 +8,14 @@ from pathlib import Path
 from typing import NamedTuple
 
 from markdown_it import MarkdownIt
+from markdown_it.tree import SyntaxTreeNode
 
 ROOT = Path(__file__).resolve().parents[1]
 PAGES = ["README.md", *sorted(f"docs/{path.name}" for path in ROOT.glob("docs/*.md"))]
 RECIPES = "docs/recipes.md"
+TUTORIAL = "docs/tutorial.md"
+# A sample of the tutorial needs the files that earlier ones wrote, so it has a test of its own.
+REFERENCE = [page for page in PAGES if page != TUTORIAL]
 
 
 class Sample(NamedTuple):
@@ -32,6 +36,30 @@ def samples(page, *languages):
     fences = (token for token in _tokens(page) if token.type == "fence")
     found = [Sample(token.info.strip(), token.content, token.map[0] + 1) for token in fences]
     return [sample for sample in found if not languages or sample.language in languages]
+
+
+def session(code):
+    """A console sample's commands, each with its output."""
+    return re.findall(r"(?ms)^\$ ([^\n]*)\n(.*?)(?=^\$ |\Z)", code)
+
+
+def examples(page):
+    """Each table of inputs and outputs, with the last policy before it in its section, if any."""
+    toml = None
+    for node in SyntaxTreeNode(_tokens(page)).children:
+        if node.type == "heading":
+            toml = None
+        elif node.type == "fence" and node.info == "toml":
+            toml = node.content
+        elif node.type == "table":
+            header, *rows = ([_text(cell) for cell in row] for part in node for row in part)
+            if {"Input", "Output"} <= set(header):
+                cells = [dict(zip(header, row, strict=True)) for row in rows]
+                yield toml, {row["Input"]: row["Output"] for row in cells}
+
+
+def _text(cell):
+    return "".join(node.content for node in cell.walk() if node.type in ("text", "code_inline"))
 
 
 def recipes():

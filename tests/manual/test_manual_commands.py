@@ -13,7 +13,7 @@ from urllib.request import urlopen
 import pytest
 from click.testing import CliRunner
 from holdback._cli import main
-from manual_pages import PAGES, ROOT, samples
+from manual_pages import PAGES, REFERENCE, ROOT, samples, session
 
 EXTRAS = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["optional-dependencies"]
 SERVE_PORT, VERIFY_PORT = "8080", "8099"
@@ -26,7 +26,7 @@ def commands(page):
         if language == "sh":
             yield from ((line, None) for line in code.splitlines() if line.strip("# "))
         else:
-            yield from re.findall(r"(?ms)^\$ ([^\n]*)\n(.*?)(?=^\$ |\Z)", code)
+            yield from session(code)
 
 
 def free_port():
@@ -70,7 +70,7 @@ def serving(words, upstream_port):
             server.terminate()
 
 
-@pytest.mark.parametrize("page", [page for page in PAGES if any(commands(page))])
+@pytest.mark.parametrize("page", [page for page in REFERENCE if any(commands(page))])
 def test_commands_run(page, folder, monkeypatch):
     monkeypatch.setenv("PATH", sysconfig.get_path("scripts"), prepend=os.pathsep)
     ports = {VERIFY_PORT: free_port()}

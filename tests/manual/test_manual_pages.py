@@ -7,7 +7,7 @@ import tomllib
 import pytest
 from click.testing import CliRunner
 from holdback._cli import main
-from manual_pages import PAGES, ROOT, anchors, links, recipes, samples
+from manual_pages import PAGES, REFERENCE, ROOT, anchors, links, recipes, samples
 
 TRIED_HERE = {"", "console", "csv", "json", "python", "sh", "toml"}
 # These need a browser or LiteLLM, and run in tests/integrations.
@@ -15,7 +15,7 @@ TRIED_ELSEWHERE = {("docs/browser.md", "js"), ("docs/litellm.md", "yaml")}
 
 
 def pages_with(language):
-    return [page for page in PAGES if samples(page, language)]
+    return [page for page in REFERENCE if samples(page, language)]
 
 
 def leads_somewhere(page, link):

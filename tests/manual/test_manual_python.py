@@ -12,7 +12,7 @@ from types import SimpleNamespace
 import pytest
 from holdback import Done, Gate, Policy, Withheld
 from holdback.routing import Request
-from manual_pages import PAGES, run_python, samples
+from manual_pages import REFERENCE, run_python, samples
 
 ANSWER = "The order was placed by [REDACTED:pii.email]"
 PROMPT = {"model": "fake", "messages": [{"role": "user", "content": "Who placed the order?"}]}
@@ -153,8 +153,8 @@ def code_of(page):
     return "\n\n".join(sample.code for sample in samples(page, "python"))
 
 
-WITH_TESTS = [page for page in PAGES if "def test_" in code_of(page)]
-OTHERS = [page for page in PAGES if code_of(page) and page not in (*WITH_TESTS, IN_LITELLM)]
+WITH_TESTS = [page for page in REFERENCE if "def test_" in code_of(page)]
+OTHERS = [page for page in REFERENCE if code_of(page) and page not in (*WITH_TESTS, IN_LITELLM)]
 
 
 @pytest.mark.parametrize("page", OTHERS)
