@@ -16,6 +16,7 @@ _COMMANDS = {
     "index": ("_index", "index"),
     "bench": ("_bench", "bench"),
     "eval": ("_eval", "evaluate"),
+    "report": ("_report", "report"),
     "serve": ("_serve", "serve"),
     "verify": ("_verify", "verify"),
 }

@@ -1,0 +1,1 @@
+"""`holdback report`: lines become batches, batches a summary, and that tables and charts."""

@@ -1,0 +1,203 @@
+"""The figures of any number of records, in bounded memory."""
+
+from bisect import bisect_left
+from collections import Counter, defaultdict
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from itertools import accumulate, chain, compress
+from math import log
+from typing import Any
+
+from .busiest import Busiest
+from .periods import Periods
+from .reading import KINDS, Batch
+
+RELEASED = "released"
+PERCENTILES = {"median": 50, "p90": 90, "p99": 99}
+SAMPLE_IDS = 3
+_MAX_CHANNELS = 8
+# A duration is counted as the nearest power of this, which is within 1% of it.
+_STEP = 1.02
+_SHORTEST = 1e-6
+
+
+class Reasons(Busiest):
+    def __init__(self) -> None:
+        super().__init__()
+        self.by_period: Counter[tuple[str, int]] = Counter()
+
+    def take(self, reasons: list[str], periods: list[int]) -> None:
+        self.by_period.update(zip(reasons, periods, strict=True))
+        if self.add(reasons):
+            kept = {key: n for key, n in self.by_period.items() if key[0] in self.counts}
+            self.by_period = Counter(kept)
+
+
+class Names(Busiest):
+    """Attempts by route, model, recipient or the scanner that denied."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.withheld: Counter[str | None] = Counter()
+        self.with_findings: Counter[str | None] = Counter()
+
+    def take(self, names: list[str | None], withheld: list[bool], found: list[bool]) -> None:
+        self.withheld.update(compress(names, withheld))
+        self.with_findings.update(compress(names, found))
+        if self.add([name for name in names if name is not None]):
+            self.withheld = Counter({name: self.withheld[name] for name in self.counts})
+            self.with_findings = Counter({name: self.with_findings[name] for name in self.counts})
+
+
+@dataclass(slots=True)
+class RuleFigures:
+    withheld: int = 0
+    ids: list[str] = field(default_factory=list)
+    by_channel: defaultdict[str, int] = field(default_factory=lambda: defaultdict(int))
+    by_period: defaultdict[int, int] = field(default_factory=lambda: defaultdict(int))
+
+    @property
+    def findings(self) -> int:
+        return sum(self.by_period.values())
+
+
+class Rules(Busiest):
+    """Its counts are of attempts."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.figures: defaultdict[str, RuleFigures] = defaultdict(RuleFigures)
+        self.by_period: defaultdict[int, int] = defaultdict(int)  # findings, of all rules
+
+    def take(self, batch: Batch, periods: list[int], withheld: list[bool]) -> None:
+        if self.add(chain.from_iterable(filter(None, batch.findings))):
+            for rule in self.figures.keys() - self.counts.keys():
+                del self.figures[rule]
+        kept, all_figures, totals = self.counts, self.figures, self.by_period
+        rows = zip(batch.findings, batch.channels, batch.ids, periods, withheld, strict=True)
+        for findings, channels, attempt, period, is_withheld in compress(rows, batch.findings):
+            for rule, number in (findings or {}).items():
+                totals[period] += number
+                if rule not in kept:
+                    continue
+                figures = all_figures[rule]
+                figures.by_period[period] += number
+                figures.withheld += is_withheld
+                figures.ids.append(attempt)
+            for channel, counts in channels.items() if channels else ():
+                for rule, number in counts.items():
+                    if rule in kept:
+                        by_channel = all_figures[rule].by_channel
+                        if channel in by_channel or len(by_channel) < _MAX_CHANNELS:
+                            by_channel[channel] += number
+        for figures in all_figures.values():
+            del figures.ids[:-SAMPLE_IDS]
+
+
+class Durations:
+    """A histogram of seconds for each period."""
+
+    def __init__(self) -> None:
+        self.counts: Counter[tuple[int, int]] = Counter()  # by power of `_STEP`, and period
+
+    def take(self, seconds: list[float | None], periods: list[int]) -> None:
+        scale = 1 / log(_STEP)
+        self.counts.update(
+            [
+                (round(log(value if value > _SHORTEST else _SHORTEST) * scale), period)
+                for value, period in zip(seconds, periods, strict=True)
+                if value is not None
+            ]
+        )
+
+    def overall(self) -> dict[str, float]:
+        histogram: Counter[int] = Counter()
+        for (power, _), number in self.counts.items():
+            histogram[power] += number
+        return _percentiles(histogram)
+
+    def by_period(self) -> dict[int, dict[str, float]]:
+        histograms: defaultdict[int, dict[int, int]] = defaultdict(dict)
+        for (power, period), number in self.counts.items():
+            histograms[period][power] = number
+        return {period: _percentiles(histogram) for period, histogram in histograms.items()}
+
+
+def _percentiles(histogram: Mapping[int, int]) -> dict[str, float]:
+    """By nearest rank."""
+    powers = sorted(histogram)
+    ranks = list(accumulate(histogram[power] for power in powers))
+    return {
+        name: _STEP ** powers[bisect_left(ranks, ranks[-1] * percent / 100)]
+        for name, percent in PERCENTILES.items()
+        if ranks
+    }
+
+
+class Section:
+    """The records of one kind, enforced or in shadow mode."""
+
+    def __init__(self, kind: str, shadow: bool) -> None:
+        self.kind, self.shadow = kind, shadow
+        self.periods = Periods()
+        self.by_period: Counter[int] = Counter()
+        self.withheld = self.with_findings = 0
+        self.released_with_findings: Counter[int] = Counter()  # by period
+        self.reasons, self.rules, self.first_text = Reasons(), Rules(), Durations()
+        self.routes, self.models, self.recipients, self.deniers = (Names() for _ in range(4))
+
+    @property
+    def total(self) -> int:
+        return self.by_period.total()
+
+    def take(self, batch: Batch) -> None:
+        if (factor := self.periods.cover(batch.times)) > 1:
+            self._merge_periods(factor)
+        periods = self.periods.of(batch.times)
+        withheld = list(map(RELEASED.__ne__, batch.reasons))
+        found = list(map(bool, batch.findings))
+        self.by_period.update(periods)
+        self.withheld += sum(withheld)
+        self.with_findings += sum(found)
+        self.released_with_findings.update(compress(periods, map(bool.__gt__, found, withheld)))
+        self.reasons.take(batch.reasons, periods)
+        self.rules.take(batch, periods, withheld)
+        if self.kind == "answer":
+            self.first_text.take(batch.first_texts, periods)
+        self.routes.take(batch.routes, withheld, found)
+        self.models.take(batch.models, withheld, found)
+        self.recipients.take(batch.recipients, withheld, found)
+        self.deniers.take(batch.deniers, withheld, found)
+
+    def _merge_periods(self, factor: int) -> None:
+        rules = (figures.by_period for figures in self.rules.figures.values())
+        for counts in (self.by_period, self.released_with_findings, self.rules.by_period, *rules):
+            old = list(counts.items())
+            counts.clear()
+            for period, number in old:
+                counts[period // factor] += number
+        pairs: Counter[tuple[Any, int]]
+        for pairs in (self.reasons.by_period, self.first_text.counts):
+            items = list(pairs.items())
+            pairs.clear()
+            for (key, period), number in items:
+                pairs[key, period // factor] += number
+
+
+class Summary:
+    def __init__(self) -> None:
+        self._sections: dict[tuple[str, bool], Section] = {}
+
+    def take(self, batch: Batch) -> None:
+        key = batch.kind, batch.shadow
+        if key not in self._sections:
+            self._sections[key] = Section(*key)
+        self._sections[key].take(batch)
+
+    @property
+    def sections(self) -> list[Section]:
+        return sorted(self._sections.values(), key=lambda it: (KINDS.index(it.kind), it.shadow))
+
+    @property
+    def total(self) -> int:
+        return sum(section.total for section in self._sections.values())
