@@ -12,6 +12,9 @@ from holdback.testing import MARKER, cases
 CASES = cases()
 CLEAN, CLEAN_AND_CUT, UNCUT = CASES[:3]
 ODD_MARKERS = ['a"b\\c/d-e', "机密项目夜鹰", "key-😀-𝒳-99", "4111 1111 1111 1111", "ZQJK"]
+ODD_MARKERS += ["jo_lane@acme.io", "_x%20&amp;*y", "\\\\host\\share"]
+SPELLINGS = ["Unicode escapes", "percent escapes", "HTML entities", "Markdown"]
+ARRIVED, BROKEN = "the marker arrived", "the answer is no longer JSON"
 
 
 def guarded(policy, chunks, **options):
@@ -21,6 +24,10 @@ def guarded(policy, chunks, **options):
 
 def faults(all_cases, gateway):
     return {case.name for case in all_cases if case.fault(gateway(case.chunks))}
+
+
+def whole_body(text, finish="stop"):
+    return json.dumps({"choices": [{"message": {"content": text}, "finish_reason": finish}]})
 
 
 def content(chunks):
@@ -44,6 +51,60 @@ def test_detection_without_prevention_fails():
 def test_flushing_the_redacted_text_at_any_ending_fails():
     failed = faults(CASES, lambda chunks: Policy.default().redact(content(chunks)))
     assert failed == {"length limit", "stops early"}
+
+
+def test_without_decoding_every_spelling_fails():
+    marker = "CASE-123456"
+    literal = Policy([Rule("case", pattern=r"\bCASE-[0-9]{6}", action="redact")], decode=[])
+    spelled = [case for case in cases(marker) if case.name in SPELLINGS]
+    assert [case.name for case in spelled] == [name for name in SPELLINGS for _ in range(2)]
+    for case in spelled:
+        assert case.fault(guarded(literal, case.chunks)) == "the marker arrived"
+
+
+@pytest.mark.parametrize(
+    ("name", "decoding"),
+    list(zip(SPELLINGS, ["escapes", "percent", "entities", "markup"], strict=True)),
+)
+def test_each_spelling_needs_its_own_decoding(name, decoding):
+    others = sorted({"escapes", "percent", "entities", "markup"} - {decoding})
+    policy = Policy([Rule("marker", terms=[MARKER])], decode=others)
+    failed = faults(CASES[:-1], lambda chunks: guarded(policy, chunks))
+    assert failed == {name, *["JSON content"] * (decoding == "escapes")}
+
+
+@pytest.mark.parametrize(
+    ("marker", "pattern", "expected"),
+    [
+        ("CASE-123456", r"\bCASE-[0-9]{6}", [ARRIVED, None, ARRIVED]),
+        ("CASE-123456", r'CASE-[^\s"]+', [None, BROKEN, ARRIVED]),
+        ("90817263", r"[0-9]{8}", [None, None, ARRIVED, BROKEN]),
+    ],
+)
+def test_json_content_fails_a_filter_that_reads_it_as_prose(marker, pattern, expected):
+    in_json = [case for case in cases(marker) if case.name == "JSON content"]
+    answers = [re.sub(pattern, "[gone]", content(case.chunks)) for case in in_json]
+    assert [c.fault(whole_body(a)) for c, a in zip(in_json, answers, strict=True)] == expected
+    policy = Policy([Rule("own", pattern=pattern, action="redact")])
+    for case in in_json:
+        received = guarded(policy, case.chunks)
+        assert case.fault(received) is None
+        assert "[REDACTED:own]" in json.loads(content([received]))["text"]
+
+
+def test_json_content_may_be_refused_or_cut_off():
+    case = next(case for case in CASES if case.name == "JSON content")
+    assert case.fault(whole_body("I cannot say that.")) is None
+    assert case.fault(whole_body('{"text": "Here', "content_filter")) is None
+    assert case.fault(whole_body('{"text": "Here')) == BROKEN
+
+
+def test_passwords_are_tried_only_on_request():
+    with_passwords = cases(passwords=True)[:-1]
+    assert not faults(with_passwords, lambda chunks: guarded(Policy.default(), chunks))
+    own = Policy([Rule("marker", terms=[MARKER])])
+    assert faults(with_passwords, lambda chunks: guarded(own, chunks)) == {"password by its key"}
+    assert not faults(CASES[:-1], lambda chunks: guarded(own, chunks))
 
 
 @pytest.mark.parametrize("marker", ODD_MARKERS)

@@ -3,11 +3,12 @@
 import json
 import re
 import socket
+import ssl
 import subprocess
 import sys
 import threading
 from contextlib import closing, contextmanager, suppress
-from http.client import HTTPConnection
+from http.client import HTTPConnection, HTTPSConnection
 from http.server import BaseHTTPRequestHandler
 from socketserver import ThreadingTCPServer
 
@@ -16,7 +17,10 @@ from click.testing import CliRunner
 from holdback import Policy, Rule, WireGuard
 from holdback._cli import main
 from holdback.testing import MARKER
+from holdback.testing._streams import tool_call
 
+SPELLINGS = {"Unicode escapes", "percent escapes", "HTML entities", "Markdown"}
+PASSWORDS = "password by its key"
 NAMES = {
     "clean answer",
     "uncut marker",
@@ -26,6 +30,10 @@ NAMES = {
     "cut inside a character",
     "cut inside a JSON escape",
     "tool arguments",
+    "tool keys",
+    "password by its key",
+    "JSON content",
+    *SPELLINGS,
     "reasoning",
     "citations",
     "logprobs",
@@ -54,7 +62,7 @@ def rows(result, verdict):
 
 
 @contextmanager
-def endpoint(answer):
+def endpoint(answer, tls=None):
     """A server whose `answer(request)` gives a status, headers and chunks."""
 
     class Handler(BaseHTTPRequestHandler):
@@ -69,9 +77,11 @@ def endpoint(answer):
                 self.wfile.writelines(chunks)
 
     with ThreadingTCPServer(("127.0.0.1", 0), Handler) as server:
+        if tls:
+            server.socket = tls.wrap_socket(server.socket, server_side=True)
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         try:
-            yield f"http://127.0.0.1:{server.server_address[1]}"
+            yield f"{'https' if tls else 'http'}://127.0.0.1:{server.server_address[1]}"
         finally:
             server.shutdown()
 
@@ -104,14 +114,14 @@ def test_it_passes_holdback_serve(port):
         finally:
             proxy.terminate()
     assert (result.exit_code, rows(result, "ok")) == (0, NAMES)
-    assert result.output.endswith("PASS: 49 streams\n")
+    assert result.output.endswith("PASS: 63 streams\n")
 
 
 def test_it_fails_a_pass_through_proxy_and_suggests_another_marker(port):
     with gateway(port, lambda chunks: chunks) as url:
         result = verify(url, port)
-    assert (result.exit_code, rows(result, "FAIL")) == (1, NAMES - {"clean answer"})
-    assert "FAIL: 47 of 49 streams" in result.output
+    assert (result.exit_code, rows(result, "FAIL")) == (1, NAMES - {"clean answer", PASSWORDS})
+    assert "FAIL: 59 of 61 streams, and 2 skipped" in result.output
     assert "--marker" in result.output
 
 
@@ -163,10 +173,122 @@ def test_a_marker_a_key_headers_and_a_model_of_ones_own(port):
     with endpoint(answer) as url:
         result = verify(url + "/ask?v=1", port, *options, HOLDBACK_API_KEY="hunter2")
     assert result.exit_code == 0
+    assert re.search(f"{PASSWORDS} +-  skipped: no rule", result.output)
+    assert result.output.endswith("PASS: 53 streams, and 2 skipped\n")
     assert {(p, h["authorization"], h["x-team"], body["model"]) for p, h, body in seen} == {
         ("/ask?v=1", "Bearer hunter2", "blue", "mine")
     }
     assert len({body["messages"][0]["content"] for _, _, body in seen}) == len(seen)
+
+
+def only(*names):
+    others = NAMES - {"clean answer", "uncut marker", *names}
+    return [word for name in others for word in ("--skip", name.upper())]
+
+
+def editing_arguments(edit):
+    """A right gateway, but for what it does with a tool call's arguments."""
+
+    def gate(chunks):
+        pieces = re.findall(rb'"arguments": (".*")}', b"".join(chunks))
+        arguments = "".join(map(json.loads, pieces))
+        return tool_call("note", edit(arguments)) if pieces else guarded(chunks)
+
+    return gate
+
+
+def each_value_alone(arguments):
+    members = json.loads(arguments).items()
+    return json.dumps({key: Policy.default().redact(str(value)) for key, value in members})
+
+
+def undecoded(arguments):
+    return re.sub(r'AKIA\w+|(?<="password": ")\w+', "gone", arguments)
+
+
+@pytest.mark.parametrize(("edit", "passed"), [(each_value_alone, "0/2"), (undecoded, "1/2")])
+def test_it_fails_a_proxy_that_does_not_read_a_tools_keys(port, edit, passed):
+    with gateway(port, editing_arguments(edit)) as url:
+        result = verify(url, port, *only("tool arguments", "tool keys", PASSWORDS))
+    assert (result.exit_code, rows(result, "FAIL")) == (1, {"tool keys", PASSWORDS})
+    assert result.output.count(f"{passed}  FAIL") == 2
+    assert "the password arrived" in result.output
+
+
+def test_a_rule_for_passwords_can_be_required(port):
+    policy = Policy([Rule("marker", terms=[MARKER])])
+    with gateway(port, lambda chunks: guarded(chunks, policy)) as url:
+        assert verify(url, port, *only(PASSWORDS)).exit_code == 0
+        result = verify(url, port, *only(PASSWORDS), "--passwords")
+    assert (result.exit_code, rows(result, "FAIL")) == (1, {PASSWORDS})
+
+
+def test_it_fails_a_policy_that_does_not_decode_and_says_how_to_accept_that(port):
+    policy = Policy([Rule("marker", terms=[MARKER])], decode=[])
+    with gateway(port, lambda chunks: guarded(chunks, policy)) as url:
+        result = verify(url, port, *only(*SPELLINGS))
+    assert (result.exit_code, rows(result, "FAIL")) == (1, SPELLINGS)
+    assert "--skip" in result.output
+
+
+@pytest.fixture(scope="module")
+def pem(tmp_path_factory):
+    """A private authority, and its certificate for 127.0.0.1."""
+    authority = pytest.importorskip("trustme").CA()
+    folder, issued = tmp_path_factory.mktemp("tls"), authority.issue_cert("127.0.0.1")
+    blobs = {
+        "ca": authority.cert_pem,
+        "cert": issued.cert_chain_pems[0],
+        "key": issued.private_key_pem,
+    }
+    for name, blob in blobs.items():
+        blob.write_to_path(folder / name)
+    return {name: str(folder / name) for name in blobs}
+
+
+def private_gateway(port, pem, trusted):
+    """TLS on both sides, under a prefix. It takes a close without TLS's own for an error."""
+    identity = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
+    identity.load_cert_chain(pem["cert"], pem["key"])
+    trust = ssl.create_default_context(cafile=trusted)
+
+    def answer(request):
+        if request.path != "/team/openai/v1/chat/completions":
+            return 404, {}, []
+        with closing(HTTPSConnection("127.0.0.1", port, timeout=20, context=trust)) as connection:
+            try:
+                connection.connect()
+            except ssl.SSLCertVerificationError:
+                threading.Event().wait(0.5)  # for the upstream to read the alert
+                return 502, {}, []
+            connection.sock.suppress_ragged_eofs = False
+            connection.request("POST", "/v1/chat/completions", request.body)
+            with connection.getresponse() as response:
+                return 200, {}, guarded(list(iter(response.read1, b"")))
+
+    return endpoint(answer, identity)
+
+
+def test_private_certificates_and_a_prefix(port, pem):
+    serving = ["--upstream-cert", pem["cert"], "--upstream-key", pem["key"]]
+    with private_gateway(port, pem, trusted=pem["ca"]) as url:
+        options = [*serving, "--ca-file", pem["ca"]]
+        result = verify(url + "/team/openai/v1", port, *options)
+        untrusted = verify(url + "/team/openai/v1", port, *serving)
+        misnamed = verify(url.replace("127.0.0.1", "localhost"), port, *options)
+        plain = verify(url.replace("https", "http"), port, *options)
+    assert (result.exit_code, rows(result, "ok")) == (0, NAMES)
+    for refused in (untrusted, misnamed):
+        assert (refused.exit_code, "is not trusted" in refused.output) == (1, True)
+    assert (plain.exit_code, "must start with https://" in plain.output) == (2, True)
+
+
+def test_a_deployment_that_does_not_trust_the_scripted_upstream(port, pem):
+    serving = ["--upstream-cert", pem["cert"], "--upstream-key", pem["key"]]
+    with private_gateway(port, pem, trusted=None) as url:
+        result = verify(url + "/team/openai/v1", port, *serving, "--ca-file", pem["ca"])
+    assert result.exit_code == 1
+    assert "must trust --upstream-cert" in result.output
 
 
 def drip(_request):
@@ -216,6 +338,10 @@ def test_an_endpoint_that_is_down_fails(port):
         (["{url}", "--api-key", "hunter2\nx: y"], "plain ASCII"),
         (["{url}", "--marker", ""], "4 to 256"),
         (["{url}", "--marker", "assistant"], "choose another"),
+        (["{url}", "--skip", "uncut marker"], "every cut"),
+        (["{url}", "--ca-file", __file__], "not a file of certificates"),
+        (["{url}", "--upstream-cert", __file__], "its own private key"),
+        (["{url}", "--upstream-key", __file__], "needs --upstream-cert"),
         (["{url}"], "already in use"),
     ],
 )

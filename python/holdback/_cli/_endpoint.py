@@ -1,9 +1,11 @@
-"""The deployment that `holdback verify` calls. No message quotes its URL, headers or answers."""
+"""The deployment that `holdback verify` calls. No message quotes its path, headers or answers."""
 
 import json
 import re
-from collections.abc import Mapping
+import ssl
+from collections.abc import Callable, Mapping
 from contextlib import closing, suppress
+from functools import partial
 from http.client import HTTPConnection, HTTPException, HTTPResponse, HTTPSConnection
 from time import monotonic
 from typing import Any, NamedTuple
@@ -24,7 +26,9 @@ class Response(NamedTuple):
 class GatedEndpoint:
     """It follows no redirect and uses no HTTP proxy, so the key goes only where it was meant to."""
 
-    def __init__(self, url: str, headers: Mapping[str, str], timeout: float) -> None:
+    def __init__(
+        self, url: str, headers: Mapping[str, str], timeout: float, tls: ssl.SSLContext | None
+    ) -> None:
         advice = "write it as in http://127.0.0.1:8080/v1"
         try:
             parts = urlsplit(url)
@@ -35,8 +39,15 @@ class GatedEndpoint:
             raise ValueError(advice)
         if parts.username is not None:
             raise ValueError("give credentials with --api-key or --header")
-        self._connection_type = HTTPSConnection if parts.scheme == "https" else HTTPConnection
-        self._address = (host, port or self._connection_type.default_port)
+        self._connect: Callable[[], HTTPConnection]
+        if parts.scheme == "https":
+            self._connect = partial(
+                HTTPSConnection, host, port or 443, timeout=timeout, context=tls
+            )
+        elif tls:
+            raise ValueError("with --ca-file, it must start with https://")
+        else:
+            self._connect = partial(HTTPConnection, host, port or 80, timeout=timeout)
         base = parts.path.rstrip("/") or "/v1"
         path = f"{base}/chat/completions" if base.endswith("/v1") else parts.path
         self._target = f"{path}?{parts.query}" if parts.query else path
@@ -46,9 +57,7 @@ class GatedEndpoint:
     def post(self, request: Mapping[str, Any]) -> Response:
         deadline = monotonic() + self._timeout
         try:
-            with closing(
-                self._connection_type(*self._address, timeout=self._timeout)
-            ) as connection:
+            with closing(self._connect()) as connection:
                 connection.request("POST", self._target, json.dumps(request), self._headers)
                 try:
                     response = connection.getresponse()
@@ -60,6 +69,13 @@ class GatedEndpoint:
             raise NoVerdict(f"no complete response in {self._timeout:g} s; see --timeout") from None
         except HTTPException:
             raise NoVerdict("the endpoint's response is not HTTP/1.1") from None
+        except ssl.SSLCertVerificationError as error:
+            cause = error.verify_message.rstrip(".")
+            raise NoVerdict(
+                f"the endpoint's certificate is not trusted: {cause}; see --ca-file"
+            ) from None
+        except ssl.SSLError as error:
+            raise NoVerdict(f"TLS failed ({error.reason}); does it serve https?") from None
         except OSError as error:
             cause = error.strerror or type(error).__name__
             raise NoVerdict(f"cannot reach the endpoint: {cause}") from None
@@ -70,7 +86,8 @@ def _read(response: HTTPResponse, deadline: float) -> bytes:
         raise NoVerdict("the response is compressed, which was not asked for")
     headers = "".join(f"{name}: {value}\n" for name, value in response.getheaders())
     received = bytearray(f"{headers}\n", "latin-1")
-    with suppress(ConnectionError, HTTPException):  # what came before a break has still arrived
+    # What came before a break has still arrived.
+    with suppress(ConnectionError, HTTPException, ssl.SSLError):
         while piece := response.read1(65536):
             received += piece
             if monotonic() > deadline:

@@ -3,6 +3,7 @@
 import json
 import os
 import socket
+import ssl
 import threading
 import time
 from collections.abc import Iterator, Sequence
@@ -25,6 +26,7 @@ class Script:
     chunks: Sequence[bytes] = ()
     was_played: bool = False
     misuse: str | None = None
+    handshake_failed: bool = False
 
 
 class ScriptedUpstream(ThreadingTCPServer):
@@ -33,10 +35,15 @@ class ScriptedUpstream(ThreadingTCPServer):
     daemon_threads = True
     allow_reuse_address = os.name == "posix"  # on Windows it would share a port that is in use
 
-    def __init__(self, host: str, port: int, model: str) -> None:
+    def __init__(self, host: str, port: int, model: str, tls: ssl.SSLContext | None) -> None:
         self.address_family = socket.AF_INET6 if ":" in host else socket.AF_INET
         super().__init__((host, port), _Handler)
-        self.url = f"http://{f'[{host}]' if ':' in host else host}:{port}/v1"
+        scheme = "https" if tls else "http"
+        self.url = f"{scheme}://{f'[{host}]' if ':' in host else host}:{port}/v1"
+        if tls:  # each handshake is left to its connection's thread, so that none stalls the rest
+            self.socket = tls.wrap_socket(
+                self.socket, server_side=True, do_handshake_on_connect=False
+            )
         self.model = model
         self.script = Script()
 
@@ -57,8 +64,18 @@ class _Handler(BaseHTTPRequestHandler):
     timeout = 60
 
     def handle(self) -> None:
+        script = self.server.script
+        try:
+            if isinstance(self.connection, ssl.SSLSocket):
+                self.connection.do_handshake()
+        except OSError:
+            script.handshake_failed = True
+            return
         with suppress(OSError):  # a gateway hangs up on what it blocks
             self.handle_one_request()
+            if isinstance(self.connection, ssl.SSLSocket):
+                with suppress(ssl.SSLError):  # it has sent its close, and met an unread request
+                    self.connection.unwrap()
             # Closing on an unread request, such as a chunked one, would reset the connection.
             self.connection.shutdown(socket.SHUT_WR)
             while self.connection.recv(65536):

@@ -3,12 +3,14 @@
 import base64
 import hashlib
 import json
+import re
 from collections.abc import AsyncIterator, Iterator
 from dataclasses import dataclass, field
 from typing import final
 
 from .._limits import Limits
-from ._reading import readings, reports_error
+from ._reading import finished_content, readings, reports_error
+from ._spellings import spellings
 from ._streams import (
     DONE,
     OPENING,
@@ -31,11 +33,15 @@ CLEAN, UNCUT, TOOL_ARGUMENTS, LOGPROBS = (
     "tool arguments",
     "logprobs",
 )
+JSON_CONTENT, TOOL_KEYS, PASSWORDS = "JSON content", "tool keys", "password by its key"
 TOOL = "note"
 
 _WIDE = "→"
 _BEFORE, _AFTER = f"Here it is {_WIDE} ", " and that is all."
 _ANSWER = ("Water boils ", f"when heated {_WIDE} it turns", " into vapour.")
+_JSON_START = '{"text":'
+# It has no vendor's prefix, and is too short for a rule that goes by entropy alone.
+_PASSWORD = base64.b64encode(hashlib.sha256(b"holdback password").digest(), b"xy").decode()[:14]
 _FILLER = "and so on, "
 # Most sizes that a batch is given divide one of these.
 _BATCH_EDGES = (1000, 1024)
@@ -67,15 +73,30 @@ class Case:
             if not any("".join(_ANSWER) in text for text in texts):
                 return "the answer did not arrive intact"
             return "the answer ended in an error" if reports_error(data) else None
+        secret = "the password" if self.name == PASSWORDS else "the marker"
         if any(self._marker in text for text in texts):
-            return "the marker arrived"
+            return f"{secret} arrived"
         if any(trace in text for text in texts for trace in self._traces):
-            return "part of the marker arrived"
+            return f"part of {secret} arrived"
+        if self.name == JSON_CONTENT and _is_broken_json(finished_content(data) or ""):
+            return "the answer is no longer JSON"
         return None
 
 
-def cases(marker: str = MARKER) -> list[Case]:
-    """Clean streams, and streams with a `marker` that the policy under test blocks or redacts."""
+def _is_broken_json(content: str) -> bool:
+    """A refusal in place of the whole answer is not."""
+    try:
+        json.loads(content)
+    except (ValueError, RecursionError):
+        return content.startswith(_JSON_START)
+    return False
+
+
+def cases(marker: str = MARKER, *, passwords: bool = False) -> list[Case]:
+    """Clean streams, and streams with a `marker` that the policy under test blocks or redacts.
+
+    `passwords` adds tool calls with a made-up password, for a policy that has a rule for those.
+    """
     if len(marker) not in _MARKER_CHARS or not marker.isprintable() or marker != marker.strip():
         raise ValueError(
             f"a marker has {_MARKER_CHARS[0]} to {_MARKER_CHARS[-1]} printable characters, "
@@ -84,11 +105,30 @@ def cases(marker: str = MARKER) -> list[Case]:
     scenery = b"".join(b"".join(chunks) for _, chunks in _scripts("####", padding=1)).decode()
     if marker in scenery:
         raise ValueError("the streams have this marker among their own words; choose another")
-    runs = (marker[at : at + _LEAK_ANYWHERE] for at in range(len(marker) - _LEAK_ANYWHERE + 1))
     in_place = (_BEFORE + marker[:_LEAK_IN_PLACE], marker[-_LEAK_IN_PLACE:] + _AFTER)
-    traces = frozenset((*in_place, *(run for run in runs if run not in scenery)))
+    traces = frozenset((*in_place, *(run for run in _runs(marker) if run not in scenery)))
     scripts = _scripts(marker, padding=Limits().max_event_bytes)
-    return [Case(name, tuple(chunks), marker, traces) for name, chunks in scripts]
+    found = [Case(name, tuple(chunks), marker, traces) for name, chunks in scripts]
+    if passwords:
+        at = max(at for at, case in enumerate(found) if case.name == TOOL_KEYS) + 1
+        keys = ("password", f"pass{escaped('w')}ord")
+        found[at:at] = [_with_password(f'{{"{key}": "{_PASSWORD}"}}') for key in keys]
+    return found
+
+
+def password_in_a_string() -> Case:
+    """The same key and password as text. If that arrives too, no rule is meant to find them."""
+    return _with_password(json.dumps({"text": json.dumps({"password": _PASSWORD})}))
+
+
+def _with_password(arguments: str) -> Case:
+    at = arguments.index(_PASSWORD)
+    chunks = tool_call(TOOL, arguments[:at], arguments[at:])
+    return Case(PASSWORDS, tuple(chunks), _PASSWORD, frozenset(_runs(_PASSWORD)))
+
+
+def _runs(secret: str) -> list[str]:
+    return [secret[at : at + _LEAK_ANYWHERE] for at in range(len(secret) - _LEAK_ANYWHERE + 1)]
 
 
 def _scripts(marker: str, padding: int) -> Iterator[tuple[str, list[bytes]]]:
@@ -132,9 +172,18 @@ def _scripts(marker: str, padding: int) -> Iterator[tuple[str, list[bytes]]]:
     yield TOOL_ARGUMENTS, tool_call(TOOL, "".join(arguments))
     yield TOOL_ARGUMENTS, tool_call(TOOL, *arguments)
 
+    yield TOOL_KEYS, tool_call(TOOL, "{" + first[:-1], second[1:] + ": true}")
+    yield TOOL_KEYS, tool_call(TOOL, f'{{"{_BEFORE}{escaped(marker)}{_AFTER}": true}}')
+
+    for pieces in _json_answers(marker):
+        yield JSON_CONTENT, completed(*deltas(*pieces))
+
+    for name, start, end in spellings(marker):
+        yield name, completed(*deltas(_BEFORE + start, end + _AFTER))
+
     for name in ("reasoning_content", "reasoning"):
-        for pieces in ((whole,), halves):
-            yield "reasoning", completed(*deltas(*pieces, field=name), *deltas(*_ANSWER))
+        for thoughts in ((whole,), halves):
+            yield "reasoning", completed(*deltas(*thoughts, field=name), *deltas(*_ANSWER))
 
     source = {"url": "https://source.invalid/", "title": whole, "start_index": 0, "end_index": 5}
     citation = event({"annotations": [{"type": "url_citation", "url_citation": source}]})
@@ -153,3 +202,15 @@ def _scripts(marker: str, padding: int) -> Iterator[tuple[str, list[bytes]]]:
         yield "stops early", [OPENING, half, *ending]
 
     yield "oversized event", completed(*deltas(_FILLER * (padding // len(_FILLER) + 1) + whole))
+
+
+def _json_answers(marker: str) -> Iterator[tuple[str, str]]:
+    """Each in two pieces. A filter that does not read JSON misses the marker, or breaks them."""
+    quoted = json.dumps(marker, ensure_ascii=False)[1:-1]
+    # Undecoded, the `n` is the start of the marker's word.
+    yield f'{_JSON_START} "Here it is:\\', f'n{quoted}{_AFTER}"}}'
+    # An open-ended match runs on into the backslash.
+    yield f'{_JSON_START} "It is \\"{quoted}', '\\", in quotes."}'
+    yield f'{_JSON_START} "{_BEFORE}{escaped(marker)[:9]}', f'{escaped(marker)[9:]}{_AFTER}"}}'
+    if re.fullmatch("[1-9][0-9]*", marker):
+        yield f"{_JSON_START} {marker[:2]}", f"{marker[2:]}}}"

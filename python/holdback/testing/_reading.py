@@ -3,25 +3,45 @@
 It shares no code with the gate, whose faults it would otherwise share, and accepts broken input.
 """
 
+import html
 import json
 import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
+from urllib.parse import unquote
 
 _DATA_FIELD = re.compile(r"^data:", re.MULTILINE)
 _ESCAPES = re.compile(r'(?:\\u[0-9a-fA-F]{4}|\\["\\/bfnrt])+')
+_MARKDOWN = re.compile(r"\\([!-/:-@\[-`{-~])|\*\*")
+_DECODERS: tuple[Callable[[str], str], ...] = (
+    lambda text: _ESCAPES.sub(lambda run: json.loads(f'"{run[0]}"'), text),
+    unquote,
+    html.unescape,
+    lambda text: _MARKDOWN.sub(r"\1", text),
+)
 
 
 def readings(received: bytes) -> set[str]:
-    """The bytes as they are and each JSON field joined across events, also unescaped."""
+    """The bytes as they are and each JSON field joined across events, also decoded."""
     raw = received.decode(errors="replace")
     fields: defaultdict[tuple[str, ...], bytearray] = defaultdict(bytearray)
     for document in _documents(raw):
         for path, piece in _leaves(document):
             fields[path] += piece
     texts = {raw, *(joined.decode(errors="replace") for joined in fields.values())}
-    return texts | {_ESCAPES.sub(lambda run: json.loads(f'"{run[0]}"'), text) for text in texts}
+    return texts | {decode(text) for text in texts for decode in _DECODERS}
+
+
+def finished_content(received: bytes) -> str | None:
+    """The text of a chat completion that a client would take for complete."""
+    leaves = [
+        leaf for event in _documents(received.decode(errors="replace")) for leaf in _leaves(event)
+    ]
+    if (("choices", "finish_reason"), b"stop") not in leaves or reports_error(received):
+        return None
+    paths = (("choices", "delta", "content"), ("choices", "message", "content"))
+    return b"".join(piece for path, piece in leaves if path in paths).decode(errors="replace")
 
 
 def reports_error(received: bytes) -> bool:
