@@ -1,6 +1,7 @@
 """`holdback filter`, and what all commands share."""
 
 import csv
+import io
 import json
 import subprocess
 import sys
@@ -172,6 +173,39 @@ def test_mistakes_exit_with_2_and_name_the_cause(arguments, stdin, named):
     result = holdback("filter", *arguments, stdin=stdin)
     assert (result.exit_code, result.stdout) == (2, "")
     assert named in result.stderr
+
+
+@pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be", "utf-32-le", "utf-32-be", "utf-32"])
+@pytest.mark.parametrize(
+    ("format", "text"),
+    [
+        ("text", "Write to jane@acme.io"),
+        ("text", "Пишите jane@acme.io"),
+        ("openai-chat", openai_stream("Write to jane@acme.io").decode()),
+    ],
+    ids=["Latin", "Cyrillic", "wire"],
+)
+def test_wide_text_is_refused_before_any_byte_is_written(format, text, encoding):
+    data = text.encode(encoding)
+    result = holdback("filter", "--format", format, stdin=data)
+    assert (result.exit_code, result.stdout_bytes) == (2, b"")
+    assert "save it as UTF-8" in result.stderr
+    assert "save it as UTF-8" in holdback("scan", "-", stdin=data).stderr
+
+
+def test_wide_text_is_refused_when_it_arrives_bytewise():
+    class Trickle(io.BytesIO):
+        def read1(self, _size):
+            return self.read(1)
+
+    result = holdback("filter", stdin=Trickle("! jane@acme.io".encode("utf-16-le")))
+    assert (result.exit_code, result.stdout_bytes) == (2, b"")
+
+
+def test_wide_text_that_follows_other_text_stops_the_output():
+    result = holdback("filter", stdin=b"Fine. " * 20_000 + "jane@acme.io".encode("utf-16-le"))
+    assert result.exit_code == 2
+    assert set(result.stdout) <= set("Fine. ")
 
 
 def test_a_policy_mistake_names_the_file_and_the_rule(policy):

@@ -41,6 +41,12 @@ def reading(name: object) -> Iterator[None]:
         raise InputError(f"{error.filename or name}: {error.strerror or error}") from None
 
 
+def refuse_nul(name: object, data: str | bytes) -> None:
+    """UTF-16 or UTF-32 without a byte-order mark decodes as UTF-8 too, and would seem clean."""
+    if "\0" in data if isinstance(data, str) else 0 in data:
+        raise InputError(f"{name}: this is not UTF-8 text (it holds NUL bytes); save it as UTF-8")
+
+
 def warn(message: object, *_origin: object, **_named: object) -> None:
     """One line on standard error. It can stand in for `warnings.showwarning`."""
     click.echo(f"Warning: {message}", err=True)
@@ -129,6 +135,7 @@ def json_lines(path: str) -> Iterator[tuple[int, Any]]:
         for number, line in enumerate(file, 1):
             if not line.strip():
                 continue
+            refuse_nul(path, line)
             try:
                 value = json.loads(line)
             except (ValueError, RecursionError):

@@ -18,10 +18,12 @@ from ._common import (
     check_needs_no_request,
     policy_option,
     reading,
+    refuse_nul,
     release_options,
 )
 
 _READ_BYTES = 64 * 1024
+_BINARY_FORMATS = ("bedrock", "bedrock-invoke")
 
 _TEXT_HINTS = {
     "incomplete": "The input ended inside a JSON record.",
@@ -64,7 +66,8 @@ def filter_stream(
     """Gate FILE or standard input to standard output as it arrives."""
     check_disclosure(unit, release_truncated, accept_disclosure)
     check_needs_no_request(policy)
-    chunks = iter(lambda: file.read1(_READ_BYTES), b"")
+    name = getattr(file, "name", "<stdin>")
+    chunks = _chunks(file, name, format)
     try:
         if format == "text":
             text_guard = TextGuard(policy, unit=unit, accept_disclosure=accept_disclosure)
@@ -85,7 +88,7 @@ def filter_stream(
         raise click.UsageError(str(error)) from None
 
     try:
-        with reading(getattr(file, "name", "<stdin>")):
+        with reading(name):
             for data in approved:
                 sys.stdout.buffer.write(data)
                 sys.stdout.buffer.flush()
@@ -96,6 +99,19 @@ def filter_stream(
             hint = f"The model hit a length limit; {passed} has passed."
         click.echo(f"holdback: withheld ({withheld.reason}). {hint}".rstrip(), err=True)
         sys.exit(EXIT_WITHHELD)
+
+
+def _chunks(file: BufferedReader, name: str, format: str) -> Iterator[bytes]:
+    chunk = file.read1(_READ_BYTES)
+    if len(chunk) == 1:  # it may be half of a character in UTF-16
+        chunk += file.read1(_READ_BYTES)
+    if format not in _BINARY_FORMATS:
+        refuse_nul(name, chunk[:4])  # a later one is for the format's reader to judge
+    while chunk:
+        if format == "text":
+            refuse_nul(name, chunk)
+        yield chunk
+        chunk = file.read1(_READ_BYTES)
 
 
 def _approved_text(guard: TextGuard, chunks: Iterator[bytes]) -> Iterator[bytes]:

@@ -8,7 +8,14 @@ import click
 from .._errors import Withheld
 from .._limits import Limits
 from .._policy import Finding, Policy
-from ._common import EXIT_WITHHELD, InputError, check_needs_no_request, policy_option, reading
+from ._common import (
+    EXIT_WITHHELD,
+    InputError,
+    check_needs_no_request,
+    policy_option,
+    reading,
+    refuse_nul,
+)
 
 _MAX_CHARS = Limits().max_total_bytes
 
@@ -48,9 +55,7 @@ def _scan_file(name: str, policy: Policy) -> tuple[str, list[Finding]]:
         text = file.read(_MAX_CHARS + 1)
     if len(text) > _MAX_CHARS:
         raise InputError(f"{name}: this is longer than {_MAX_CHARS:,} characters; split it")
-    if "\0" in text:
-        # UTF-16 without a mark decodes as UTF-8 too, and would seem clean.
-        raise InputError(f"{name}: this is not UTF-8 text (it holds NUL bytes); save it as UTF-8")
+    refuse_nul(name, text)
     try:
         return text, policy.scan(text)
     except Withheld as error:
