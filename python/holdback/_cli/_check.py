@@ -5,6 +5,7 @@ import click
 from .._errors import Withheld
 from .._policy import Policy
 from .._policy._examples import failures
+from .._policy._lints import lints
 from .._policy._summaries import DocumentsSummary, ValuesSummary
 from ._common import InputError, count, load_policy, warn
 
@@ -35,6 +36,9 @@ def check(path: str | None) -> None:
         click.echo(f"rule {rule_id!r} protects {_protected(summary)}")
         for document in summary.too_short if isinstance(summary, DocumentsSummary) else ():
             warn(f"rule {rule_id!r}: {document} is shorter than min_chars, so it is never found")
+    for rule in policy.rules:
+        for lint in lints(rule):
+            warn(f"rule {rule.id!r}: {lint}")
     for note in policy._notes:
         click.echo(f"note: {note}")
     try:
