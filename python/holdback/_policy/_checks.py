@@ -5,6 +5,8 @@ from contextlib import contextmanager, suppress
 
 from .._errors import PolicyError
 
+_MAX_NUMBER = 10**12  # as a timeout in microseconds, it still fits in 64 bits
+
 
 @contextmanager
 def located(place: str) -> Iterator[None]:
@@ -27,7 +29,7 @@ def suggestion(word: object, known: Collection[str]) -> str:
 
 def check_keys(table: Mapping[str, object], known: Collection[str]) -> None:
     for key in table:
-        if key not in known:
+        if text("each key", key) not in known:
             raise PolicyError(f"unknown key {key!r}; {suggestion(key, known)}")
 
 
@@ -49,13 +51,13 @@ def texts(key: str, value: object, *, may_be_blank: bool = False) -> tuple[str, 
     if isinstance(value, str | bytes | Mapping) or not isinstance(value, Iterable):
         raise PolicyError(f'{key} must be a list of strings; write {key} = ["..."]')
     items = tuple(value)
-    for number, item in enumerate(items, 1):
+    for position, item in enumerate(items, 1):
         if not isinstance(item, str):
-            raise PolicyError(f"item {number} of {key} must be a string; put it in quotes")
+            raise PolicyError(f"item {position} of {key} must be a string; put it in quotes")
         if not may_be_blank and not item.strip():
-            raise PolicyError(f"item {number} of {key} is blank; remove it")
+            raise PolicyError(f"item {position} of {key} is blank; remove it")
         if not item.isascii():
-            _encodable(f"item {number} of {key}", item)
+            _encodable(f"item {position} of {key}", item)
     return items
 
 
@@ -63,6 +65,15 @@ def boolean(key: str, value: object) -> bool:
     if not isinstance(value, bool):
         raise PolicyError(f"{key} must be true or false, without quotes")
     return value
+
+
+def number(key: str, value: object) -> float:
+    # An integer is compared as it is, since one of over 308 digits is no float.
+    if isinstance(value, bool) or not isinstance(value, int | float) or not value >= 0:
+        raise PolicyError(f"{key} must be a number that is not negative, without quotes")
+    if value > _MAX_NUMBER:
+        raise PolicyError(f"{key} is too large; give a number up to {_MAX_NUMBER:,}")
+    return float(value)
 
 
 def one_of(*known: str) -> Callable[[str, object], str]:

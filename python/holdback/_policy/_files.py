@@ -55,6 +55,10 @@ def read_toml(path: str) -> dict[str, Any]:
         if "\\" in str(error) or "hex value" in str(error):
             advice = "write patterns and paths in 'single quotes', where a backslash is plain"
         raise PolicyError(f"is not valid TOML: {error}; {advice}") from None
+    except PolicyError:
+        raise
+    except ValueError:  # Python's limit on the digits of an integer
+        raise PolicyError("has a number of thousands of digits; correct it, or quote it") from None
     except RecursionError:
         raise PolicyError("is nested too deeply; flatten it") from None
 

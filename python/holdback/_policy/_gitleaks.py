@@ -12,6 +12,7 @@ from typing import Any
 from .._errors import PolicyError
 from . import _go_regex
 from ._checks import located, one_of, text, texts
+from ._checks import number as checked_number
 from ._files import read_toml, tables
 from ._go_regex import Node
 from ._rule import Action, Rule
@@ -171,11 +172,11 @@ def _keywords(table: Table, label: str, notes: list[str]) -> dict[str, Any]:
     if regex.endswith(_CODE_ENDING) and "generic" not in table["id"]:
         tree.branches[-1][-1].branches.append([Node(_PROSE_ENDING, consumes=False)])
     entropy = table.get("entropy")
-    if entropy is not None and type(entropy) not in (int, float):
-        raise PolicyError("entropy must be a number, without quotes")
     return {
         "pattern": str(tree),
-        "min_entropy": None if entropy is None else entropy + _JUST_ABOVE,
+        "min_entropy": None
+        if entropy is None
+        else checked_number("entropy", entropy) + _JUST_ABOVE,
         "description": table.get("description", ""),
     }
 

@@ -11,6 +11,7 @@ from dataclasses import dataclass, field
 from .._errors import PolicyError
 
 _MAX_DEPTH = 100
+_MAX_REPEAT_CHARS = 24
 _TOKEN = re.compile(
     r"""(?xs)
       (?P<quoted> \\Q .*? (?:\\E|\Z) )
@@ -95,6 +96,10 @@ def parse(pattern: str) -> Node:
             captures = not written.endswith(":")
             branch.append(Node("(?:" if captures else written, branches=[[]], captures=captures))
             open_groups.append(branch[-1])
+        elif kind == "repeat" and len(written) > _MAX_REPEAT_CHARS:
+            raise PolicyError(
+                f"a regex repeats too often near character {token.start() + 1}; lower the count"
+            )
         elif kind == "repeat" and branch and not branch[-1].repeat:
             branch[-1].repeat = written
         elif written == "|":

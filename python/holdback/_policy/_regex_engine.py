@@ -13,7 +13,7 @@ from ._rule import Rule
 _DEFAULT_TIMEOUT = 1.0
 _MAX_PARTS = 20_000  # as in the native engine
 _TOKEN = re.compile(
-    r"(?s)\\[a-zA-Z]\{\w*\}|\\.|\[\^?\]?(?:\\.|[^\]\\])*\]|\{([0-9]{1,18})[0-9,]*\}|."
+    r"(?s)\\[a-zA-Z]\{\w*\}|\\.|\[\^?\]?(?:\\.|[^\]\\])*\]|\{0*([0-9]{1,18})[0-9,]*\}|."
 )
 
 Match = tuple[int, int, int, int]
@@ -50,7 +50,7 @@ class _SlowRule:
             )
         try:
             self._pattern: Any = regex.compile(regex.sub(r"(?s)\\?.", _fold_literal, pattern))
-        except (regex.error, RecursionError, OverflowError) as error:
+        except (regex.error, RecursionError, OverflowError, ValueError) as error:
             cause = getattr(error, "msg", "it is too large")
             raise PolicyError(f"the pattern is not valid: {cause}; correct it") from None
         if self._pattern.flags & regex.REVERSE:

@@ -1,7 +1,6 @@
 """Rules and findings, and the checks on one rule that need no matcher."""
 
 import functools
-import math
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, fields
@@ -9,7 +8,7 @@ from fnmatch import fnmatchcase
 from typing import Any, Literal, NamedTuple, get_args
 
 from .._errors import PolicyError
-from ._checks import boolean, located, one_of, text, texts
+from ._checks import boolean, located, number, one_of, text, texts
 from ._index_key import checked_index_key
 from ._mask import checked_mask
 
@@ -223,12 +222,6 @@ def _parts(key: str, value: object) -> tuple[str, ...]:
     return tuple(one_of(*get_args(Part))(f"part in {key}", name) for name in texts(key, value))
 
 
-def _number(key: str, value: object) -> float:
-    if isinstance(value, bool) or not isinstance(value, int | float) or not 0 <= value < math.inf:
-        raise PolicyError(f"{key} must be a number that is not negative, without quotes")
-    return float(value)
-
-
 def _path(key: str, value: object) -> str:
     return text(key, os.fspath(value) if isinstance(value, os.PathLike) else value)
 
@@ -249,11 +242,11 @@ def _globs(key: str, value: object) -> tuple[str, ...]:
 
 def _request_parts(key: str, value: object) -> tuple[str, ...]:
     parts = texts(key, value)
-    for number, part in enumerate(parts, 1):
+    for position, part in enumerate(parts, 1):
         # It is not shown, since it may be the prompt itself.
         if part not in get_args(Part):
             raise PolicyError(
-                f"item {number} of {key} is no part of a request; "
+                f"item {position} of {key} is no part of a request; "
                 f"use one of {', '.join(get_args(Part))}, or give a text as documents"
             )
     return parts
@@ -289,10 +282,10 @@ _CHECKS: dict[str, Callable[[str, Any], object]] = {
     "enabled": boolean,
     "allow": _patterns,
     "allow_match": _patterns,
-    "min_entropy": _number,
+    "min_entropy": number,
     "validate": text,
     "engine": one_of(*get_args(Engine)),
-    "timeout": _number,
+    "timeout": number,
     "description": text,
     "must_match": texts,
     "must_not_match": texts,
