@@ -18,6 +18,7 @@ from xml.etree import ElementTree
 NO_RULES = {
     "test_sse_decoding",  # framing alone, checked against httpx-sse
     "test_names",  # other packages' models, checked against labelled and planted names
+    "test_report",  # it reads audit records, and is checked against their counts
 }
 
 

@@ -6,15 +6,22 @@ from contextlib import suppress
 
 import click
 
-from .._report import tables, text
+from .._report import page, tables, text
 from .._report.layouts import EVIDENCE
 from .._report.reading import Reader
 from .._report.summary import Summary
 from ._common import InputError, reading, warn
+from ._replace import check_replaceable, replace
 
 
 @click.command("report")
 @click.argument("files", metavar="AUDIT...", nargs=-1, required=True)
+@click.option(
+    "--html",
+    metavar="FILE",
+    type=click.Path(dir_okay=False),
+    help="Also write one self-contained page, with charts over time.",
+)
 @click.option(
     "--top",
     type=click.IntRange(1, 1000),
@@ -22,12 +29,17 @@ from ._common import InputError, reading, warn
     show_default=True,
     help="How many rules, routes, models and recipients to list.",
 )
-def report(files: tuple[str, ...], top: int) -> None:
+def report(files: tuple[str, ...], html: str | None, top: int) -> None:
     """Sum up audit records: outcomes, the busiest rules, and time to first text.
 
     Each file has one record a line, as JSONLinesSink writes them. - is standard input.
     """
+    if html is not None:
+        _check_page(html, files)
     summary, reader = _read(_each_once(files))
+    if html is not None:
+        with reading(html):
+            replace(html, page.render(summary, reader, top).encode())
     encoding = sys.stdout.encoding or "utf-8"
     shown = text.render(summary, reader, top).encode(encoding, "backslashreplace")
     click.echo(shown.decode(encoding))
@@ -39,6 +51,19 @@ def _identity(path: str) -> object:
         status = os.fstat(sys.stdin.fileno()) if path == "-" else os.stat(path)
         return status.st_dev, status.st_ino
     return path
+
+
+def _check_page(path: str, inputs: tuple[str, ...]) -> None:
+    if path in ("", "-") or (os.path.exists(path) and not os.path.isfile(path)):
+        raise InputError("--html needs the name of a plain file, such as report.html")
+    if _identity(path) in map(_identity, inputs):
+        raise InputError(f"--html {path} would overwrite an input; name another file")
+    with reading(path):
+        check_replaceable(path)
+        # In `--html *.jsonl` and in `cat a.jsonl | ... --html a.jsonl`, it is an input in disguise.
+        with suppress(FileNotFoundError), open(path, "rb") as file:
+            if (start := file.read(4096)) and b"<html" not in start.lower():
+                raise InputError(f"--html {path} would overwrite a file that is not a page")
 
 
 def _each_once(paths: tuple[str, ...]) -> list[str]:

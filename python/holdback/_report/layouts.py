@@ -13,13 +13,16 @@ from typing import Any, NoReturn
 
 MAX_NAME = 200
 _MAX_LAYOUTS = 8
-_MAX_LAYOUT_CHARS = 8192
+_MAX_LAYOUT_CHARS = 4096
 
+# In these patterns `(?:x|)` stands for `x?`, which costs `re` several times as much. Groups are
+# atomic and not possessive, since those go wrong before Python 3.11.5.
 _ESCAPE = r'\\(?:["\\/bfnrt]|u[0-9a-fA-F]{4})'
-_NUMBER = r"-?(?:0|[1-9][0-9]{0,99}+)(?:\.[0-9]++)?+(?:[eE][-+]?[0-9]++)?+"
+_NUMBER = r"-?(?:0|[1-9][0-9]{0,99}+)(?:\.[0-9]++|)(?:[eE][-+]?[0-9]++|)"
 _TEXTS = {"text", "base64"}
 
-NOT_JSON, NOT_A_RECORD, EVIDENCE = "torn or not JSON", "not an audit record", "evidence"
+BLANK, EVIDENCE = "blank", "evidence"
+NOT_JSON, NOT_A_RECORD = "torn or not JSON", "not an audit record"
 
 
 class Unreadable(Exception):
@@ -31,63 +34,61 @@ class _Syntax:
 
     def __init__(self, comma: str = ",", colon: str = ":", *, escapes: bool = True) -> None:
         self._comma, self._colon = comma, colon
-        up_to = f"{{0,{MAX_NAME}}}+"
-        self._string, name = '"[^"]*+"', f'"[^"]{up_to}"'
+        up_to = f"{{0,{MAX_NAME}}}"
+        self._string, name = '"[^"]*+"', f'[^"]{up_to}+'
         if escapes:
-            self._string = rf'"[^"\\]*+(?:{_ESCAPE}[^"\\]*+)*+"'
-            name = rf'"(?:[^"\\]{up_to}"|(?:[^"\\]|{_ESCAPE}){up_to}")'
-        counts = self._object(name, "[1-9][0-9]{0,14}+")
+            self._string = rf'"[^"\\]*+(?:|(?>(?:{_ESCAPE}[^"\\]*+)+))"'
+            name = rf'(?>[^"\\]{up_to}+(?=")|(?:[^"\\]|{_ESCAPE}){up_to})'
+        counts = self._members(f'"{name}"', "[1-9][0-9]{0,14}+")
+        channels = self._members(f'"{name}"', rf"\{{(?:{counts}|)\}}")
+        seconds = r"(?:0|[1-9][0-9]{0,8}+)(?:\.[0-9]{1,30}+|)(?:e-[0-9]{1,3}+|)"
+        # Each has one group, which takes no part if the value is null, false or empty.
         self.fields = {
-            "kind": '"[-.a-zA-Z0-9_]++"',
-            "shadow": "false|true|null",
-            "started_at": '"(?:19[7-9]|[2-8])[-+:.0-9TZ ]{8,40}+"',
-            "attempt_id": name,
-            "reason": name,
-            "first_release_seconds": (
-                r"null|(?:0|[1-9][0-9]{0,8}+)(?:\.[0-9]{1,30}+)?+(?:e-[0-9]{1,3}+)?+"
-            ),
-            "findings": f"{counts}|null",
-            "findings_by_channel": f"{self._object(name, counts)}|null",
-            **dict.fromkeys(("route", "model", "recipient", "denied_by"), f"{name}|null"),
+            "kind": '"([-.a-zA-Z0-9_]{1,40}+)"',
+            "shadow": "false|null|(true)",
+            "started_at": '"((?:19[7-9]|[2-8])[-+:.0-9TZ ]{8,40}+)"',
+            "attempt_id": f'"({name})"',
+            "reason": f'"({name})"',
+            "first_release_seconds": f"null|({seconds})",
+            "findings": rf"null|\{{(?:|({counts}))\}}",
+            "findings_by_channel": rf"null|\{{(?:|({channels}))\}}",
+            **dict.fromkeys(("route", "model", "recipient", "denied_by"), f'null|"({name})"'),
         }
 
-    def record(self, example: Mapping[str, object]) -> re.Pattern[str]:
+    def record(self, example: Mapping[str, object]) -> Callable[[str], re.Match[str] | None]:
+        """Its last group takes no part, and stands for the fields that `example` lacks."""
         members = (
-            re.escape(json.dumps(key) + self._colon)
-            + (f"(?P<{key}>{self.fields[key]})" if key in self.fields else self._like(value))
-            for key, value in example.items()
+            f"{re.escape(json.dumps(key))}{self._colon}(?:{self.fields.get(key) or self._like(it)})"
+            for key, it in example.items()
         )
-        absent = "".join(f"(?P<{key}>)" for key in self.fields if key not in example)
-        return re.compile(rf"\{{{self._comma.join(members)}\}}\n?(?:(?!){absent})?")
+        return re.compile(rf"\{{{self._comma.join(members)}\}}\n?|(?!)()").fullmatch
 
     def _like(self, value: object) -> str:
         scalar = f"(?:{self._string}|null|false|true|{_NUMBER})"
         if isinstance(value, dict):
-            return self._object(self._string, scalar)
+            return rf"\{{(?:|{self._members(self._string, scalar)})\}}"
         if isinstance(value, list):
-            return rf"\[(?:{scalar}(?:{self._comma}{scalar})*+)?+\]"
+            return rf"\[(?:|{scalar}(?>(?:{self._comma}{scalar})*))\]"
         return scalar
 
-    def _object(self, key: str, value: str) -> str:
+    def _members(self, key: str, value: str) -> str:
         member = key + self._colon + value
-        return rf"\{{(?:\}}|{member}(?:\}}|(?:{self._comma}{member})++\}}))"
+        return f"{member}(?:|(?>(?:{self._comma}{member})+))"
 
 
 FIELDS = tuple(_Syntax().fields)
-Row = tuple[str, ...]
-"""The JSON of each of `FIELDS`."""
+Row = tuple[Any, ...]
+"""For each of `FIELDS` its JSON, without the quotes or braces around it; or None."""
 
 
 class _Layout:
     __slots__ = ("escaped", "in_order", "plain")
 
     def __init__(self, example: Mapping[str, object], *separators: str) -> None:
-        pattern = _Syntax(*separators).record(example)
-        self.escaped = pattern.fullmatch
-        self.plain = _Syntax(*separators, escapes=False).record(example).fullmatch
-        self.in_order: Callable[[Row], Row] = itemgetter(
-            *(pattern.groupindex[field] - 1 for field in FIELDS)
-        )
+        self.escaped = _Syntax(*separators).record(example)
+        self.plain = _Syntax(*separators, escapes=False).record(example)
+        groups = {key: n for n, key in enumerate(key for key in example if key in FIELDS)}
+        self.in_order: Callable[[Row], Row] = itemgetter(*(groups.get(it, -1) for it in FIELDS))
 
 
 class Layouts:
@@ -96,7 +97,7 @@ class Layouts:
     def __init__(self) -> None:
         self._ours = _Syntax().record(dict.fromkeys(FIELDS))
         self._known: list[_Layout] = []
-        self._tried: set[tuple[object, ...]] = set()
+        self._learnt: set[tuple[object, ...]] = set()
 
     def row(self, line: str) -> Row:
         """Raises `Unreadable`."""
@@ -106,28 +107,29 @@ class Layouts:
                 if layout is not known[0]:
                     known.remove(layout)
                     known.insert(0, layout)
-                return layout.in_order(match.groups("null"))
+                return layout.in_order(match.groups())
         return self._parse(line)
 
     def _parse(self, line: str) -> Row:
+        if not (text := line.lstrip("\ufeff").strip()):  # files joined by `cat` keep their BOMs
+            raise Unreadable(BLANK)
         try:
-            record = _decode(line.strip().lstrip("\ufeff"))  # files joined by `cat` keep their BOMs
+            record = _decode(text)
         except (ValueError, RecursionError):
             raise Unreadable(NOT_JSON) from None
         if not isinstance(record, dict):
             raise Unreadable(NOT_A_RECORD)
         fields = {field: _tidied(record.get(field)) for field in FIELDS}
-        if not (match := self._ours.fullmatch(_encode(fields))):
+        if not (match := self._ours(_encode(fields))):
             is_evidence = "attempt_id" in record and record.keys() & _TEXTS
             raise Unreadable(EVIDENCE if is_evidence else NOT_A_RECORD)
-        if len(self._tried) < _MAX_LAYOUTS and len(line) <= _MAX_LAYOUT_CHARS:
-            self._learn(record, line)
-        return match.groups()
+        if len(self._learnt) < _MAX_LAYOUTS and len(line) <= _MAX_LAYOUT_CHARS:
+            self._learn(record, (", ", ": ") if '"kind": ' in line else (",", ":"))
+        return match.groups()[:-1]
 
-    def _learn(self, record: Mapping[str, object], line: str) -> None:
-        separators = (", ", ": ") if '"kind": ' in line else (",", ":")
-        if (key := (separators, *record)) not in self._tried:
-            self._tried.add(key)
+    def _learn(self, record: Mapping[str, object], separators: tuple[str, str]) -> None:
+        if (key := (separators, *record)) not in self._learnt:
+            self._learnt.add(key)
             self._known.insert(0, _Layout(record, *separators))
 
 

@@ -3,19 +3,21 @@
 import json
 from collections import Counter, defaultdict
 from collections.abc import Iterator
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from functools import partial
-from typing import IO, NamedTuple
+from typing import IO, Any, NamedTuple
 
-from .layouts import FIELDS, NOT_A_RECORD, Layouts, Unreadable
+from .layouts import BLANK, FIELDS, NOT_A_RECORD, Layouts, Unreadable
 
 MAX_LINE_CHARS = 1_000_000
 TOO_LONG, NOT_UTF8 = f"longer than {MAX_LINE_CHARS:,} characters", "not UTF-8"
 _BATCH_CHARS = 4_000_000
 
 KINDS = ("answer", "check", "replay", "route", "other")
-_KINDS = {'"text"': "answer", '"wire"': "answer"} | {f'"{kind}"': kind for kind in KINDS[1:]}
+_KINDS = {"text": "answer", "wire": "answer"} | {kind: kind for kind in KINDS[1:]}
 _EPOCH = datetime.fromtimestamp(0, UTC)
+_Pending = dict[tuple[str, str | None], list[Any]]
+"""By kind and mode, rows end to end, each followed by its time."""
 
 
 class Batch(NamedTuple):
@@ -45,21 +47,19 @@ class Reader:
 
     def batches(self, file: IO[str], name: str) -> Iterator[Batch]:
         """`file` is to be opened with `errors="surrogateescape"`."""
-        pending: defaultdict[tuple[str, bool], tuple[list[float], list[str]]]
-        pending, size = defaultdict(lambda: ([], [])), 0
+        pending: _Pending = defaultdict(list)
+        size, parse_time = 0, datetime.fromisoformat
         read_line, read_row = partial(file.readline, MAX_LINE_CHARS + 1), self._layouts.row
         for number, line in enumerate(iter(read_line, ""), 1):
             try:
-                if len(line) > MAX_LINE_CHARS and line[-1] != "\n":
+                if (length := len(line)) > MAX_LINE_CHARS and line[-1] != "\n":
                     while (rest := read_line()) and rest[-1] != "\n":
                         pass
                     raise Unreadable(TOO_LONG)
-                if line.isspace():
-                    continue
                 if not line.isascii():
-                    line.encode()
+                    line.encode()  # fails on the surrogates that stand for bad bytes
                 row = read_row(line)
-                time = (datetime.fromisoformat(row[2][1:-1]) - _EPOCH).total_seconds()
+                since_epoch = parse_time(row[2]) - _EPOCH
             except Unreadable as error:
                 self._skip(error.args[0], name, number)
             except UnicodeEncodeError:
@@ -67,22 +67,45 @@ class Reader:
             except (ValueError, TypeError):  # no such day, or no time zone
                 self._skip(NOT_A_RECORD, name, number)
             else:
-                times, values = pending[_KINDS.get(row[0], "other"), row[1] == "true"]
-                times.append(time)
-                values.append(",".join(row[3:]))
-                if (size := size + len(line)) >= _BATCH_CHARS:
+                values = pending[_KINDS.get(row[0], "other"), row[1]]
+                values += row
+                values.append(since_epoch)
+                if (size := size + length) >= _BATCH_CHARS:
                     yield from _drain(pending)
                     size = 0
         yield from _drain(pending)
 
     def _skip(self, cause: str, name: str, number: int) -> None:
-        self.skipped[cause] += 1
-        self.first_skipped.setdefault(cause, (name, number))
+        if cause != BLANK:
+            self.skipped[cause] += 1
+            self.first_skipped.setdefault(cause, (name, number))
 
 
-def _drain(pending: dict[tuple[str, bool], tuple[list[float], list[str]]]) -> Iterator[Batch]:
-    width = len(FIELDS) - 3
+def _drain(pending: _Pending) -> Iterator[Batch]:
+    width = len(FIELDS) + 1
     while pending:
-        (kind, shadow), (times, texts) = pending.popitem()
-        values = json.loads(f"[{','.join(texts)}]", strict=False)
-        yield Batch(kind, shadow, times, *(values[column::width] for column in range(width)))
+        (kind, shadow), values = pending.popitem()
+        columns = (values[column::width] for column in range(3, width))
+        ids, reasons, seconds, findings, channels, *names, times = columns
+        yield Batch(
+            kind,
+            bool(shadow),
+            list(map(timedelta.total_seconds, times)),
+            _strings(ids),
+            _strings(reasons),
+            [text and float(text) for text in seconds],
+            _parsed(findings, "{", "}"),
+            _parsed(channels, "{", "}"),
+            *map(_strings, names),
+        )
+
+
+def _strings(texts: list[Any]) -> list[Any]:
+    return _parsed(texts, '"', '"') if "\\" in "".join(filter(None, texts)) else texts
+
+
+def _parsed(texts: list[Any], opening: str, closing: str) -> list[Any]:
+    """In one call of the parser. None stays None."""
+    joined = f"{closing},{opening}".join(filter(None, texts))
+    values = iter(json.loads(f"[{opening}{joined}{closing}]", strict=False))
+    return [text and next(values) for text in texts]

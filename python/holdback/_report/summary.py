@@ -69,21 +69,22 @@ class Rules(Busiest):
         self.figures: defaultdict[str, RuleFigures] = defaultdict(RuleFigures)
         self.by_period: defaultdict[int, int] = defaultdict(int)  # findings, of all rules
 
-    def take(self, batch: Batch, periods: list[int], withheld: list[bool]) -> None:
+    def take(self, batch: Batch, periods: list[int]) -> None:
         if self.add(chain.from_iterable(filter(None, batch.findings))):
             for rule in self.figures.keys() - self.counts.keys():
                 del self.figures[rule]
         kept, all_figures, totals = self.counts, self.figures, self.by_period
-        rows = zip(batch.findings, batch.channels, batch.ids, periods, withheld, strict=True)
-        for findings, channels, attempt, period, is_withheld in compress(rows, batch.findings):
+        rows = zip(batch.findings, batch.channels, batch.ids, periods, batch.reasons, strict=True)
+        for findings, channels, attempt, period, reason in compress(rows, batch.findings):
             for rule, number in (findings or {}).items():
                 totals[period] += number
                 if rule not in kept:
                     continue
                 figures = all_figures[rule]
                 figures.by_period[period] += number
-                figures.withheld += is_withheld
-                figures.ids.append(attempt)
+                figures.withheld += reason != RELEASED
+                if reason != "cancelled":  # which leaves no evidence
+                    figures.ids.append(attempt)
             for channel, counts in channels.items() if channels else ():
                 for rule, number in counts.items():
                     if rule in kept:
@@ -161,7 +162,7 @@ class Section:
         self.with_findings += sum(found)
         self.released_with_findings.update(compress(periods, map(bool.__gt__, found, withheld)))
         self.reasons.take(batch.reasons, periods)
-        self.rules.take(batch, periods, withheld)
+        self.rules.take(batch, periods)
         if self.kind == "answer":
             self.first_text.take(batch.first_texts, periods)
         self.routes.take(batch.routes, withheld, found)

@@ -21,7 +21,8 @@ SHADOW_NOTE = "Everything passed. These figures say what would have happened."
 class Row(NamedTuple):
     name: str
     figures: tuple[str, ...]
-    details: tuple[tuple[str, str], ...] = ()
+    channels: str = ""
+    ids: tuple[str, ...] = ()
     is_part: bool = False  # of the row above
 
 
@@ -99,16 +100,13 @@ def rules(section: Section, top: int) -> Table | None:
         places = [f"{printable(channel)} {mark}{number:,}" for channel, number in channels]
         if places and (rest := figures.findings - sum(figures.by_channel.values())) > 0:
             places.append(f"not recorded {mark}{rest:,}")
-        details = {
-            "channels": ", ".join(places),
-            "attempts": " ".join(map(printable, figures.ids)),
-        }
         numbers = (
             f"{mark}{figures.findings:,}",
             *_count_and_share(tally, rule, section.total),
             f"{mark}{figures.withheld:,}",
         )
-        rows.append(Row(printable(rule), numbers, tuple(it for it in details.items() if it[1])))
+        ids = tuple(map(printable, figures.ids))
+        rows.append(Row(printable(rule), numbers, ", ".join(places), ids))
     columns = ("Rule", "Findings", "Attempts", "Share", withheld_heading(section))
     return Table(columns, rows, _notes(tally, top, "rule"))
 

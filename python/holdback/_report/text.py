@@ -32,7 +32,10 @@ def _lines(table: tables.Table) -> Iterator[str]:
     for name, row in zip(names, rows, strict=True):
         figures = "  ".join(map(str.rjust, row.figures, widths))
         yield f"{name}{' ' * (name_width - _width(name))}  {figures}".rstrip()
-        yield from (f"    {label}: {value}" for label, value in row.details)
+        if row.channels:
+            yield f"    channels: {row.channels}"
+        for number, attempt in enumerate(row.ids):
+            yield f"    {'' if number else 'look up:':9} {attempt}"
     yield from (f"  {note}" for note in table.notes)
 
 
