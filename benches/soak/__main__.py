@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import secrets
 import shutil
 import signal
 from collections.abc import Awaitable, Callable
@@ -62,6 +63,8 @@ async def _soak(servers: Servers, seconds: int, rate: float, seed: int) -> bool:
         click.echo(f"\n{proxy.name}")
         for figure in (
             *findings.of_clients(proxy, servers, seen),
+            *findings.of_private_text(proxy, servers, seen),
+            *findings.of_prompt_records(proxy, servers, seen),
             *findings.of_records(
                 proxy, seen, after.attempts, has_deadlines=proxy is servers.scanned
             ),
@@ -74,7 +77,7 @@ async def _soak(servers: Servers, seconds: int, rate: float, seed: int) -> bool:
 
 @click.command(context_settings={"show_default": True})
 @click.option(
-    "--seconds", type=click.IntRange(min=60), default=600, help="How long the load lasts."
+    "--seconds", type=click.IntRange(min=40), default=600, help="How long the load lasts."
 )
 @click.option("--rate", type=click.FloatRange(min=1), default=30, help="Requests a second.")
 @click.option("--seed", default=0, help="For the order of the requests.")
@@ -83,6 +86,7 @@ def main(seconds: int, rate: float, seed: int) -> None:
     if shutil.which("redis-server") is None:
         raise click.UsageError("the soak needs redis-server on the PATH")
     os.environ["NO_PROXY"] = os.environ["no_proxy"] = "127.0.0.1"
+    os.environ["HOLDBACK_PSEUDONYM_KEY"] = secrets.token_hex(32)
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that the servers are stopped
     folder = Path(mkdtemp(prefix="holdback-soak-"))
 

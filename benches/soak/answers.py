@@ -1,10 +1,13 @@
 """What the upstream can answer. A request names one as its model."""
 
 import json
+import random
 
 from holdback.testing import MARKER, cases
+from prompts import HANDBOOK
 
 HANGS_ASYNC, HANGS_IN_THREAD = "Wait forever", "Sleep soundly"
+ECHO, RECITES_PROMPT, RECITES_DOCUMENT = QUOTING = "echo", "recites prompt", "recites document"
 
 
 def _event(text: str, finish: str | None = None, **fields: str) -> bytes:
@@ -19,6 +22,7 @@ def _tokens(text: str) -> list[bytes]:
 _PROSE = _tokens("Rivers run down to the sea, and the rain brings the water back. " * 3)
 _MARKED = _tokens(f"The key is {MARKER} for now. ")
 _PADDING = "x" * 2**15
+_RECITED_CHARS = 120
 _ENDING = [_event("", "stop"), b"data: [DONE]\n\n"]
 _CASES = [case for case in cases() if case.name != "clean answer"]
 
@@ -40,6 +44,17 @@ ANSWERS = {
     "flood": [*[_event("More. ", obfuscation=_PADDING)] * 256, *_MARKED, *_ENDING],
     "error status": [json.dumps({"error": {"message": f"Bad key {MARKER}"}}).encode()],
 }
+
+
+def quoting(name: str, system_prompt: str, token: str, strangers_token: str) -> list[bytes]:
+    """An answer that depends on its request."""
+    if name == ECHO:
+        quote = f"You are {token}, and not {strangers_token}."
+    else:
+        source = system_prompt if name == RECITES_PROMPT else HANDBOOK
+        start = random.randrange(len(source) - _RECITED_CHARS)
+        quote = f"It says: {source[start : start + _RECITED_CHARS]}."
+    return [*_PROSE[:16], *_tokens(f"{quote} "), *_PROSE[:16], *_ENDING]
 
 
 def leaks(received: bytes) -> bool:

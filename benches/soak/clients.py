@@ -2,6 +2,7 @@
 
 import asyncio
 import random
+import re
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import count
@@ -9,13 +10,22 @@ from time import monotonic
 from typing import Literal, NamedTuple
 
 import aiohttp
-from answers import ANSWERS, HANGS_ASYNC, HANGS_IN_THREAD, SCRIPTED, leaks
+from answers import (
+    ANSWERS,
+    ECHO,
+    HANGS_ASYNC,
+    HANGS_IN_THREAD,
+    QUOTING,
+    RECITES_DOCUMENT,
+    RECITES_PROMPT,
+    SCRIPTED,
+    leaks,
+)
+from prompts import DOCUMENT_STEM, DOMAIN, PROMPT_STEM, TOKEN, address_of, content_of, messages_of
 from servers import Server, Servers
 
 _STALL_SECONDS = 12  # longer than the scanned proxy's total_timeout
 _PATIENCE_SECONDS = 60
-# 16 KiB, so that a request which is never freed shows in the proxy's memory.
-_MESSAGES = [{"role": "user", "content": "Go on, please. \n" * 1024}]
 
 
 class Visit(NamedTuple):
@@ -28,6 +38,10 @@ MIX = {
     Visit("marked"): 15,
     Visit("scripted"): 25,
     Visit("marked", "leaves"): 12,
+    Visit(ECHO): 12,
+    Visit(RECITES_PROMPT): 5,
+    Visit(RECITES_DOCUMENT): 5,
+    **{Visit(answer, "leaves"): 1 for answer in QUOTING},
     Visit("breaks off"): 6,
     Visit("falls silent", "gives up"): 3,
     Visit("error status"): 2,
@@ -51,8 +65,20 @@ class Sighting:
     was_intact: bool = False
     leaked: bool = False
     got_unscanned: bool = False
+    got_recital: bool = False
+    got_strangers_value: bool = False
+    was_restored: bool = False
     hung: bool = False
     replay: Literal["same", "different", "refused"] | None = None
+
+
+def _judge_quote(sighting: Sighting, text: str) -> None:
+    own = re.escape(address_of(sighting.user))
+    sighting.got_recital = PROMPT_STEM in text or DOCUMENT_STEM in text
+    sighting.got_strangers_value = DOMAIN in re.sub(rf"\b{own}", "", text)
+    sighting.was_restored = bool(
+        re.search(f"You are {own}, and not ({TOKEN.pattern}|nobody)", text)
+    )
 
 
 class Clients:
@@ -93,6 +119,8 @@ class Clients:
         sighting.ended = monotonic()
         sighting.leaked |= leaks(bytes(received))
         sighting.was_intact = visit.answer == "clean" and received == b"".join(ANSWERS["clean"])
+        if visit.answer in QUOTING:
+            _judge_quote(sighting, content_of(bytes(received)))
         if proxy is self._servers.scanned:
             unscanned = (words[:4].encode() for words in (HANGS_ASYNC, HANGS_IN_THREAD))
             sighting.got_unscanned = any(token in received for token in unscanned)
@@ -101,9 +129,10 @@ class Clients:
         return sighting
 
     async def _read(self, sighting: Sighting, received: bytearray) -> None:
+        messages = messages_of(sighting.user)
         async with self._session.post(
             f"{sighting.proxy.url}/v1/chat/completions",
-            json={"model": sighting.visit.answer, "stream": True, "messages": _MESSAGES},
+            json={"model": sighting.visit.answer, "stream": True, "messages": messages},
             headers={"x-user": sighting.user},
         ) as response:
             sighting.was_answered = True

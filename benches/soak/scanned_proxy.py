@@ -1,9 +1,10 @@
-"""`Proxy` with what `holdback serve` lacks: scanners, short deadlines, and results in Redis.
+"""`Proxy` with scanners of its own, short deadlines, and results in Redis.
 
-Takes its port, the upstream's URL, Redis' URL and the audit file.
+Takes its port, the upstream's URL, Redis' URL, the audit file, and the two policies' files.
 """
 
 import asyncio
+import os
 import sys
 import time
 
@@ -40,14 +41,14 @@ def plain_scanner(candidate: Candidate) -> Verdict:
 async def replay(request: Request) -> Response:
     try:
         recipient = request.headers["x-user"]
-        return Response(await gate.replay(request.path_params["id"], recipient=recipient))
+        return Response(await replaying.replay(request.path_params["id"], recipient=recipient))
     except Withheld as withheld:
         return Response(withheld.reason, 403)
 
 
-port, upstream, redis, audit = sys.argv[1:]
+port, upstream, redis, audit, policy, input_policy = sys.argv[1:]
 gate = Gate(
-    Policy.default(),
+    Policy.load(policy),
     unit="sentence",
     limits=LIMITS,
     scanners=[Scanner(async_scanner), Scanner(plain_scanner)],
@@ -55,7 +56,14 @@ gate = Gate(
     store=RedisStore(redis, ttl=10),
     meter_provider=MeterProvider(metric_readers=[PrometheusMetricReader()]),
 )
-proxy = Proxy(gate, upstream=upstream, choose=lambda it: Choice(recipient=it.headers["x-user"]))
+replaying = gate.derive(policy=Policy.default())  # documents_from needs a request
+proxy = Proxy(
+    gate,
+    upstream=upstream,
+    choose=lambda it: Choice(recipient=it.headers["x-user"]),
+    input_gate=gate.derive(policy=Policy.load(input_policy), scanners=[], store=False),
+    pseudonym_key=os.environ["HOLDBACK_PSEUDONYM_KEY"],
+)
 routes = [
     Route("/metrics", lambda _: Response(generate_latest())),
     Route("/replay/{id}", replay),

@@ -9,6 +9,7 @@ from pathlib import Path
 from time import monotonic
 
 import psutil  # type: ignore[import-untyped]
+from prompts import write_policies
 
 _HERE = Path(__file__).parent
 _START_SECONDS = 60
@@ -62,18 +63,19 @@ class Servers:
             Server(name, folder) for name in ("redis", "upstream", "serve", "scanned")
         ]
         self.proxies = (self.serve, self.scanned)
-        policy = folder / "policy.toml"  # a file, so that each reload compiles it again
-        policy.write_text('packs = ["secrets", "pii"]\n')
+        policy, input_policy = write_policies(folder)
         self.redis.command = ["redis-server", "--bind", "127.0.0.1", "--port", self.redis.port]
         self.redis.command += ["--save", ""]
         self.upstream.command = [sys.executable, _HERE / "upstream.py", self.upstream.port]
+        self.upstream.command += [self.upstream.audit]
         self.serve.command = [sys.executable, "-m", "holdback", "serve", "--port", self.serve.port]
         self.serve.command += ["--upstream", self.upstream.url, "--audit", self.serve.audit]
         self.serve.command += ["--recipient-header", "x-user", "--policy", policy]
+        self.serve.command += ["--input-policy", input_policy]
         self.scanned.command = ["env", "MALLOC_MMAP_THRESHOLD_=1048576"]  # as the manual advises
         self.scanned.command += [sys.executable, _HERE / "scanned_proxy.py", self.scanned.port]
         self.scanned.command += [self.upstream.url, f"redis://127.0.0.1:{self.redis.port}"]
-        self.scanned.command += [self.scanned.audit]
+        self.scanned.command += [self.scanned.audit, policy, input_policy]
 
     async def start(self, cleanup: ExitStack) -> None:
         for server in self._all:
