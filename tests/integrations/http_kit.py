@@ -115,9 +115,9 @@ class Upstream:
 
 
 @contextmanager
-def serving(app, **options):
+def serving(app, port=0, **options):
     """The URL of a real uvicorn, in a thread."""
-    with socket.create_server(("127.0.0.1", 0)) as listener:
+    with socket.create_server(("127.0.0.1", port)) as listener:
         listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         # An idle connection that the server closes could be the one that the next test takes.
         options.setdefault("timeout_keep_alive", 600)
@@ -127,7 +127,8 @@ def serving(app, **options):
         thread.start()
         try:
             wait_until(lambda: server.started)
-            yield f"http://127.0.0.1:{listener.getsockname()[1]}"
+            scheme = "https" if config.is_ssl else "http"
+            yield f"{scheme}://127.0.0.1:{listener.getsockname()[1]}"
         finally:
             server.should_exit = True
             thread.join(20)
@@ -153,7 +154,7 @@ def launched(command, log_path, *, seconds=60, **options):
 
     def address():
         assert process.poll() is None, server.log
-        return re.search(r"(?:listening|running) on (http://127\.0\.0\.1:\d+)", server.log)
+        return re.search(r"(?:listening|running) on (https?://127\.0\.0\.1:\d+)", server.log)
 
     try:
         server.url = wait_until(address, seconds)[1]

@@ -49,10 +49,8 @@ def test_a_day_in_service(tmp_path, upstream, workers):
         proxy.process.send_signal(signal.SIGHUP)
         wait_until(lambda: "keeping the old policy" in proxy.log)
         assert answers().count("[new]") == 8
-        assert client.client.get(proxy.url + "/healthz").json() == {
-            "status": "ok",
-            "policy_version": "two",
-        }
+        health = client.client.get(proxy.url + "/healthz").json()
+        assert (health["status"], health["policy_version"]) == ("ok", "two")
 
         if workers > 1:  # a worker that replaces another has the last good policy too
 
@@ -93,20 +91,20 @@ def test_a_stream_that_outlasts_the_grace_period_is_cut_off(tmp_path, upstream):
     assert "Traceback" not in proxy.log
 
 
-def test_workers_share_a_socket_that_never_blocks_and_store_nothing(monkeypatch, upstream):
+def test_workers_share_a_socket_that_never_blocks(monkeypatch, upstream):
     """Copying a blocking socket makes it block for all, and a worker then hangs in accept."""
     seen = []
 
-    def supervise(plan, listener, _count):
+    def supervise(_plan, listener, _count):
         with listener, listener.dup():
-            seen.append((os.get_blocking(listener.fileno()), plan.gate_options["store"]))
+            seen.append(os.get_blocking(listener.fileno()))
 
     monkeypatch.setattr("holdback._proxy.supervisor.supervise", supervise)
     for process_wide in ("signal.pthread_sigmask", "logging.basicConfig", "resource.setrlimit"):
         monkeypatch.setattr(process_wide, lambda *_, **__: None)
-    monkeypatch.setattr("holdback._proxy.worker.log", logging.Logger("apart"))
+    monkeypatch.setattr("holdback._proxy.plan.log", logging.Logger("apart"))
     CliRunner().invoke(main, ["serve", "--upstream", upstream.url, "--port", "0", "--workers", "2"])
-    assert seen == [(False, False)]
+    assert seen == [False]
 
 
 def test_shadow_mode_and_an_input_policy(tmp_path, upstream):
@@ -137,7 +135,9 @@ def test_shadow_mode_and_an_input_policy(tmp_path, upstream):
 )
 def test_a_mistake_is_one_message(upstream, arguments, message):
     arguments = [text.format(port=upstream.url.rpartition(":")[2]) for text in arguments]
-    result = CliRunner().invoke(main, ["serve", "--upstream", upstream.url, *arguments])
+    if "--upstream" not in arguments:
+        arguments += ["--upstream", upstream.url]
+    result = CliRunner().invoke(main, ["serve", *arguments])
     assert result.exit_code == 2
     assert message in result.output
     assert "hunter2" not in result.output

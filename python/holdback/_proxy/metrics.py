@@ -17,27 +17,27 @@ def snapshot_path(folder: Path, process: int) -> Path:
 class Exposition:
     """Workers that share a `folder` leave snapshots there, and label their series `worker`."""
 
-    def __init__(self, folder: Path | None) -> None:
-        self._folder = folder
+    def __init__(self) -> None:
+        self.folder: Path | None = None
         self._registry = CollectorRegistry()
         reader = PrometheusMetricReader(disable_target_info=True, registry=self._registry)
         self.provider = MeterProvider(metric_readers=[reader], shutdown_on_exit=False)
 
     def share(self) -> None:
-        if self._folder is not None:
+        if self.folder is not None:
             with suppress(OSError):  # a full disk must not stop the worker
-                draft = self._folder / f"{os.getpid()}.draft"
+                draft = self.folder / f"{os.getpid()}.draft"
                 draft.write_bytes(generate_latest(self._registry))
-                draft.replace(snapshot_path(self._folder, os.getpid()))
+                draft.replace(snapshot_path(self.folder, os.getpid()))
 
     def exposition(self) -> bytes:
         self.share()
-        return generate_latest(self._registry if self._folder is None else self)
+        return generate_latest(self._registry if self.folder is None else self)
 
     def collect(self) -> list[Metric]:
-        assert self._folder is not None
+        assert self.folder is not None
         merged: dict[str, Metric] = {}
-        for path in self._folder.glob("*.prom"):
+        for path in self.folder.glob("*.prom"):
             with suppress(FileNotFoundError):  # its worker has just ended
                 for family in text_string_to_metric_families(path.read_text(encoding="utf-8")):
                     whole = merged.setdefault(

@@ -1,7 +1,7 @@
 """Several workers on one socket.
 
 uvicorn's own supervisor answers SIGHUP by replacing its workers, and a worker that it starts reads
-the policy file as it then is. Here workers fork from the last policy that loaded.
+the files as they then are. Here workers fork from the last settings that loaded.
 """
 
 import os
@@ -14,7 +14,8 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from .metrics import snapshot_path
-from .worker import Plan, Worker, log
+from .plan import Plan, log
+from .worker import Worker
 
 SIGNALS = {signal.SIGHUP, signal.SIGTERM, signal.SIGINT, signal.SIGCHLD}
 _RESTART_SECONDS = 0.5
@@ -25,18 +26,18 @@ def supervise(plan: Plan, listener: socket.socket, count: int) -> None:
     supervisor = os.getpid()
     signal.signal(signal.SIGCHLD, lambda *_: None)  # some systems drop it while it has no handler
     with TemporaryDirectory(prefix="holdback-metrics-") as name:
-        folder = Path(name)
+        folder = plan.metrics.folder = Path(name)
 
         def start() -> BaseProcess:
             process = get_context("fork").Process(
-                target=lambda: Worker(plan, folder).run(listener, supervisor)
+                target=lambda: Worker(plan, listener, supervisor).work()
             )
             process.start()
             return process
 
         workers = [start() for _ in range(count)]
         while (received := signal.sigwait(SIGNALS)) not in (signal.SIGTERM, signal.SIGINT):
-            reloaded = received == signal.SIGHUP and plan.reload()
+            reloaded = received == signal.SIGHUP and _reload(plan)
             for position, worker in enumerate(workers):
                 assert worker.pid is not None
                 if not worker.is_alive():
@@ -53,3 +54,11 @@ def supervise(plan: Plan, listener: socket.socket, count: int) -> None:
             worker.terminate()
         for worker in workers:
             worker.join()
+
+
+def _reload(plan: Plan) -> bool:
+    """The settings that it replaces have served no request here, so nothing of them is open."""
+    if fresh := plan.load_again():
+        plan.adopt(fresh)
+        plan.log_notes()
+    return fresh is not None

@@ -5,6 +5,7 @@ Its own responses cost an event more than the rest of the proxy does, so `Respon
 
 import asyncio
 import re
+import ssl
 from base64 import b64encode
 from functools import cached_property
 from typing import NamedTuple
@@ -36,9 +37,10 @@ class _Route(NamedTuple):
 class Client:
     """It adds no header but those of the hop, follows no redirect and keeps no cookie."""
 
-    def __init__(self, upstream: URL) -> None:
+    def __init__(self, upstream: URL, ssl_context: ssl.SSLContext | None = None) -> None:
         self._upstream = upstream
-        self._connector = aiohttp.TCPConnector(limit=0)  # admission is the gate's
+        # Without a limit, since admission is the gate's.
+        self._connector = aiohttp.TCPConnector(limit=0, ssl=ssl_context or True)
         self._used: WeakSet[asyncio.Protocol] = WeakSet()
 
     @cached_property

@@ -1,0 +1,123 @@
+"""All that one reading of the settings makes. A request stays with the one that it began under."""
+
+import asyncio
+import ssl
+from collections.abc import Hashable, Mapping
+from contextlib import AsyncExitStack
+from datetime import UTC, datetime
+from typing import Any
+
+from .._gate import Gate
+from .._http.routes import Routes
+from .._http.serving import AsgiScope, Receive, Send
+from .._limits import Limits
+from .._upstream.client import Client
+from ..proxy import Proxy, _base_url
+from .descriptors import room
+from .gates import GateMaker, Gating, check_evidence_is_apart, check_key_is_used
+from .prefixes import Prefixes
+from .scanners import Scanners
+from .settings import Configuration, Settings, blaming
+from .store import redis_store
+from .strays import Strays
+from .tls import listener_context, upstream_context
+
+
+class _Proxy(Proxy):
+    context: ssl.SSLContext | None = None
+
+    async def __call__(self, scope: AsgiScope, receive: Receive, send: Send) -> None:
+        self._client = self._client or Client(self._upstream, self.context)
+        await super().__call__(scope, receive, send)
+
+
+class Deployment:
+    """Making one reads files and may load models. It opens no connection, so it can be forked."""
+
+    def __init__(
+        self, configuration: Configuration, root: Gate, models: Mapping[Hashable, Any]
+    ) -> None:
+        process, upstreams = configuration.process, configuration.upstreams
+        if not upstreams:
+            raise process.mistake("it has no upstream; add an [[upstream]] with a url")
+        self.settings, self.notes = process, list(configuration.notes)
+        self._cleanup = AsyncExitStack()
+        self._requests, self._is_idle = 0, asyncio.Event()
+
+        wanted = process["limits.max_streams"] or Limits().max_streams
+        self.max_streams = min(wanted, room().streams)
+        if self.max_streams < wanted:
+            self.notes.append(f"the limit on open files allows {self.max_streams:,} streams")
+        self.tls = listener_context(process)
+        check_evidence_is_apart([process, *upstreams])
+        scanners = Scanners(configuration.scanners, models, self._cleanup)
+        maker = GateMaker(root, scanners, redis_store(process, self._cleanup), self.max_streams)
+        gatings = {own["prefix"]: maker.for_upstream(own) for own in upstreams}
+        scanners.check_all_are_used()
+        check_key_is_used(process, list(gatings.values()))
+        self.models = scanners.models
+
+        self._proxies = Prefixes(
+            {own["prefix"]: self._proxy(own, gatings[own["prefix"]]) for own in upstreams}
+        )
+        strays = maker.for_strays(process)
+        self._strays = Strays(strays.output, strays.choose, **_request_limit(process))
+        self.upstreams = {prefix: _summary(gating) for prefix, gating in gatings.items()}
+        self.loaded_at = datetime.now(UTC).isoformat(timespec="milliseconds")
+
+    def _proxy(self, own: Settings, gating: Gating) -> Proxy:
+        with blaming(own.source("url")):
+            url = _base_url(own["url"])
+        if url.scheme != "https" and own.source("ca_file").startswith(f"{own.place}: ca_file"):
+            raise own.mistake("it has no use, since the url is not https://", "ca_file")
+        for route, treatment in own.table("routes").items():
+            with blaming(own.source(f"routes.{route}")):
+                Routes({route: treatment})
+        context = upstream_context(own)
+        with blaming(own.place):
+            proxy = _Proxy(
+                gating.output,
+                upstream=own["url"],
+                routes=own.table("routes"),
+                choose=gating.choose,
+                keep_alive=own["keep_alive"] or None,
+                pseudonym_key=gating.pseudonym_key,
+                **_request_limit(own),
+            )
+        proxy.context = context
+        self._cleanup.push_async_callback(proxy.aclose)
+        return proxy
+
+    async def __call__(self, scope: AsgiScope, receive: Receive, send: Send) -> None:
+        app, scope = self._proxies.find(scope) or (self._strays, scope)
+        self._requests += 1
+        try:
+            await app(scope, receive, send)
+        finally:
+            self._requests -= 1
+            if not self._requests:
+                self._is_idle.set()
+
+    async def close_when_idle(self) -> None:
+        """Closes the connections to upstreams, scanners and the store. No request may follow."""
+        while self._requests:
+            self._is_idle.clear()
+            await self._is_idle.wait()
+        await self._cleanup.aclose()
+
+
+def _request_limit(own: Settings) -> dict[str, Any]:
+    limit = own["limits.max_request_bytes"]
+    return {"max_request_bytes": limit} if limit else {}
+
+
+def _summary(gating: Gating) -> dict[str, Any]:
+    """For `/healthz`. A digest of values or documents is keyed, so it tells nothing of them."""
+    answers, prompts = gating.output.policy, gating.input and gating.input.policy
+    return {
+        "policy_version": answers.version,
+        "detector_versions": dict(answers.detectors),
+        "input_policy_version": prompts.version if prompts else None,
+        "input_detector_versions": dict(prompts.detectors) if prompts else None,
+        "shadow": gating.output.shadow,
+    }
