@@ -20,6 +20,7 @@ from gauges import Gauges, read_gauges
 from servers import Server, Servers
 
 _UPSTREAM_PERIOD, _REDIS_PERIOD, _RELOAD_PERIOD = 47, 37, 29  # seconds; primes, so overlaps vary
+_RELOAD_SECONDS = 5  # for the last one to show in the records
 _IDLE_SECONDS = 32  # for the proxies' idle upstream connections to close
 
 
@@ -31,9 +32,6 @@ async def _every(seconds: float, until: float, action: Callable[[], Awaitable[No
 
 
 async def _soak(servers: Servers, seconds: int, rate: float, seed: int) -> bool:
-    async def reload() -> None:
-        servers.serve.process.send_signal(signal.SIGHUP)
-
     async def sample() -> None:
         for proxy in servers.proxies:
             gauges[proxy].append(await read_gauges(monitor, proxy))
@@ -47,7 +45,7 @@ async def _soak(servers: Servers, seconds: int, rate: float, seed: int) -> bool:
             await asyncio.gather(
                 clients.run(seconds, rate),
                 _every(1, until, sample),
-                _every(_RELOAD_PERIOD, until, reload),
+                _every(_RELOAD_PERIOD, until - _RELOAD_SECONDS, servers.reload),
                 _every(_UPSTREAM_PERIOD, until, lambda: servers.upstream.restart(frozen=0, dead=1)),
                 _every(_REDIS_PERIOD, until, lambda: servers.redis.restart(frozen=3, dead=2)),
             )
@@ -68,6 +66,7 @@ async def _soak(servers: Servers, seconds: int, rate: float, seed: int) -> bool:
             *findings.of_records(
                 proxy, seen, after.attempts, has_deadlines=proxy is servers.scanned
             ),
+            *(findings.of_reloads(servers) if proxy is servers.serve else ()),
             *findings.of_gauges(before, during, after),
         ):
             click.echo(f"  {figure.name:38}{figure.value}{'' if figure.is_good else '  FAIL'}")

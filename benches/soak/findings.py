@@ -91,6 +91,12 @@ def of_prompt_records(proxy: Server, servers: Servers, seen: list[Sighting]) -> 
     yield _none("prompts without such a record", len(owed) - len(right))
 
 
+def of_reloads(servers: Servers) -> Iterator[Figure]:
+    in_force = {record["destination"] for record in _lines(servers.serve)}
+    yield _some("reloads of the configuration", servers.reloads)
+    yield _none("reloads without effect", servers.reloads + 1 - len(in_force))
+
+
 def _lines(server: Server) -> list[dict[str, Any]]:
     return [json.loads(line) for line in server.audit.read_bytes().splitlines()]
 

@@ -1,6 +1,7 @@
 """The soak's processes, all on loopback."""
 
 import asyncio
+import signal
 import socket
 import subprocess
 import sys
@@ -13,6 +14,17 @@ from prompts import write_policies
 
 _HERE = Path(__file__).parent
 _START_SECONDS = 60
+_CONFIGURATION = """\
+port = {port}
+audit = "{audit.name}"
+recipient_header = "x-user"
+destination = "reload {reloads}"
+
+[[upstream]]
+url = "{upstream}"
+policy = "{policy.name}"
+input_policy = "{input_policy.name}"
+"""
 
 
 class Server:
@@ -63,19 +75,38 @@ class Servers:
             Server(name, folder) for name in ("redis", "upstream", "serve", "scanned")
         ]
         self.proxies = (self.serve, self.scanned)
-        policy, input_policy = write_policies(folder)
+        self.reloads, self._configuration = 0, folder / "holdback.toml"
+        self._policies = write_policies(folder)
+        self._configure()
         self.redis.command = ["redis-server", "--bind", "127.0.0.1", "--port", self.redis.port]
         self.redis.command += ["--save", ""]
         self.upstream.command = [sys.executable, _HERE / "upstream.py", self.upstream.port]
         self.upstream.command += [self.upstream.audit]
-        self.serve.command = [sys.executable, "-m", "holdback", "serve", "--port", self.serve.port]
-        self.serve.command += ["--upstream", self.upstream.url, "--audit", self.serve.audit]
-        self.serve.command += ["--recipient-header", "x-user", "--policy", policy]
-        self.serve.command += ["--input-policy", input_policy]
+        self.serve.command = [sys.executable, "-m", "holdback", "serve"]
+        self.serve.command += ["--config", self._configuration]
         self.scanned.command = ["env", "MALLOC_MMAP_THRESHOLD_=1048576"]  # as the manual advises
         self.scanned.command += [sys.executable, _HERE / "scanned_proxy.py", self.scanned.port]
         self.scanned.command += [self.upstream.url, f"redis://127.0.0.1:{self.redis.port}"]
-        self.scanned.command += [self.scanned.audit, policy, input_policy]
+        self.scanned.command += [self.scanned.audit, *self._policies]
+
+    def _configure(self) -> None:
+        """The audit records' `destination` shows which version of the file was in force."""
+        policy, input_policy = self._policies
+        self._configuration.write_text(
+            _CONFIGURATION.format(
+                port=self.serve.port,
+                audit=self.serve.audit,
+                reloads=self.reloads,
+                upstream=self.upstream.url,
+                policy=policy,
+                input_policy=input_policy,
+            )
+        )
+
+    async def reload(self) -> None:
+        self.reloads += 1
+        self._configure()
+        self.serve.process.send_signal(signal.SIGHUP)
 
     async def start(self, cleanup: ExitStack) -> None:
         for server in self._all:
