@@ -19,6 +19,7 @@ const RESCAN_ALLOWANCE: usize = 1 << 20;
 const MAX_PROBE: usize = 128;
 /// Unless no earlier probe has gone far over the same text.
 const MAX_FIRST_PROBE: usize = 4096;
+/// Over fewer bytes, trying each start of a rule without context costs less than a sweep.
 const MIN_SWEPT: usize = 24;
 
 /// A rule's match, as byte offsets into the original text.

@@ -41,6 +41,12 @@ impl Engine {
         Self { program, prefilter, caches: Pool::new(), cache_bytes }
     }
 
+    /// Builds what the first texts would otherwise wait for.
+    pub fn prepare(&self) {
+        self.prefilter.prepare(&self.program);
+        self.program.rules.iter().for_each(|rule| rule.role.filter.prepare());
+    }
+
     pub fn cache_bytes(&self) -> usize {
         self.cache_bytes
     }

@@ -78,6 +78,7 @@ impl Policy {
             let earlier = Vec::from_iter(self.numbered_parts().map(|part| &**part));
             let cache_bytes = self.base.engine.cache_bytes();
             let part = Compiled::new(specs, &earlier, reading, cache_bytes, external)?;
+            part.engine.prepare();
             policy.awaiting = self.awaiting.or(part.first_from_request());
             policy.added.push(Arc::new(part));
             policy.check_replacements(specs)?;
@@ -86,6 +87,11 @@ impl Policy {
             policy.allowances.push(Arc::new(Allowance::Values(Values::new(allow_values))));
         }
         Ok(policy)
+    }
+
+    /// Builds the tables that are otherwise built on first use, which can take seconds.
+    pub fn prepare(&self) {
+        self.base.engine.prepare();
     }
 
     fn check_replacements(&self, specs: &[RuleSpec]) -> Result<(), String> {

@@ -67,6 +67,15 @@ impl Filter {
         })
     }
 
+    /// Compiles the lists that have not been asked yet.
+    pub fn prepare(&self) {
+        let Self { allow, allow_long, allow_match, validate_unless, headers, .. } = self;
+        for list in [allow, allow_long, allow_match, validate_unless, headers].into_iter().flatten()
+        {
+            list.compiled();
+        }
+    }
+
     /// Whether it turns no match down.
     pub fn is_empty(&self) -> bool {
         [&self.allow, &self.allow_long, &self.allow_match].iter().all(|list| list.is_none())

@@ -20,8 +20,8 @@ pub(crate) struct Patterns {
 pub(crate) type AllowLists<'a> = BTreeMap<Vec<&'a String>, Arc<Patterns>>;
 
 impl Patterns {
-    /// `None` for an empty list. One that `is_tested` has no error to report, and is compiled when
-    /// it is first asked, as most never are.
+    /// `None` for an empty list. One that `is_tested` has no error to report, and is compiled only
+    /// when it is prepared or first asked.
     pub fn new<'a>(
         sources: Vec<&'a String>,
         is_tested: bool,
@@ -45,7 +45,7 @@ impl Patterns {
         self.compiled().as_ref().ok().map(|regex| regex.is_match(text))
     }
 
-    fn compiled(&self) -> &Result<Regex, String> {
+    pub(super) fn compiled(&self) -> &Result<Regex, String> {
         self.compiled.get_or_init(|| Box::new(compile(&self.sources)))
     }
 }

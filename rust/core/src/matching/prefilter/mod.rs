@@ -57,7 +57,7 @@ impl Kernel {
 
 pub struct Prefilter {
     kernel: Kernel,
-    /// Built on first use, as a policy that only sees small deltas needs none.
+    /// Built by `prepare`, or else on first use.
     tables: OnceLock<(Marker, Recheck)>,
     is_claimed: AtomicBool,
 }
@@ -65,6 +65,12 @@ pub struct Prefilter {
 impl Prefilter {
     pub fn new(kernel: Kernel) -> Self {
         Self { kernel, tables: OnceLock::new(), is_claimed: AtomicBool::new(false) }
+    }
+
+    pub fn prepare(&self, program: &Program) {
+        if self.tables.get().is_none() && !program.rules.is_empty() {
+            self.build(program);
+        }
     }
 
     /// The first caller builds them, which can take seconds. The others do without meanwhile.
