@@ -79,8 +79,8 @@ def fold(text: str, /) -> str:
 
 def outline(
     body: bytes, format: str, method: str, path: str, asks_for_stream: bool, /
-) -> tuple[bool, Literal["stream", "body", "either", "nothing"], str | None]:
-    """Whether a request is JSON, what its client expects, and the JSON of its id for errors.
+) -> tuple[bool, Literal["stream", "body", "either", "nothing"], str | None, str | None]:
+    """Whether a request is JSON, what its client expects, the JSON of its id, and its `model`.
 
     Raises `Withheld` for JSON that is too large, or that readers may differ on.
     """
@@ -153,6 +153,9 @@ class CompiledPolicy:
         self, rules: Sequence[RuleSpec], allow_values: Sequence[str], external: _External | None, /
     ) -> CompiledPolicy:
         """`rules` are numbered on from this policy's. `external` serves only them."""
+
+    def prepare(self) -> None:
+        """Builds the tables that the first texts would otherwise wait for. Cheap once done."""
 
     @property
     def reads_requests(self) -> bool:
@@ -389,6 +392,7 @@ class Meter:
 
     A step is (output, the unit to review, ending). The ending is the session's `reason`, or else
     one for which the attempt must be stopped. `owes_verdict` is as in `Session.owe_verdict`.
+    With a `census`, a block ends the output, and is the ending only once all findings are counted.
     """
 
     def __new__(
@@ -409,6 +413,7 @@ class Meter:
         copy_output: bool,
         on_input: Callable[[bytes], object] | None,
         vault: Vault | None = None,
+        census: bool = False,
     ) -> Self: ...
     def admit(self) -> str | None: ...
     def close(self) -> None:
@@ -448,8 +453,9 @@ class Meter:
         """As `take_output`, with tokens in place of restored values. None without a vault."""
 
     def drop_copies(self) -> None: ...
-    def summary(self) -> tuple[bool, str | None, int, int, dict[str, int]]:
-        """`retract`, `finish_reason`, `bytes_inspected`, `bytes_released` and the findings."""
+    def summary(self) -> tuple[bool, str | None, int, int, list[tuple[str, str, str, int]]]:
+        """`retract`, `finish_reason`, `bytes_inspected`, `bytes_released` and the findings, as
+        (rule, action, channel, count)."""
 
     @property
     def reason(self) -> str | None: ...
@@ -460,6 +466,10 @@ class Meter:
     @property
     def is_heavy(self) -> bool:
         """Whether `finish` is work for a thread."""
+
+    @property
+    def is_counting(self) -> bool:
+        """Whether the response is blocked, and the census wants the rest of its input."""
 
     @property
     def is_input_over(self) -> bool: ...

@@ -11,7 +11,7 @@ class Limits:
 
     max_event_bytes: int = 8 * _MIB
     max_total_bytes: int = 128 * _MIB
-    max_held_bytes: int = 32 * _MIB
+    max_held_bytes: int = 64 * _MIB
     max_buffered_bytes: int = 512 * _MIB
     max_streams: int = 16_384
     scanner_timeout: float = 5.0

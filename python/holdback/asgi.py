@@ -61,7 +61,7 @@ class GateMiddleware:
         if treatment is None:
             await self._app(scope, receive, send)
         elif is_websocket(scope):
-            await refuse_websocket(scope, receive, send)
+            await refuse_websocket(self._settings, scope, receive, send)
         else:
             exchange = _AppExchange(self._settings, scope, receive, treatment, self._app)
             try:

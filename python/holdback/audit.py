@@ -3,8 +3,14 @@
 import base64
 import json
 import os
+import stat
+import sys
+from contextlib import suppress
 from dataclasses import dataclass, field
-from typing import Literal, NotRequired, TypedDict
+from typing import IO, Literal, NotRequired, TypedDict
+
+if sys.platform != "win32":
+    import fcntl
 
 __all__ = ["SCHEMA_VERSION", "AuditRecord", "Evidence", "JSONLinesSink"]
 
@@ -16,9 +22,13 @@ class AuditRecord(TypedDict):
 
     schema_version: int
     attempt_id: str
-    kind: Literal["text", "wire", "check", "replay"]
+    kind: Literal["text", "wire", "check", "replay", "route"]
     recipient: str | None
     destination: str | None
+    route: str | None
+    model: str | None
+    request_id: str | None
+    answer_attempt_id: str | None
     format: str | None
     unit: str
     shadow: bool
@@ -34,6 +44,7 @@ class AuditRecord(TypedDict):
     bytes_inspected: int
     bytes_released: int
     findings: dict[str, int]
+    findings_by_channel: dict[str, dict[str, int]]
     started_at: str
     released_at: str | None
     first_release_seconds: float | None
@@ -46,7 +57,8 @@ class AuditRecord(TypedDict):
 
 @dataclass(frozen=True, kw_only=True, slots=True)
 class Evidence:
-    """What upstream sent in a rejected attempt, unredacted: UTF-8 text, or `format`'s bytes.
+    """What upstream sent in a rejected or redacted attempt, as it came: UTF-8 text, or `format`'s
+    bytes.
 
     `data` is None if keeping it would have passed a limit.
     """
@@ -77,7 +89,25 @@ class JSONLinesSink:
 
     def _append(self, line: bytes) -> None:
         with open(self._path, "ab", opener=lambda path, flags: os.open(path, flags, 0o600)) as file:
+            if line and stat.S_ISREG(os.fstat(file.fileno()).st_mode):
+                _lock(file)  # or another process's write in progress would look torn
+                line = b"\n" * self._ends_in_torn_line() + line
             file.write(line)
+
+    def _ends_in_torn_line(self) -> bool:
+        """As after a full disk or a killed process."""
+        # An empty file has no last byte, and the file's mode may forbid reading.
+        with suppress(OSError), open(self._path, "rb", buffering=0) as file:
+            file.seek(-1, os.SEEK_END)
+            return file.read(1) != b"\n"
+        return False
+
+
+def _lock(file: IO[bytes]) -> None:
+    """Until it is closed, where the system and the file system have locks."""
+    if sys.platform != "win32":
+        with suppress(OSError):
+            fcntl.flock(file, fcntl.LOCK_EX)
 
 
 def _evidence_fields(evidence: Evidence) -> dict[str, object]:

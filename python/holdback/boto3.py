@@ -12,6 +12,7 @@ from weakref import WeakSet
 
 from botocore.awsrequest import AWSRequest, AWSResponse, HeadersDict
 from botocore.client import BaseClient
+from botocore.exceptions import ConnectTimeoutError, ReadTimeoutError
 from urllib3 import HTTPResponse
 
 from ._gate import Attempt, Gate
@@ -141,6 +142,10 @@ class _BotocoreExchange(BlockingExchange):
         self._send = send
         self._sign = sign
         self._response: Any = None
+
+    def reason_for(self, error: Exception) -> str:
+        is_late = isinstance(error, ConnectTimeoutError | ReadTimeoutError)
+        return "timeout" if is_late else super().reason_for(error)
 
     def request_body(self) -> AsyncIterable[bytes]:
         body = self._original.body or b""

@@ -6,6 +6,7 @@ LiteLLM's objects are written out in their wire format, gated, and read back.
 import json
 from collections import deque
 from collections.abc import AsyncGenerator, AsyncIterable, AsyncIterator, Iterator, Mapping
+from dataclasses import replace
 from typing import Any, Self
 
 from fastapi import HTTPException
@@ -94,8 +95,7 @@ class Guardrail(CustomGuardrail):  # type: ignore[misc]
         litellm_params["event_hook"] = [GuardrailEventHooks.pre_call, GuardrailEventHooks.post_call]
         super().__init__(**litellm_params)
 
-    async def _gates(self, key: Any, data: Mapping[str, Any]) -> tuple[Gates, str]:
-        """The gates for a request, and its format or `PASS`."""
+    async def _choose(self, key: Any, data: Mapping[str, Any]) -> Gates:
         incoming = data.get("proxy_server_request") or {}
         request = Request(
             method=incoming.get("method") or "POST",
@@ -104,13 +104,20 @@ class Guardrail(CustomGuardrail):  # type: ignore[misc]
             json=data,
             native=key,
         )
+        model = data.get("model")
         try:
-            gates = await self._holdback.gates_for(request)
+            return await self._holdback.gates_for(request, model if type(model) is str else None)
         except Withheld as withheld:
             raise _http_error(withheld, PROMPT_REFUSED) from None
-        treatment = self._holdback.routes.find(request.method, request.path) or REFUSE
-        if treatment == REFUSE and not gates.output.shadow:
-            raise _http_error(Withheld("unauthorized"), ROUTE_REFUSED)
+
+    async def _gates(self, key: Any, data: Mapping[str, Any]) -> tuple[Gates, str]:
+        """The gates for a request, and its format or `PASS`."""
+        gates = await self._choose(key, data)
+        treatment = self._holdback.routes.find(gates.request.method, gates.request.path) or REFUSE
+        if treatment == REFUSE:
+            refused = await gates.refuse_route()
+            if not gates.output.shadow:
+                raise _http_error(refused, ROUTE_REFUSED)
         return gates, PASS if treatment == REFUSE else treatment
 
     async def _answer_gates(self, key: Any, data: Mapping[str, Any]) -> tuple[Gates, str]:
@@ -134,11 +141,13 @@ class Guardrail(CustomGuardrail):  # type: ignore[misc]
         try:
             if flaw and gates.input is not None:
                 raise Withheld(flaw)
-            sent = None
-            if (approved := await gates.check_prompt(prompt)) != prompt:
+            sent, carried = None, _Carried.of(data)
+            if earlier := carried.get(id(self)):  # both records must name the one answer
+                gates = replace(gates, promised=earlier[0].promised)
+            if (approved := await gates.check_prompt(prompt, has_answer=format != PASS)) != prompt:
                 data.update(json.loads(sent := approved))
             # A later call sees tokens, or what LiteLLM has retrieved: not the client's prompt.
-            if id(self) not in (carried := _Carried.of(data)):
+            if id(self) not in carried:
                 if format != PASS:
                     gates = await gates.answering(prompt, sent, flaw)
                 carried[id(self)] = gates, format
@@ -213,7 +222,7 @@ class Guardrail(CustomGuardrail):  # type: ignore[misc]
         status = getattr(original_exception, "status_code", 502)
         message = str(original_exception).encode(errors="replace")
         try:
-            gates, _ = await self._gates(user_api_key_dict, request_data)
+            gates = await self._choose(user_api_key_dict, request_data)
             if gates.output._needs_request:
                 gates = await gates.answering(None, *_prompt_of(request_data))
             approved = await gates.check_error(message)

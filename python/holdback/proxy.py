@@ -37,7 +37,7 @@ class Proxy:
 
     async def __call__(self, scope: AsgiScope, receive: Receive, send: Send) -> None:
         if is_websocket(scope):
-            await refuse_websocket(scope, receive, send)
+            await refuse_websocket(self._settings, scope, receive, send)
         elif scope["type"] == "http":
             self._client = self._client or Client(self._upstream)
             exchange = _ProxyExchange(self._settings, scope, receive, self._client, self._upstream)

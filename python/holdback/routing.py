@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from ._gate import Gate
+from ._gate.values import check_request_id
 from ._vault import Vault
 
 __all__ = ["Choice", "Request"]
@@ -32,6 +33,7 @@ class Choice:
 
     `vault` takes the place of the one that `pseudonym_key` gives each request. Keep one for a
     conversation whose history the provider stores, since later requests do not repeat its values.
+    `request_id` takes the place of the `X-Request-Id` header in audit records.
     """
 
     gate: Gate | None = None
@@ -40,7 +42,9 @@ class Choice:
     destination: str | None = None
     context: Any = field(default=None, repr=False)
     vault: Vault | None = None
+    request_id: str | None = None
 
     def __post_init__(self) -> None:
+        check_request_id(self.request_id)
         if not isinstance(self.vault, Vault | None):
             raise TypeError("vault takes a Vault, such as Vault(key, scope=user_id)")

@@ -65,6 +65,8 @@ async def test_the_record():
     assert 0 < record.pop("first_release_seconds") <= record["total_seconds"]
     assert 0 < record.pop("scan_seconds") <= record.pop("total_seconds")
     assert record == {
+        **dict.fromkeys(["route", "model", "request_id", "answer_attempt_id"]),
+        "findings_by_channel": {"text": {"codename": 1}},
         "schema_version": 1,
         "attempt_id": attempt.id,
         "kind": "text",

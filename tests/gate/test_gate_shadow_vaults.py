@@ -17,6 +17,7 @@ from gate_kit import (
     tool_call,
 )
 from holdback import Done, Gate, Limits, Vault
+from holdback._gate.values import identify
 from vault_kit import (
     ADDRESS,
     KEY,
@@ -58,8 +59,7 @@ async def test_a_check_leaves_the_text_and_the_vault_as_they_were():
     prompt = f"Ann → {ADDRESS}"
     assert await gate.check(prompt, vault=vault) == prompt
     request = json.dumps({"messages": [{"role": "user", "content": prompt}]}).encode()
-    scope = {"recipient": None, "destination": None, "context": None}
-    assert await gate._check_body(request, "prompt", vault=vault, **scope) == request
+    assert await gate._check_body(request, "prompt", identify(None, None, None), vault) == request
     assert vault.is_empty
     assert [record["findings"] for record in records] == [{"email": 1, "scanner:person": 1}] * 2
     assert any("[person_" in candidate.text for candidate in seen)

@@ -16,6 +16,7 @@ from gate_kit import (
     tool_call,
 )
 from holdback import Gate, Limits, Policy, Rule, Scanner, Vault, Verdict, Withheld
+from holdback._gate.values import identify
 from vault_kit import ADDRESS, KEY, POLICY, TOKEN, UNITS, filled, finding, in_unit, watching
 
 NAMES = finding("Ann|Zoë", pseudonym=True)
@@ -28,8 +29,8 @@ def kinds(text):
 
 async def check_prompt(gate, vault, *messages):
     body = {"messages": [{"role": role, "content": content} for role, content in messages]}
-    scope = {"recipient": None, "destination": None, "context": None}
-    checked = await gate._check_body(json.dumps(body).encode(), "prompt", vault=vault, **scope)
+    who = identify(None, None, None)
+    checked = await gate._check_body(json.dumps(body).encode(), "prompt", who, vault)
     return [message["content"] for message in json.loads(checked)["messages"]]
 
 

@@ -269,7 +269,8 @@ def test_shadow_mode_changes_nothing(way, upstream):
         for path in (CHAT, "/v1/unknown"):
             response = client.post(path)
             assert (response.status_code, response.text) == (500, BLOCKED)
-    assert [record["reason"] for record in records] == ["blocked", "blocked", "upstream_error"]
+    reasons = [record["reason"] for record in records if record["kind"] != "route"]
+    assert reasons == ["blocked", "blocked", "upstream_error"]
 
 
 @pytest.mark.parametrize("server", SERVERS)

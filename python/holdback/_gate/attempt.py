@@ -86,6 +86,10 @@ class Attempt(Generic[AnyStr]):
         """For a server to run beside the reader, instead of `_keep_alive`. It never returns."""
         return self._course.send_keep_alives(seconds, send)
 
+    def _explain_failure(self, reason: str) -> None:
+        """For an integration whose source is about to raise: the reason that its client gets."""
+        self._course.explain_failure(reason)
+
     def _inlet(self, source: object) -> "Inlet | None":
         """For a server that can send from a callback. None unless it reads `source` directly."""
         return self._course.inlet(source)

@@ -6,11 +6,13 @@ Everything behind it is imported with the first gate, to keep `import holdback` 
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from copy import copy
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Literal, Self, TypedDict, Unpack
 
 from .. import _core
+from .._errors import Withheld
 from .._guards import Truncation, Unit
 from .._limits import Limits
 from .._policy import Policy
@@ -21,8 +23,8 @@ from .values import (
     Authorizer,
     Document,
     Done,
+    Identity,
     Order,
-    Scope,
     Source,
     check_flag,
     check_keep_alive,
@@ -50,6 +52,7 @@ class _Changes(TypedDict, total=False):
     audit: Callable[[AuditRecord], object] | None
     store: Store | Literal[False] | None
     evidence: Callable[[Evidence], object] | None
+    evidence_redactions: bool
     digest_key: bytes | None
     shadow: bool
     accept_disclosure: bool
@@ -87,6 +90,7 @@ class Gate:
         audit: Callable[[AuditRecord], object] | None = None,
         store: Store | Literal[False] | None = None,
         evidence: Callable[[Evidence], object] | None = None,
+        evidence_redactions: bool = False,
         digest_key: bytes | None = None,
         shadow: bool = False,
         accept_disclosure: bool = False,
@@ -151,6 +155,10 @@ class Gate:
         return self.policy._makes_tokens or any(s.pseudonym for s in self._settings.scanners)
 
     @property
+    def _is_audited(self) -> bool:
+        return self._settings.audit is not None
+
+    @property
     def _needs_request(self) -> bool:
         """Whether a rule has `documents_from`, and has yet to be given a request."""
         return self.policy._compiled.needs_request
@@ -187,6 +195,7 @@ class Gate:
         recipient: str | None = None,
         destination: str | None = None,
         context: Any = None,
+        request_id: str | None = None,
         complete_on_exhaustion: bool = False,
         restore: Vault | None = None,
     ) -> Attempt[str]:
@@ -203,7 +212,7 @@ class Gate:
         check_vault("restore", restore)
         from .launch import attempt
 
-        who = identify(recipient, destination, context)
+        who = identify(recipient, destination, context, request_id)
         order = Order(
             "text", *who, format, complete_on_exhaustion=complete_on_exhaustion, vault=restore
         )
@@ -217,6 +226,7 @@ class Gate:
         recipient: str | None = None,
         destination: str | None = None,
         context: Any = None,
+        request_id: str | None = None,
         body: bool = False,
         keep_alive: float | None = None,
         restore: Vault | None = None,
@@ -231,11 +241,11 @@ class Gate:
         check_vault("restore", restore)
         if not isinstance(format, str):
             raise TypeError("format must name a wire format, such as 'openai-chat'")
-        who = identify(recipient, destination, context)
+        who = identify(recipient, destination, context, request_id)
         return self._wire(source, format, who, body=body, keep_alive=keep_alive, vault=restore)
 
     def _wire(
-        self, source: Source[bytes], format: str, who: tuple[str, Scope], **details: Any
+        self, source: Source[bytes], format: str, who: Identity, **details: Any
     ) -> Attempt[bytes]:
         from .launch import attempt
 
@@ -249,6 +259,7 @@ class Gate:
         recipient: str | None = None,
         destination: str | None = None,
         context: Any = None,
+        request_id: str | None = None,
         vault: Vault | None = None,
     ) -> str:
         """The approved form of a whole text, such as a prompt. Raises `Withheld`.
@@ -261,7 +272,7 @@ class Gate:
         check_vault("vault", vault)
         from .launch import pass_whole
 
-        who = identify(recipient, destination, context)
+        who = identify(recipient, destination, context, request_id)
         order = Order("check", *who, complete_on_exhaustion=True, loop=self._strand)
         settings = self._settings.for_whole_text
         if vault is None or not text:
@@ -277,6 +288,7 @@ class Gate:
         recipient: str | None = None,
         destination: str | None = None,
         context: Any = None,
+        request_id: str | None = None,
         restore: Vault | None = None,
     ) -> Any:
         """A released result, whole: `str` from `text`, `bytes` from `wire`.
@@ -288,25 +300,17 @@ class Gate:
         check_vault("restore", restore)
         from .replay import replay
 
-        new_id, scope = identify(recipient, destination, context)
+        own_id, scope, labels = identify(recipient, destination, context, request_id)
         stored = replace(scope, attempt_id=attempt_id)
-        order = Order("replay", new_id, stored, complete_on_exhaustion=True, vault=restore)
+        order = Order("replay", own_id, stored, labels, complete_on_exhaustion=True, vault=restore)
         return await replay(self._settings.for_whole_text, order)
 
     async def _check_body(
-        self,
-        body: bytes,
-        document: Document,
-        *,
-        recipient: str | None,
-        destination: str | None,
-        context: Any,
-        vault: Vault | None = None,
+        self, body: bytes, document: Document, who: Identity, vault: Vault | None = None
     ) -> bytes:
         """As `check`, for a request or an error. A clean one comes back byte for byte."""
         from .launch import pass_whole
 
-        who = identify(recipient, destination, context)
         order = Order(
             "check",
             *who,
@@ -318,6 +322,14 @@ class Gate:
         own = self._settings
         settings = own.for_prompts if document == "prompt" else own.for_whole_text
         return body and await pass_whole(settings, order, body)
+
+    async def _report_route(self, who: Identity) -> None:
+        """Counts and records a request whose route is refused, or would be but for shadow mode."""
+        from .launch import pass_whole
+
+        order = Order("route", *who, loop=self._strand, refusal="unauthorized")
+        with suppress(Withheld):
+            await pass_whole(self._settings.with_policy(self.policy._without_request()), order, "")
 
     def _on(self, strand: object) -> Self:
         """This gate for a synchronous caller, who runs `wire` and `check` on that strand."""

@@ -52,6 +52,7 @@ class Run:
         self._outbox = Outbox()
         self._reviewer: Reviewer | None = None
         self._keep_alive: KeepAlive | None = None
+        self._source_failure = "upstream_error"  # the reason, should the source raise
         self.outcome: Outcome | None = None
 
     def _move(self, trigger: Trigger, subject: Any = None) -> None:
@@ -77,7 +78,7 @@ class Run:
                 await self._reviewer.authorize()
             is_admitted = self.outcome is None
             if is_admitted and await self._upstream.open(loop) is Signal.FAILED:
-                self.stop("upstream_error")
+                self.stop(self._source_failure)
         except BaseException:
             self.stop("cancelled")
             raise
@@ -107,6 +108,9 @@ class Run:
 
     def inlet(self, source: object) -> Inlet | None:
         return Inlet(self.relay.offer, self._follow_offer) if self._upstream.reads(source) else None
+
+    def explain_failure(self, reason: str) -> None:
+        self._source_failure = reason
 
     def _follow_offer(self, step: Step) -> Signal:
         """At once, so that no stop comes between the core's step and its effect."""
@@ -229,7 +233,7 @@ class Run:
         if chunk is Signal.END:
             self._finish("stop" if order.complete_on_exhaustion else None)
         elif isinstance(chunk, Signal):
-            self._settle() if self._state is State.TAIL else self.stop("upstream_error")
+            self._settle() if self._state is State.TAIL else self.stop(self._source_failure)
         elif isinstance(chunk, Done) and order.format is None:
             self._move(Trigger.DONE, chunk)
         elif isinstance(chunk, bytes | bytearray | memoryview if order.takes_bytes else str):
@@ -275,6 +279,8 @@ class Run:
             self.stop("timeout")
         if self.outcome is not None:
             return
+        if self._meter.is_counting:
+            return self._move(Trigger.READ)
         try:
             step = self._meter.commit(redactions, self._reviewer.retained, self._owes_verdict)
         except ValueError:
@@ -292,6 +298,8 @@ class Run:
             outbox.post(output)
         if ending is None:
             self._move(Trigger.UNIT if unit else Trigger.READ, unit)
+            if reviewer and meter.is_counting:
+                reviewer.abandon()
             if outbox.status:
                 is_held = unit and reviewer and reviewer.holds_text(meter.is_finished)
                 outbox.announce("checking" if is_held else "generating")
@@ -367,6 +375,8 @@ class Run:
         outbox.post(self._meter.fail(reason, retract, not is_cancel and self._owes_verdict))
         if is_cancel:
             unsent += outbox.discard()  # not even the error event
+        if reason == "blocked" and self._meter.is_counting:
+            return  # shadow mode reads on, and settles as `blocked` at the end
         self._settle(reason if is_cut_short else None, unsent)
 
     def _settle(self, reason: str | None = None, unsent: int = 0) -> None:

@@ -32,6 +32,7 @@ class Settings:
     authorize: Authorizer | None
     audit: Callable[[AuditRecord], object] | None
     evidence: Callable[[Evidence], object] | None
+    evidence_redactions: bool
     digest_key: bytes | None
     store: Store | Literal[False] | None
     shadow: bool
@@ -58,6 +59,9 @@ class Settings:
         for name in ("authorize", "audit", "evidence"):
             if getattr(self, name) is not None and not callable(getattr(self, name)):
                 raise TypeError(f"{name} must be callable")
+        check_flag("evidence_redactions", self.evidence_redactions)
+        if self.evidence_redactions and self.evidence is None:
+            raise ValueError("evidence_redactions needs a sink; set evidence too")
         if self.digest_key is not None and not (
             isinstance(self.digest_key, bytes) and self.digest_key
         ):
@@ -73,6 +77,7 @@ class Settings:
                     "does not give; use unit='sentence', 'record' or 'answer', or when='parallel'"
                 )
         _ = self.options  # the core validates the rest now, not at the first attempt
+        self.policy._compiled.prepare()
 
     @cached_property
     def options(self) -> _core.Options:
@@ -104,6 +109,7 @@ class Settings:
         """Cheap enough for every request: nothing else is checked or compiled again."""
         _check_policy(policy)
         options = self.options.with_policy(policy._compiled)
+        policy._compiled.prepare()
         new = object.__new__(Settings)
         vars(new).update(vars(self), policy=policy, options=options, _origin=self._origin or self)
         for cached in ("for_whole_text", "for_prompts"):
@@ -136,10 +142,11 @@ class Settings:
             body=order.body,
             attempt_id=order.id,
             document=order.document,
-            request_id=order.request_id,
+            request_id=order.rpc_id,
             slow=self.policy._has_slow_rules,
             copy_input=self.evidence is not None,
             copy_output=self.stores(order),
             on_input=on_input,
             vault=order.vault,
+            census=self.shadow,
         )

@@ -136,6 +136,9 @@ class Shadow:
     def inlet(self, source: object) -> None:
         """Every chunk passes through `next`."""
 
+    def explain_failure(self, reason: str) -> None:
+        self._judge.run.explain_failure(reason)
+
     def itemize(self) -> None:
         self._decoder.collect_items()
         self._outbox.announce("generating")

@@ -4,7 +4,7 @@ import os
 from collections.abc import AsyncIterable, Awaitable, Callable
 from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass, field
-from typing import Any, Literal, TypeAlias, TypeVar
+from typing import Any, Literal, NamedTuple, TypeAlias, TypeVar
 
 from .._vault import Vault
 
@@ -80,13 +80,23 @@ class Event:
     retract: bool = field(default=False, kw_only=True)
 
 
+class Labels(NamedTuple):
+    """What an audit record says of the request that an attempt belongs to."""
+
+    route: str | None = None
+    model: str | None = None
+    request_id: str | None = None
+    answer_attempt_id: str | None = None
+
+
 @dataclass(frozen=True, slots=True)
 class Order:
     """What one attempt is asked to do."""
 
-    kind: Literal["text", "wire", "check", "replay"]
+    kind: Literal["text", "wire", "check", "replay", "route"]
     id: str
     scope: Scope
+    labels: Labels
     format: str | None = None
     wire: bool = False
     body: bool = False
@@ -95,7 +105,7 @@ class Order:
     loop: Any = None  # a strand, in place of the running loop
     refusal: str | None = None  # a reason, already known, to turn the attempt away
     document: Document | None = None  # the input is one such body, and so is the output
-    request_id: str | None = None  # the JSON of the id that the format's errors carry
+    rpc_id: str | None = None  # the JSON of the id that the format's errors carry
     vault: Vault | None = field(default=None, repr=False)
 
     @property
@@ -108,10 +118,25 @@ class Order:
         return self.format is not None or self.document is not None
 
 
-def identify(recipient: str | None, destination: str | None, context: Any) -> tuple[str, Scope]:
-    new_id = os.urandom(16).hex()
-    scope = Scope(attempt_id=new_id, recipient=recipient, destination=destination, context=context)
-    return new_id, scope
+Identity: TypeAlias = tuple[str, Scope, Labels]  # the start of an `Order`, after its kind
+
+
+def new_id() -> str:
+    return os.urandom(16).hex()
+
+
+def identify(
+    recipient: str | None, destination: str | None, context: Any, request_id: str | None = None
+) -> Identity:
+    check_request_id(request_id)
+    own = new_id()
+    scope = Scope(attempt_id=own, recipient=recipient, destination=destination, context=context)
+    return own, scope, Labels(request_id=request_id)
+
+
+def check_request_id(value: object) -> None:
+    if not isinstance(value, str | None):
+        raise TypeError("request_id must be a str")
 
 
 def check_flag(name: str, value: object) -> None:

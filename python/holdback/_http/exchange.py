@@ -77,7 +77,7 @@ class Exchange(ABC):
         self._headers = headers
         self._body: bytes | None = None
         self._raw_path = raw_path
-        self._outline = Outline(None, "body", None)
+        self._outline = Outline(None, "body")
         self._cleanup = AsyncExitStack()
 
     @abstractmethod
@@ -94,6 +94,10 @@ class Exchange(ABC):
     def within(self, seconds: float) -> AbstractAsyncContextManager[object]:
         """Raises `TimeoutError` from a read of upstream's body that ends later than that."""
         return asyncio.timeout(seconds)
+
+    def reason_for(self, error: Exception) -> str:
+        """The reason code for what `call_upstream` has raised, as the client will understand it."""
+        return error.reason if isinstance(error, Withheld) else "upstream_error"
 
     async def signed_again(self, headers: Headers, body: bytes) -> Headers:
         """The headers for a body that the input gate has redacted."""
@@ -112,11 +116,14 @@ class Exchange(ABC):
         is_bodiless = self.request.method in BODILESS_METHODS
         try:
             flaw = await self._read_request()
-            gates = await self.settings.gates_for(self.request, self.strand)
-            if treatment == REFUSE and not gates.output.shadow:
-                why = self.settings.routes.explain(self.request.method, self._raw_path)
-                return refusal(None, Withheld("unauthorized"), message=why or ROUTE_REFUSED)
-            sent = await self._check_prompt(gates, flaw)
+            gates = await self.settings.gates_for(self.request, self._outline.model, self.strand)
+            if treatment == REFUSE:
+                refused = await gates.refuse_route()
+                if not gates.output.shadow:
+                    why = self.settings.routes.explain(self.request.method, self._raw_path)
+                    return refusal(None, refused, message=why or ROUTE_REFUSED)
+            only_status = self._outline.expects == "nothing" and not gates.output.shadow
+            sent = await self._check_prompt(gates, flaw, not (passes or is_bodiless or only_status))
             if not (passes or is_bodiless):
                 gates = await gates.answering(self._outline.prompt, sent, flaw)
         except Withheld as withheld:
@@ -129,22 +136,22 @@ class Exchange(ABC):
             if is_bodiless:
                 status, headers, _ = await self.call_upstream(self._headers, self._body)
                 return Reply(status, for_new_body(headers), b"")
-            if self._outline.expects == "nothing" and not gates.output.shadow:
+            if only_status:
                 return await self._relay_status(gates)
             return await self._inspect(gates, treatment)
         except Withheld as withheld:
             return self._refusal(withheld)
 
     def _refusal(self, withheld: Withheld, message: str = FAILURE_MESSAGE) -> Reply:
-        _, expects, request_id = self._outline
-        request_id = None if expects == "nothing" else request_id
-        return refusal(self._treatment, withheld, message=message, request_id=request_id)
+        _, expects, rpc_id, _ = self._outline
+        rpc_id = None if expects == "nothing" else rpc_id
+        return refusal(self._treatment, withheld, message=message, rpc_id=rpc_id)
 
     async def _excuse_answer(self, gates: Gates, withheld: Withheld) -> None:
         """A server that waits for this request as its answer gets an error in its place."""
-        _, expects, request_id = self._outline
-        if expects == "nothing" and request_id is not None:
-            error = refusal(self._treatment, withheld, request_id=request_id).body
+        _, expects, rpc_id, _ = self._outline
+        if expects == "nothing" and rpc_id is not None:
+            error = refusal(self._treatment, withheld, rpc_id=rpc_id).body
             assert isinstance(error, bytes)
             with suppress(Withheld):
                 answer = await self.call_upstream(for_new_body(self._headers, error), error)
@@ -186,14 +193,14 @@ class Exchange(ABC):
         self.request = RequestWithPrompt.of(self.request, self._outline.prompt)
         return None
 
-    async def _check_prompt(self, gates: Gates, flaw: str | None) -> bytes | None:
+    async def _check_prompt(self, gates: Gates, flaw: str | None, has_answer: bool) -> bytes | None:
         """Returns the prompt that goes out, if the input gate has edited it."""
         if gates.input is None:
             return None
         if flaw and not gates.input.shadow:
             raise Withheld(flaw)
         if (prompt := self._outline.prompt) is not None:
-            check = gates.check_prompt
+            check = partial(gates.check_prompt, has_answer=has_answer)
             approved = await with_sealed_prompt_checked(self.request.path, prompt, check)
             approved = await check(approved)
             if approved != prompt:
@@ -206,7 +213,7 @@ class Exchange(ABC):
     async def _pass(self, gates: Gates) -> Reply:
         reply = await self.call_upstream(self._headers, self._body)
         if reply.status == 101 and not gates.output.shadow:  # the socket would be the client's
-            return refusal(None, Withheld("unauthorized"), message=ROUTE_REFUSED)
+            return refusal(None, await gates.refuse_route(), message=ROUTE_REFUSED)
         return reply
 
     async def _relay_status(self, gates: Gates) -> Reply:
@@ -218,7 +225,7 @@ class Exchange(ABC):
         return await self._inspect_failure(gates, answer, None)
 
     async def _inspect(self, gates: Gates, format: str) -> Reply:
-        gate, (_, expects, request_id) = gates.output, self._outline
+        gate, (_, expects, rpc_id, _) = gates.output, self._outline
         request_headers = for_inspection(self._headers, self.request.query)
         answer: Reply | Exception | None = None
         is_readable = False
@@ -230,6 +237,7 @@ class Exchange(ABC):
                 answer = await self.call_upstream(request_headers, self._body)
             except Exception as error:
                 answer = error
+                attempt._explain_failure(self.reason_for(error))
                 raise
             if not 200 <= answer.status < 300 or answer.status == 204:
                 raise UpstreamStatus
@@ -241,7 +249,7 @@ class Exchange(ABC):
                 await self.close_upstream()
 
         attempt = self.attempt = gates.wire(
-            source, format, body=expects == "body", request_id=request_id, vault=gates.restore
+            source, format, body=expects == "body", rpc_id=rpc_id, vault=gates.restore
         )
         try:
             await self._cleanup.enter_async_context(attempt)

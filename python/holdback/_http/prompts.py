@@ -24,7 +24,8 @@ _MAX_INLINE_SCAN_BYTES = 2**16
 class Outline(NamedTuple):
     prompt: bytes | None  # the body in UTF-8, if it is JSON
     expects: Literal["stream", "body", "either", "nothing"]
-    request_id: str | None  # the JSON of the id under which the client, or a server, waits
+    rpc_id: str | None = None  # the JSON of the id under which the client, or a server, waits
+    model: str | None = None
 
 
 async def read_outline(request: Request, format: str, body: bytes, *, may_block: bool) -> Outline:
@@ -61,10 +62,10 @@ def _read(request: Request, format: str, body: bytes) -> Outline:
     if not (encoding := json.detect_encoding(body)).startswith("utf-8"):
         body = body.decode(encoding, "replace").encode()
     asks_for_stream = bool(request.query) and parse_qs(request.query).get("stream") == ["true"]
-    is_json, expects, request_id = _core.outline(
+    is_json, expects, rpc_id, model = _core.outline(
         body, format, request.method, request.path, asks_for_stream
     )
-    return Outline(body if is_json else None, expects, request_id)
+    return Outline(body if is_json else None, expects, rpc_id, model)
 
 
 class RequestWithPrompt(Request):

@@ -46,7 +46,7 @@ def refusal(
     withheld: Withheld,
     *,
     message: str = FAILURE_MESSAGE,
-    request_id: str | None = None,
+    rpc_id: str | None = None,
 ) -> Reply:
     """With the core's own error, so that it looks like any other failure of that format."""
     session = _core.Session(
@@ -55,7 +55,7 @@ def refusal(
         wire=True,
         body=True,
         attempt_id=withheld.attempt_id,
-        request_id=request_id,
+        request_id=rpc_id,
     )
     body: bytes = session.fail(withheld.reason)
     if format not in _core.FORMATS:  # any SDK may be asking, and AWS's read `message` at the top
@@ -68,5 +68,5 @@ def refusal(
     if withheld.attempt_id:
         headers.append((ATTEMPT_ID, withheld.attempt_id.encode()))
     # To a JSON-RPC client an error is a reply like any other, and a failed status a broken link.
-    status = statuses.get(withheld.reason, 403) if request_id in (None, _NO_REQUEST) else 200
+    status = statuses.get(withheld.reason, 403) if rpc_id in (None, _NO_REQUEST) else 200
     return Reply(status, for_new_body(headers, body), body)

@@ -5,12 +5,12 @@ from collections.abc import AsyncIterable, AsyncIterator, Awaitable, Callable, M
 from typing import Any, TypeAlias
 from urllib.parse import quote
 
-from .._errors import Withheld
 from .._gate import Attempt
+from ..routing import Choice, Request
 from .exchange import Exchange
-from .headers import lowered, value_of, with_header
+from .headers import as_text, lowered, value_of, with_header
 from .replies import Reply, refusal
-from .settings import HttpSettings
+from .settings import Gates, HttpSettings
 
 AsgiScope: TypeAlias = MutableMapping[str, Any]
 Message: TypeAlias = MutableMapping[str, Any]
@@ -38,9 +38,14 @@ def is_websocket(scope: AsgiScope) -> bool:
     )
 
 
-async def refuse_websocket(scope: AsgiScope, receive: Receive, send: Send) -> None:
+async def refuse_websocket(
+    settings: HttpSettings, scope: AsgiScope, receive: Receive, send: Send
+) -> None:
     """With 426, on which Codex turns to HTTP at once. It retries any other status."""
-    reply = refusal(None, Withheld("unauthorized"), message=_WEBSOCKET_REFUSED)._replace(status=426)
+    request = Request(method="GET", path=scope["path"], headers=as_text(lowered(scope["headers"])))
+    gate = settings.gate.derive(shadow=False)  # shadow mode refuses it too
+    refused = await Gates(gate, settings.input_gate, Choice(), None, request, None).refuse_route()
+    reply = refusal(None, refused, message=_WEBSOCKET_REFUSED)._replace(status=426)
     if scope["type"] == "http":
         return await send_whole(send, reply)
     await receive()

@@ -2,15 +2,17 @@
 
 import inspect
 from collections.abc import Awaitable, Callable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, Self, TypeAlias, TypedDict
 
 from .._errors import Withheld
 from .._gate import Attempt, Gate
-from .._gate.values import Source, check_keep_alive, identify
+from .._gate.calls import log
+from .._gate.values import Identity, Labels, Scope, Source, check_keep_alive, new_id
 from .._vault import Vault, checked_key
 from ..routing import Choice, Request
 from .blocking import Strand
+from .labels import labels_of
 from .prompts import answering
 from .pseudonyms import check_key_suits
 from .routes import Routes
@@ -28,18 +30,16 @@ class HttpOptions(TypedDict, total=False):
     pseudonym_key: str | bytes | None
 
 
-class _Scope(TypedDict):
-    recipient: str | None
-    destination: str | None
-    context: Any
-
-
 @dataclass(frozen=True, slots=True, repr=False)
 class Gates:
     output: Gate
     input: Gate | None
-    scope: _Scope
+    choice: Choice
     vault: Vault | None
+    request: Request
+    model: str | None  # the body's
+    # The id that a prompt's record has promised, until the answer takes it:
+    promised: list[str] = field(default_factory=list)
     refusal: str | None = None  # why the request would not have been sent, but for shadow mode
 
     @property
@@ -70,16 +70,45 @@ class Gates:
 
     def wire(self, source: Source[bytes], format: str, **details: Any) -> Attempt[bytes]:
         """The attempt for the answer. `details` are those of an `Order`."""
-        who = identify(**self.scope)
+        who = self._identify(self.output, self.promised.pop() if self.promised else None)
         return self.output._wire(source, format, who, refusal=self.refusal, **details)
 
     async def check_error(self, body: bytes) -> bytes:
-        return await self.output._check_body(body, "error", **self.scope)
+        return await self.output._check_body(body, "error", self._identify(self.output))
 
-    async def check_prompt(self, body: bytes) -> bytes:
+    async def check_prompt(self, body: bytes, *, has_answer: bool) -> bytes:
+        """With `has_answer`, its audit record names the attempt that `wire` will make."""
         if self.input is None:
             return body
-        return await self.input._check_body(body, "prompt", vault=self.vault, **self.scope)
+        own_id, scope, labels = self._identify(self.input)
+        if has_answer:
+            self.promised[:] = self.promised or [new_id()]
+            labels = labels._replace(answer_attempt_id=self.promised[0])
+        return await self.input._check_body(body, "prompt", (own_id, scope, labels), self.vault)
+
+    async def refuse_route(self) -> Withheld:
+        """Logs, counts and records the refusal, which in shadow mode is all that happens."""
+        own_id, scope, _ = self._identify(self.output)
+        labels = self._labels()
+        verb = "would have refused" if self.output.shadow else "refused"
+        log.warning("%s the route %r in attempt %s", verb, labels.route, own_id)
+        await self.output._report_route((own_id, scope, labels))
+        return Withheld("unauthorized", attempt_id=own_id)
+
+    def _identify(self, gate: Gate, attempt_id: str | None = None) -> Identity:
+        choice, own_id = self.choice, attempt_id or new_id()
+        scope = Scope(
+            attempt_id=own_id,
+            recipient=choice.recipient,
+            destination=choice.destination,
+            context=choice.context,
+        )
+        return own_id, scope, self._labels() if gate._is_audited else Labels()
+
+    def _labels(self) -> Labels:
+        gates = [gate for gate in (self.input, self.output) if gate is not None]
+        labels = labels_of(self.request, self.model, gates)
+        return labels._replace(request_id=self.choice.request_id or labels.request_id)
 
 
 class HttpSettings:
@@ -111,7 +140,9 @@ class HttpSettings:
         self.keep_alive = keep_alive
         self.max_request_bytes = max_request_bytes
 
-    async def gates_for(self, request: Request, strand: Strand | None = None) -> Gates:
+    async def gates_for(
+        self, request: Request, model: str | None, strand: Strand | None = None
+    ) -> Gates:
         choice = self.choose(request) if self.choose else None
         if inspect.isawaitable(choice):
             choice = await (strand.in_background(choice) if strand else choice)
@@ -119,13 +150,10 @@ class HttpSettings:
             choice = Choice()
         if not isinstance(choice, Choice):
             raise TypeError("choose must return a holdback.routing.Choice, or None")
-        scope = _Scope(
-            recipient=choice.recipient, destination=choice.destination, context=choice.context
-        )
         output, prompts = choice.gate or self.gate, choice.input_gate or self.input_gate
         vault = choice.vault
         if vault is None and self._key and prompts and prompts._makes_tokens:
             vault = Vault(self._key, scope=choice.recipient or "")
         if strand is not None:
             output, prompts = output._on(strand), prompts and prompts._on(strand)
-        return Gates(output, prompts, scope, vault)
+        return Gates(output, prompts, choice, vault, request, model)

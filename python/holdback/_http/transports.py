@@ -50,6 +50,10 @@ class _ClientExchange(Exchange):
         except _SignatureBroken:
             return refusal(self._treatment, Withheld("blocked"), message=_SIGNED_PROMPT_REFUSED)
 
+    def reason_for(self, error: Exception) -> str:
+        is_late = isinstance(error, self._library.TimeoutException)
+        return "timeout" if is_late else super().reason_for(error)
+
     async def signed_again(self, headers: Headers, body: bytes) -> Headers:
         if signed_names(headers, self.request.query):
             raise _SignatureBroken

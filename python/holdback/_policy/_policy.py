@@ -97,6 +97,9 @@ class Policy:
             external=external,
             allow_samples=boolean("allow_samples", allow_samples),
         )
+        # Packs alone leave their tables to the first gate, so that a script starts quickly.
+        if len(written) > len(built_in):
+            compiled.prepare()
         assign = functools.partial(object.__setattr__, self)
         assign("version", version)
         versions = {name: pack[0] for name, pack in loaded.items()}
@@ -123,7 +126,9 @@ class Policy:
         with located(name):
             document = read_toml(name)
             if not is_gitleaks(document):
-                return cls(**policy_arguments(document, name))
+                policy = cls(**policy_arguments(document, name))
+                policy._compiled.prepare()  # in this thread, as a reload's gate is made on the loop
+                return policy
         return cls.from_gitleaks(name)
 
     @classmethod

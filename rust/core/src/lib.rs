@@ -1,8 +1,8 @@
 //! The engine of holdback: no I/O, no clock, no Python.
 //!
 //! Dependencies point one way:
-//! `budget` → `session` → `wire` → `release` → `policy` → `pseudonym`, `protected` and `tables` →
-//! `decoding` → `matching` → `rule` → `values`.
+//! `budget` → `census` → `session` → `wire` → `release` → `policy` → `pseudonym`, `protected` and
+//! `tables` → `decoding` → `matching` → `rule` → `values`.
 
 #![deny(unsafe_code)]
 #![warn(clippy::undocumented_unsafe_blocks)]
@@ -10,6 +10,7 @@
 #[allow(unsafe_code)]
 mod bits;
 mod budget;
+mod census;
 mod decoding;
 mod fold;
 mod growth;
@@ -28,7 +29,8 @@ mod validate;
 mod values;
 mod wire;
 
-pub use budget::{Account, Budget, Meter, Quota, Step};
+pub use budget::{Account, Budget, Count, Meter, Quota, Step};
+pub use census::Census;
 pub use decoding::{Decoding, Decodings};
 pub use fold::fold;
 #[doc(hidden)]

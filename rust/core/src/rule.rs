@@ -29,7 +29,7 @@ pub(crate) use values::{Values, comparable, with_grouping};
 
 use crate::values::ValueSet;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, EnumString)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, EnumString, IntoStaticStr)]
 #[strum(serialize_all = "snake_case")]
 pub enum Action {
     Block,
@@ -68,10 +68,6 @@ impl ChannelKinds {
 
     pub fn contains(self, kind: ChannelKind) -> bool {
         self.0 & 1 << kind as u8 != 0
-    }
-
-    pub fn overlaps(self, other: Self) -> bool {
-        self.0 & other.0 != 0
     }
 }
 

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use crate::policy::Counts;
 use crate::pseudonym::Vault;
 use crate::reason::{Reason, Result, contain_panic, require};
 use crate::release::{
@@ -438,6 +439,13 @@ impl Session {
         approved + wire.map_or(response.held_bytes(), |wire| wire.held_bytes(response))
     }
 
+    /// The memory that waiting events take beside `held_bytes`.
+    #[inline]
+    pub(crate) fn overhead(&self) -> usize {
+        let wire = self.wire.as_ref().filter(|_| self.phase == Phase::Open);
+        wire.map_or(0, |wire| wire.overhead(&self.response))
+    }
+
     pub fn bytes_inspected(&self) -> usize {
         self.bytes_inspected
     }
@@ -447,11 +455,10 @@ impl Session {
     }
 
     pub fn finding_counts(&self) -> impl Iterator<Item = (&str, u64)> {
-        let policy = &self.response.options.policy;
-        self.response
-            .inspector
-            .tally
-            .counts()
-            .map(|(rule, count)| (policy.rule(rule).id.as_str(), count))
+        let Response { options, inspector, .. } = &self.response;
+        let total = |(rule, counts): (usize, Counts)| {
+            (options.policy.rule(rule).id.as_str(), counts.iter().sum())
+        };
+        inspector.tally.counts().map(total)
     }
 }

@@ -42,6 +42,15 @@ pub fn with_pairs_joined<'py>(text: &Bound<'py, PyString>) -> PyResult<Bound<'py
     Ok(text.call_method1("encode", codec)?.call_method1("decode", codec)?.cast_into()?)
 }
 
+/// A delta that may have halves of surrogate pairs at its ends.
+pub fn wtf8_of<'a>(delta: &'a Bound<PyString>) -> PyResult<Cow<'a, [u8]>> {
+    if let Ok(text) = delta.to_str() {
+        return Ok(text.as_bytes().into());
+    }
+    let encoded = with_pairs_joined(delta)?.call_method1("encode", ("utf-8", "surrogatepass"))?;
+    Ok(bytes_of(&encoded)?.into_owned().into())
+}
+
 /// A session, fed from Python.
 pub struct Stream {
     pub session: Session,
@@ -60,9 +69,7 @@ impl Stream {
     ) -> PyResult<Bound<'py, PyString>> {
         let py = delta.py();
         let Ok(text) = delta.to_str() else {
-            let encoded =
-                with_pairs_joined(delta)?.call_method1("encode", ("utf-8", "surrogatepass"))?;
-            let bytes = bytes_of(&encoded)?;
+            let bytes = wtf8_of(delta)?;
             detach_if_large(py, bytes.len(), || self.session.push_wtf8(&bytes));
             return Ok(self.take_text(py));
         };

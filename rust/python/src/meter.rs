@@ -1,13 +1,12 @@
 //! An attempt's session behind the core's `Meter`: one crossing for each chunk.
 
-use std::collections::BTreeMap;
-
-use holdback_core::{Reason, Step};
+use holdback_core::{Census, Reason, Step};
 use pyo3::IntoPyObjectExt;
 use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyList, PyString};
 
 use crate::budget::{Account, Budget, refusal};
+use crate::convert::{bytes_of, detach_if_large, wtf8_of};
 use crate::gil_cell::GilCell;
 use crate::options::Options;
 use crate::session::{Pending, Session};
@@ -16,7 +15,9 @@ use crate::transcript::{Transcript, utf8_of};
 use crate::vault::Vault;
 
 pub type PyStep<'py> = (Bound<'py, PyAny>, Option<Pending>, Option<&'static str>);
-type Summary = (bool, Option<&'static str>, usize, usize, BTreeMap<String, u64>);
+/// Rule, action, channel and number of findings.
+type Count = (String, &'static str, &'static str, u64);
+type Summary = (bool, Option<&'static str>, usize, usize, Vec<Count>);
 
 struct Metered {
     session: Session,
@@ -50,7 +51,19 @@ impl Metered {
     fn push<'py>(&mut self, chunk: &Bound<'py, PyAny>) -> PyResult<PyStep<'py>> {
         self.note_input(chunk)?;
         let output = self.session.push(chunk)?;
+        if self.meter.census.is_some() {
+            self.count(chunk)?;
+        }
         self.step(output)
+    }
+
+    #[cold]
+    fn count(&mut self, chunk: &Bound<PyAny>) -> PyResult<()> {
+        let bytes = chunk.cast().map_or_else(|_| bytes_of(chunk), wtf8_of)?;
+        let (meter, session) = (&mut self.meter, &mut self.session.0.session);
+        let held = meter.held_bytes(session);
+        detach_if_large(chunk.py(), bytes.len().max(held), move || meter.count(session, &bytes));
+        Ok(())
     }
 
     #[inline]
@@ -138,7 +151,7 @@ impl Meter {
     #[new]
     #[pyo3(signature = (
         options, format, budget, limits, *, wire, gated, body, attempt_id, document, request_id, slow,
-        copy_input, copy_output, on_input, vault = None,
+        copy_input, copy_output, on_input, vault = None, census = false,
     ))]
     #[expect(clippy::too_many_arguments, reason = "they are Python's keywords")]
     fn new(
@@ -157,20 +170,15 @@ impl Meter {
         copy_output: bool,
         on_input: Option<Py<PyAny>>,
         vault: Option<&Vault>,
+        census: bool,
     ) -> PyResult<Self> {
+        let id = Some(attempt_id);
+        let session = |gated| {
+            Session::new(options, format, wire, gated, body, id, document, request_id, vault)
+        };
         let copies_tokens = copy_output && vault.is_some() && document.is_none();
         let mut metered = Metered {
-            session: Session::new(
-                options,
-                format,
-                wire,
-                gated,
-                body,
-                Some(attempt_id),
-                document,
-                request_id,
-                vault,
-            )?,
+            session: session(gated)?,
             meter: holdback_core::Meter::new(Account::new(budget, limits)?.0, slow),
             input: copy_input.then(Box::default),
             output: copy_output.then(Box::default),
@@ -180,6 +188,9 @@ impl Meter {
             is_closed: false,
         };
         metered.session.0.session.copy_unrestored(copies_tokens);
+        if census {
+            metered.meter.census = Some(Box::new(Census::new(session(false)?.0.session)));
+        }
         Ok(Self { takes_text: metered.core().takes_text(), cell: GilCell::new(metered) })
     }
 
@@ -239,9 +250,13 @@ impl Meter {
         done: Option<&str>,
         owes_verdict: bool,
     ) -> PyResult<PyStep<'py>> {
-        let mut metered = self.owing(py, owes_verdict)?;
+        let metered = &mut *self.owing(py, owes_verdict)?;
         metered.meter.is_input_over = true;
         let output = metered.session.finish(py, done);
+        let (meter, session) = (&mut metered.meter, &mut metered.session.0.session);
+        detach_if_large(py, meter.held_bytes(session), move || {
+            meter.finish_counting(session, done)
+        });
         metered.step(output)
     }
 
@@ -320,7 +335,9 @@ impl Meter {
     fn summary(&self, py: Python) -> PyResult<Summary> {
         let metered = self.cell.get(py)?;
         let session = metered.core();
-        let findings = session.finding_counts().map(|(rule, count)| (rule.to_owned(), count));
+        let counts = metered.meter.counts(session).into_iter();
+        let findings =
+            counts.map(|it| (it.rule.to_owned(), it.action.into(), it.channel.name(), it.findings));
         let (inspected, released) = (session.bytes_inspected(), session.bytes_released());
         Ok((session.retract(), session.finish_reason(), inspected, released, findings.collect()))
     }
@@ -343,6 +360,11 @@ impl Meter {
     #[getter]
     fn is_heavy(&self, py: Python) -> PyResult<bool> {
         self.cell.get(py).map(|metered| metered.meter.is_heavy(metered.core()))
+    }
+
+    #[getter]
+    fn is_counting(&self, py: Python) -> PyResult<bool> {
+        self.cell.get(py).map(|metered| metered.meter.is_counting(metered.core()))
     }
 
     #[getter]

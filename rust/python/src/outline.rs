@@ -6,7 +6,8 @@ use pyo3::prelude::*;
 use crate::convert::detach_if_large;
 use crate::errors::withheld;
 
-/// Whether the body is JSON, what its client expects, and the id under which it expects an error.
+/// Whether the body is JSON, what its client expects, the id under which it expects an error, and
+/// the model that it names.
 #[pyfunction]
 #[pyo3(signature = (body, format, method, path, asks_for_stream, /))]
 pub fn outline(
@@ -16,17 +17,19 @@ pub fn outline(
     method: &str,
     path: &str,
     asks_for_stream: bool,
-) -> PyResult<(bool, &'static str, Option<String>)> {
+) -> PyResult<(bool, &'static str, Option<String>, Option<String>)> {
     let format = Format::all().find(|known| known.name == format);
     let line = RequestLine { method, path, asks_for_stream };
     let outline = detach_if_large(py, body.len(), || Outline::of(format, line, body));
-    let Outline { is_json, expected } = outline.map_err(|reason| withheld(py, reason, false))?;
-    Ok(match expected {
-        Expected::Stream => (is_json, "stream", None),
-        Expected::Body => (is_json, "body", None),
-        Expected::Either(id) => (is_json, "either", id.map(String::from)),
-        Expected::Nothing(id) => (is_json, "nothing", id.map(String::from)),
-    })
+    let Outline { is_json, expected, model } =
+        outline.map_err(|reason| withheld(py, reason, false))?;
+    let (expects, id) = match expected {
+        Expected::Stream => ("stream", None),
+        Expected::Body => ("body", None),
+        Expected::Either(id) => ("either", id),
+        Expected::Nothing(id) => ("nothing", id),
+    };
+    Ok((is_json, expects, id.map(String::from), model))
 }
 
 /// Each route in order, with a format, `pass` or `refuse`, and any explanation.

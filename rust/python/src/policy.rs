@@ -243,6 +243,10 @@ impl CompiledPolicy {
         Ok(Self(Arc::new(policy.map_err(PolicyError::new_err)?)))
     }
 
+    fn prepare(&self, py: Python) {
+        py.detach(|| self.0.prepare());
+    }
+
     #[getter]
     fn reads_requests(&self) -> bool {
         self.0.reads_requests()

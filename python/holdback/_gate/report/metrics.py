@@ -34,6 +34,9 @@ class Metrics:
         self.duration = seconds("holdback.attempt.duration", "Time from admission to outcome")
         self.scanner_duration = seconds("holdback.scanner.duration", "Time of one scanner call")
         self.attempts = meter.create_counter("holdback.attempts", "{attempt}", "Outcomes by reason")
+        self.findings = meter.create_counter(
+            "holdback.findings", "{finding}", "Findings by rule, action and channel"
+        )
         self.retractions = meter.create_counter(
             "holdback.retractions", "{attempt}", "Attempts whose sent text was retracted"
         )

@@ -31,7 +31,7 @@ class Recorder:
         self.on_input = self._input_digest.update if self._input_digest else None
         self._first_release: float | None = None
         self._scan_seconds = 0.0
-        self._redactions: dict[str, int] = {}
+        self._findings: dict[tuple[str, str, str], int] = {}  # by rule, action and channel
         self._is_stored = self._is_reported = False
         self._is_revoked = not settings.stores(order)
         self.denial: tuple[str, str] | None = None  # scanner and label
@@ -58,14 +58,18 @@ class Recorder:
             if failure:
                 metrics.scanner_failures.add(1, {**labels, "reason": failure})
 
-    def note_redactions(self, scanner: Scanner, count: int) -> None:
-        name = f"scanner:{scanner.name}"
-        self._redactions[name] = self._redactions.get(name, 0) + count
+    def note_redactions(self, scanner: Scanner, channel: str, count: int) -> None:
+        key = f"scanner:{scanner.name}", "redact", channel
+        self._findings[key] = self._findings.get(key, 0) + count
 
     def settle(self, reason: str | None, unsent: int) -> Outcome:
         """Without a `reason`, the session's own."""
         self._elapsed = monotonic() - self._started
-        retract, finish_reason, inspected, released, findings = self._meter.summary()
+        retract, finish_reason, inspected, released, counts = self._meter.summary()
+        self._findings |= {(rule, action, channel): n for rule, action, channel, n in counts}
+        by_rule: dict[str, int] = {}
+        for (rule, _, _), count in sorted(self._findings.items()):
+            by_rule[rule] = by_rule.get(rule, 0) + count
         self._outcome = Outcome(
             reason=reason or self._meter.reason or "incomplete",
             retract=retract,
@@ -73,7 +77,7 @@ class Recorder:
             finish_reason=finish_reason,
             bytes_inspected=inspected,
             bytes_released=released - unsent,
-            findings=findings | self._redactions,
+            findings=by_rule,
         )
         return self._outcome
 
@@ -123,8 +127,7 @@ class Recorder:
         self._is_reported = True
         if settings.audit is not None:
             self._write("audit", settings.audit, record)
-        is_rejected = outcome.reason not in ("released", "cancelled")
-        data = self._meter.take_input() if is_rejected else b""
+        data = self._meter.take_input() if self._is_evidence(outcome) else b""
         if settings.evidence is not None and data != b"":
             kept = Evidence(
                 attempt_id=order.id, reason=outcome.reason, format=order.format, data=data
@@ -132,6 +135,12 @@ class Recorder:
             self._write("evidence", settings.evidence, kept)
         self._meter.drop_copies()
         self._measure(outcome)
+
+    def _is_evidence(self, outcome: Outcome) -> bool:
+        if not outcome.released:
+            return outcome.reason != "cancelled"
+        actions = (action for _, action, _ in self._findings)
+        return self._settings.evidence_redactions and "redact" in actions
 
     def _write(self, name: str, sink: Callable[[Any], object], entry: object) -> None:
         def check(answer: asyncio.Future[Any]) -> None:
@@ -154,12 +163,20 @@ class Recorder:
     def _record(self, outcome: Outcome) -> AuditRecord:
         settings, order, first = self._settings, self._order, self._first_release
         replayed = order.kind == "replay" and order.refusal is None
+        by_channel: dict[str, dict[str, int]] = {}
+        for (rule, _, channel), count in self._findings.items():
+            by_channel.setdefault(channel, {})[rule] = count
+        is_answered = outcome.released or outcome.shadow
         record: AuditRecord = {
             "schema_version": SCHEMA_VERSION,
             "attempt_id": order.id,
             "kind": order.kind,
             "recipient": order.scope.recipient,
             "destination": order.scope.destination,
+            "route": order.labels.route,
+            "model": order.labels.model,
+            "request_id": order.labels.request_id,
+            "answer_attempt_id": order.labels.answer_attempt_id if is_answered else None,
             "format": order.format,
             "unit": settings.unit,
             "shadow": outcome.shadow,
@@ -175,6 +192,7 @@ class Recorder:
             "bytes_inspected": outcome.bytes_inspected,
             "bytes_released": outcome.bytes_released,
             "findings": dict(outcome.findings),
+            "findings_by_channel": by_channel,
             "started_at": _timestamp(self._started_at),
             "released_at": None if first is None else _timestamp(self._started_at + first),
             "first_release_seconds": None if first is None else round(first, 6),
@@ -193,6 +211,9 @@ class Recorder:
             return
         kind, unit = self._order.kind, self._settings.unit
         labels: dict[str, str | bool] = {"kind": kind, "unit": unit, "shadow": outcome.shadow}
+        for (rule, action, channel), count in self._findings.items():
+            found = {"rule": rule, "action": action, "channel": channel}
+            metrics.findings.add(count, {**found, "kind": kind, "shadow": outcome.shadow})
         if self._first_release is not None:
             metrics.first_content.record(self._first_release, labels)
         labels = {**labels, "reason": outcome.reason}

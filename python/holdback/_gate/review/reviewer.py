@@ -250,7 +250,7 @@ class Reviewer:
             label = f"[REDACTED:{scanner.name}]"
             found = [(start, end, text or label) for start, end, text in verdict.spans]
             if replacements := self._with_tokens(scanner, candidate.text, found):
-                self._recorder.note_redactions(scanner, len(found))
+                self._recorder.note_redactions(scanner, candidate.channel, len(found))
             return replacements
         return []
 

@@ -26,4 +26,4 @@ pub use external::{ExternalEngine, ExternalMatch};
 pub(crate) use layers::Form;
 pub(crate) use readings::Input;
 pub(crate) use stream::Stream;
-pub(crate) use tally::Tally;
+pub(crate) use tally::{Counts, Tally};

@@ -14,7 +14,7 @@ use super::unit::Purpose;
 use crate::decoding::Structure;
 use crate::matching::{Finding, Window};
 use crate::policy::Policy;
-use crate::reason::{Reason, Result, require};
+use crate::reason::Result;
 use crate::rule::ChannelKind;
 
 /// The default reads and settles nothing: it is for text that is inspected as JSON.
@@ -161,7 +161,7 @@ impl Detectors {
             work.copied,
             &mut self.merger,
         )?;
-        require(!reaches_back, Reason::Blocked)
+        work.inspector.block_if(reaches_back)
     }
 
     /// Whether all the text is settled, and none of it is context for what may follow.

@@ -45,6 +45,8 @@ impl Mode {
 pub(crate) struct Inspector {
     /// Text has left already, so there is nothing to redact it in.
     pub(super) redact_blocks: bool,
+    /// Findings are only counted. Nothing may leave such a response; see `Census`.
+    pub is_census: bool,
     pub mode: Mode,
     pub tally: Tally,
     /// How many findings there were, counted or not.
@@ -117,6 +119,7 @@ impl Inspector {
                 blocked |= self.tally.count(policy, rule, kind).is_err();
             }
             match policy.rule(rule).action {
+                _ if self.is_census => {}
                 Action::Flag => {}
                 Action::Redact if policy.only_counts(&finding, text) => {}
                 Action::Redact if !self.redact_blocks => {
@@ -126,6 +129,10 @@ impl Inspector {
                 Action::Redact | Action::Block => blocked = true,
             }
         }
-        require(!blocked, Reason::Blocked)
+        self.block_if(blocked)
+    }
+
+    pub(super) fn block_if(&self, is_blocked: bool) -> Result<()> {
+        require(!is_blocked || self.is_census, Reason::Blocked)
     }
 }

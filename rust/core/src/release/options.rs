@@ -18,7 +18,7 @@ pub struct Limits {
 
 impl Default for Limits {
     fn default() -> Self {
-        Self { max_event_bytes: 8 << 20, max_total_bytes: 128 << 20, max_held_bytes: 32 << 20 }
+        Self { max_event_bytes: 8 << 20, max_total_bytes: 128 << 20, max_held_bytes: 64 << 20 }
     }
 }
 

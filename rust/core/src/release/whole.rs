@@ -211,9 +211,10 @@ impl<'w> Whole<'w> {
             }
         }
         [&mut full, &mut members].into_iter().for_each(|it| audience.drop_spared(self.policy, it));
-        members
-            .iter()
-            .try_for_each(|it| self.inspector.tally.count(self.policy, it.rule, self.kind))?;
+        for member in members {
+            let counted = self.inspector.tally.count(self.policy, member.rule, self.kind);
+            self.inspector.block_if(counted.is_err())?;
+        }
         Ok(full)
     }
 

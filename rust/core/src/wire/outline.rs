@@ -2,8 +2,10 @@
 
 use super::format::Format;
 use super::request::{Expected, Request, parse};
-use crate::json::Document;
+use crate::json::{Document, Json};
 use crate::reason::{Result, contain_panic};
+
+const MAX_MODEL_BYTES: usize = 1024;
 
 /// The parts of a request beside its body.
 pub struct RequestLine<'a> {
@@ -17,6 +19,8 @@ pub struct RequestLine<'a> {
 pub struct Outline {
     pub is_json: bool,
     pub expected: Expected,
+    /// The body's `model`, for audit records.
+    pub model: Option<String>,
 }
 
 impl Outline {
@@ -34,7 +38,9 @@ impl Outline {
                 body,
             };
             let expected = (format.unwrap_or(&Format::USUAL).expects)(&request);
-            Ok(Self { is_json: parsed.is_some(), expected })
+            let is_name = |it: &Json| it.is_string() && it.raw().len() <= MAX_MODEL_BYTES;
+            let model = Some(body.get("model")).filter(is_name).map(|it| it.text().into_owned());
+            Ok(Self { is_json: parsed.is_some(), expected, model })
         })
     }
 }

@@ -8,6 +8,7 @@ use super::format::Format;
 use super::framing::{Framing, Payload};
 use super::parts::Part;
 use super::piece::{NextPiece, Piece};
+use crate::growth::{BLOCK_BYTES, allocated, compact};
 use crate::json::{Changes, Document, NodeId, ROOT};
 use crate::reason::{Reason, Result};
 use crate::release::{ChannelId, FinishKind, Halves, Response, Version};
@@ -79,6 +80,28 @@ pub(super) struct PendingEvent {
 }
 
 impl PendingEvent {
+    pub fn of(piece: Option<Piece>) -> Self {
+        Self { pieces: Vec::from_iter(piece), ..Self::default() }
+    }
+
+    /// About what it takes of the heap, in its box.
+    pub fn heap_bytes(&self) -> usize {
+        let spelled = self.tokens.iter().map(|tokens| allocated(&tokens.spelled));
+        let changed = self.changes.values().flatten().map(|json| json.capacity() + BLOCK_BYTES);
+        // A map takes its entries in nodes of eleven.
+        let entries = self.changes.len().next_multiple_of(11) * size_of::<(NodeId, String)>();
+        (size_of::<Self>() + BLOCK_BYTES + entries + spelled.chain(changed).sum::<usize>())
+            + (allocated(&self.pieces) + allocated(&self.tokens) + allocated(&self.quotes))
+            + (allocated(&self.calls) + allocated(&self.succeeded))
+    }
+
+    pub fn compact(&mut self) {
+        self.tokens.iter_mut().for_each(|tokens| compact(&mut tokens.spelled));
+        compact(&mut self.pieces);
+        compact(&mut self.tokens);
+        compact(&mut self.calls);
+    }
+
     /// Has `node` edited as the `part` that it spells.
     pub fn add_echo(&mut self, node: NodeId, part: &Part) {
         let (halves, range) = (Halves::default(), part.range.clone());

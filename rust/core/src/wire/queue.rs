@@ -13,7 +13,17 @@ use crate::growth::reservation;
 use crate::reason::{Reason, Result, require};
 use crate::release::{Response, Unit, Version};
 
+/// So much of a queue's overhead belongs to what any open stream costs, which `max_streams` bounds.
+const FREE_OVERHEAD_BYTES: usize = 4096;
+/// In a queue this long, events wait for a whole call or answer, and spare capacity adds up.
+const LONG_QUEUE: usize = 16;
+
 impl Wait {
+    #[inline]
+    fn heap_bytes(&self) -> usize {
+        if let Self::Event(event) = self { event.heap_bytes() } else { 0 }
+    }
+
     /// Once the verdict has left, an event waits for nothing but its text.
     #[inline]
     fn is_over(&self, response: &Response, tracker: &Tracker, is_flushed: bool) -> bool {
@@ -35,8 +45,7 @@ impl Wait {
 
     fn as_event(&mut self) -> &mut PendingEvent {
         if !matches!(self, Self::Event(_)) {
-            let pieces = Vec::from_iter(self.first_piece().cloned());
-            *self = Self::Event(Box::new(PendingEvent { pieces, ..Default::default() }));
+            *self = Self::Event(Box::new(PendingEvent::of(self.first_piece().cloned())));
         }
         let Self::Event(event) = self else { unreachable!() };
         event
@@ -77,9 +86,7 @@ impl Wait {
     fn send(self, frame: &[u8], from: &Response, tracker: &Tracker, to: &mut Outbox) -> Result<()> {
         let event = match self {
             Self::Event(event) => *event,
-            Self::Piece(piece) if piece.is_edited(from) => {
-                PendingEvent { pieces: vec![piece], ..Default::default() }
-            }
+            Self::Piece(piece) if piece.is_edited(from) => PendingEvent::of(Some(piece)),
             Self::Piece(_) | Self::Nothing => {
                 to.text_sent |= matches!(self, Self::Piece(_));
                 to.send(frame);
@@ -114,13 +121,15 @@ pub(super) struct Queue {
     /// Where the first waiting event starts in `bytes`.
     head: usize,
     events: VecDeque<(usize, Wait)>,
+    /// What those entries have on the heap.
+    heap_bytes: usize,
     splitter: Option<Box<Splitter>>,
 }
 
 impl Queue {
     pub fn new(outbox: Outbox) -> Self {
         let (bytes, head, events, splitter) = Default::default();
-        Self { outbox, is_flushed: false, bytes, head, events, splitter }
+        Self { outbox, is_flushed: false, bytes, head, events, heap_bytes: 0, splitter }
     }
 
     #[inline]
@@ -132,6 +141,14 @@ impl Queue {
     #[inline]
     pub fn held_bytes(&self, response: &Response) -> usize {
         self.queued_bytes().max(response.held_bytes())
+    }
+
+    /// The memory that `held_bytes` leaves out: the second copy of the text, and each event's entry.
+    #[inline]
+    pub fn overhead(&self, response: &Response) -> usize {
+        let entries = self.events.capacity() * size_of::<(usize, Wait)>() + self.heap_bytes;
+        (self.queued_bytes().min(response.held_bytes()) + entries)
+            .saturating_sub(FREE_OVERHEAD_BYTES)
     }
 
     /// Fails if `more` bytes would be too many to hold.
@@ -152,7 +169,7 @@ impl Queue {
     pub fn push(
         &mut self,
         frame: &[u8],
-        wait: Wait,
+        mut wait: Wait,
         response: &Response,
         tracker: &Tracker,
     ) -> Result<()> {
@@ -169,6 +186,12 @@ impl Queue {
         // It is queued before its size is checked: a provider's own failure leaves whatever its size.
         self.bytes.reserve_exact(reservation(self.bytes.len(), self.bytes.capacity(), frame.len()));
         self.bytes.extend_from_slice(frame);
+        if let Wait::Event(event) = &mut wait {
+            if self.events.len() >= LONG_QUEUE {
+                event.compact();
+            }
+            self.heap_bytes += event.heap_bytes();
+        }
         match (self.events.back_mut(), &wait) {
             // A flood of comments must not cost an entry each.
             (Some((length, Wait::Nothing)), Wait::Nothing) => *length += frame.len(),
@@ -214,6 +237,8 @@ impl Queue {
         {
             let frame = &self.bytes[self.head..self.head + length];
             self.head += length;
+            // Splitting may have given an entry a heap part that was never counted.
+            self.heap_bytes = self.heap_bytes.saturating_sub(wait.heap_bytes());
             wait.leave(frame, &mut self.splitter, (response, tracker), &mut self.outbox)?;
         }
         debug_assert!(!self.is_flushed || self.events.is_empty(), "an event outlasts the verdict");
@@ -229,6 +254,6 @@ impl Queue {
 
     /// Drops all that waits.
     pub fn clear(&mut self) {
-        (self.bytes, self.head, self.events, self.splitter) = Default::default();
+        (self.bytes, self.head, self.events, self.heap_bytes, self.splitter) = Default::default();
     }
 }

@@ -154,6 +154,11 @@ impl Wire {
         self.intake.queue.held_bytes(response) + partial.len()
     }
 
+    #[inline]
+    pub fn overhead(&self, response: &Response) -> usize {
+        self.intake.queue.overhead(response)
+    }
+
     pub fn keep_alive(&self) -> &'static str {
         let Intake { format, expects_body, has_event_ids, uses_crlf, queue, .. } = &self.intake;
         match queue.outbox.framing {
