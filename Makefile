@@ -3,6 +3,7 @@
 PYTHON ?= python3
 VENV := .venv
 BIN := $(VENV)/bin
+INSTALL_PACKAGES ?= $(BIN)/python -m pip install
 PEERS := $(VENV)/peers
 RUN := .benchmarks/run.json
 BLIND := .benchmarks/finds-nothing
@@ -11,7 +12,7 @@ RUST_SOURCES := Cargo.toml $(wildcard Cargo.lock) $(shell find rust/core rust/py
 export VIRTUAL_ENV := $(abspath $(VENV))
 export PYO3_PYTHON := $(abspath $(BIN)/python)
 
-.PHONY: demo build build-checked build-tests test lint bench bench-check chart soak
+.PHONY: demo build build-checked build-tests test lint wheel sdist bench bench-check chart soak
 .NOTPARALLEL:
 .PRECIOUS: $(VENV)/group-%.done
 
@@ -37,9 +38,20 @@ lint: build-checked $(VENV)/group-lint.done $(VENV)/group-ci.done
 	cargo fmt --all --check
 	cargo clippy --workspace --all-targets -- -D warnings
 	cargo fmt --manifest-path rust/fuzz/Cargo.toml --check
-	cargo clippy --manifest-path rust/fuzz/Cargo.toml --no-default-features -- -D warnings
+	cargo clippy --manifest-path rust/fuzz/Cargo.toml --no-default-features \
+	    --target-dir target/fuzz -- -D warnings
 	$(BIN)/mypy --strict
 	$(BIN)/python -m mypy.stubtest holdback._core
+
+# Into dist/. On Linux zig links it against glibc 2.17, whatever this machine has.
+wheel: $(VENV)/group-wheel.done
+	rm -f dist/*.whl
+	PATH="$(abspath $(BIN)):$$PATH" maturin build --release --locked --out dist \
+	    --target-dir target/wheel $(if $(filter Linux,$(shell uname)),--zig --compatibility manylinux2014)
+
+sdist: $(VENV)/group-build.done
+	rm -f dist/*.tar.gz
+	$(BIN)/maturin sdist --out dist
 
 # BENCH="-k wire" runs a part. The tables are printed even if a benchmark's own check fails.
 bench: build $(VENV)/group-bench.done $(PEERS)/group.done
@@ -72,7 +84,7 @@ $(VENV)/pip.done:
 	touch $@
 
 $(VENV)/group-%.done: pyproject.toml $(VENV)/pip.done
-	$(BIN)/python -m pip install --quiet --group $*
+	$(INSTALL_PACKAGES) --quiet --group $*
 	touch $@
 
 # One build replaces the other.

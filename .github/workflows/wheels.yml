@@ -26,11 +26,16 @@ jobs:
       - uses: actions/setup-python@v6
         with:
           python-version: "3.11"
-      - uses: PyO3/maturin-action@v1
-        with:
-          args: --release --locked --out dist
-          manylinux: auto
-          rust-toolchain: stable
+      - run: rustup toolchain install stable --profile minimal && rustup default stable
+      - if: runner.os != 'Windows'
+        run: make wheel
+      - if: runner.os == 'Windows'
+        run: python -m pip wheel --no-deps --wheel-dir dist .
+      - name: Check that pip takes it for glibc 2.17
+        if: runner.os == 'Linux'
+        run: >-
+          python -m pip install --dry-run --no-deps --target unused
+          --platform "manylinux2014_$(uname -m)" dist/*.whl
       - run: python -m pip install dist/*.whl
       - run: python .ci/try_install.py
       - uses: actions/upload-artifact@v4
@@ -45,10 +50,7 @@ jobs:
       - uses: actions/checkout@v5
         with:
           persist-credentials: false
-      - uses: PyO3/maturin-action@v1
-        with:
-          command: sdist
-          args: --out dist
+      - run: make sdist
       - uses: actions/upload-artifact@v4
         with:
           name: sdist
