@@ -5,7 +5,7 @@ import functools
 import os
 from collections.abc import Iterable, Mapping, Sequence
 from types import MappingProxyType
-from typing import TYPE_CHECKING, Literal, NoReturn, Self, get_args
+from typing import TYPE_CHECKING, Any, Literal, NoReturn, Self, get_args
 
 from .. import _core
 from .._errors import PolicyError
@@ -13,7 +13,8 @@ from .._vault import Vault
 from ._checks import boolean, located, one_of, text, texts
 from ._files import is_gitleaks, policy_arguments, read_pack, read_toml
 from ._overrides import ADDED_KEYS, overridden
-from ._own_data import OwnData, digests, load_own_data
+from ._own_data import OwnData, Terms, digests, load_own_data
+from ._recipe import Extension, Recipe
 from ._rule import Action, Channel, Finding, Rule
 from ._specs import external_engine, own_specs
 from ._summaries import DocumentsSummary, ValuesSummary, summary
@@ -39,32 +40,32 @@ class Policy:
     __slots__ = (
         "__weakref__",
         "_compiled",
-        "_decode",
+        "_extensions",
         "_has_slow_rules",
         "_makes_tokens",
         "_matcher",
         "_notes",
         "_own_data",
+        "_recipe",
         "_table",
         "_versions",
-        "_written",
         "version",
     )
 
     version: str
     _compiled: _core.CompiledPolicy
-    _decode: Sequence[Decoding]
+    _extensions: tuple[Extension, ...] | None
+    """What was added since `_recipe`. None once it was changed in any other way."""
     _has_slow_rules: bool
     _makes_tokens: bool
     _matcher: "_core.CompiledPolicy | HyperscanEngine"
     _notes: tuple[str, ...]
     """What an import could not honour."""
     _own_data: OwnData
+    _recipe: Recipe
     _table: RuleTable
     _versions: Mapping[str, str]
     """The `detectors` of the policy before it was extended."""
-    _written: Mapping[str, Rule]
-    """The rules before overrides."""
 
     def __init__(
         self,
@@ -86,34 +87,48 @@ class Policy:
         loaded = {name: read_pack(name) for name in texts("packs", packs)}
         built_in = [rule for _, members in loaded.values() for rule in members]
         written = rules_by_id(rules, built_in)
-        table = RuleTable(overridden(written, overrides))
-        external = external_engine(table)
-        data = load_own_data(table.own)
-        compiled = _core.CompiledPolicy(
-            own_specs(table, data, built_in),
-            decode=undone,
-            built_in=sum(table.by_id[rule.id].enabled for rule in built_in),
+        changed = overridden(written, overrides)
+        recipe = Recipe(
+            version=version,
+            pack_versions={name: pack[0] for name, pack in loaded.items()},
+            written=written,
+            rules=changed,
+            built_in=built_in,
+            data=load_own_data(rule for rule in changed.values() if rule.enabled),
+            engine=engine,
             cache_bytes=cache_bytes,
-            external=external,
+            decode=undone,
             allow_samples=boolean("allow_samples", allow_samples),
         )
+        self._compile(recipe)
+
+    def _compile(self, recipe: Recipe) -> None:
+        table, built_in, data = RuleTable(recipe.rules), recipe.built_in, recipe.data
+        external = external_engine(table)
+        compiled = _core.CompiledPolicy(
+            own_specs(table, data, built_in),
+            decode=recipe.decode,
+            built_in=sum(table.by_id[rule.id].enabled for rule in built_in),
+            cache_bytes=recipe.cache_bytes,
+            external=external,
+            allow_samples=recipe.allow_samples,
+        )
         # Packs alone leave their tables to the first gate, so that a script starts quickly.
-        if len(written) > len(built_in):
+        if len(recipe.written) > len(built_in):
             compiled.prepare()
         assign = functools.partial(object.__setattr__, self)
-        assign("version", version)
-        versions = {name: pack[0] for name, pack in loaded.items()}
-        assign("_versions", versions | digests(data))
+        assign("version", recipe.version)
+        assign("_versions", recipe.pack_versions | digests(data))
         assign("_compiled", compiled)
         assign("_has_slow_rules", external is not None)
         assign("_makes_tokens", any(rule.pseudonym for rule in table.own))
-        assign("_decode", undone)
+        assign("_recipe", recipe)
+        assign("_extensions", ())
         assign("_own_data", data)
         assign("_table", table)
-        assign("_written", written)
         assign("_notes", ())
         assign("_matcher", compiled)
-        if engine == "hyperscan":
+        if recipe.engine == "hyperscan":
             from ._hyperscan_engine import HyperscanEngine
 
             searching = [number for number, rule in enumerate(table.own) if not rule.together]
@@ -190,13 +205,19 @@ class Policy:
         """
         values = list(texts("allow_values", allow_values))
         added = rules_by_id(rules, taker="extend")
+        data = load_own_data(rule for rule in added.values() if rule.enabled)
+        return self._extended(Extension(added, data, values))
+
+    def _extended(self, extension: Extension) -> "Policy":
+        added, data, values = extension
+        extensions = None if self._extensions is None else (*self._extensions, extension)
         if not added:
-            return self._with(self._compiled.extend([], values, None))
+            return self._with(self._compiled.extend([], values, None), extensions)
         table = RuleTable(added, self._table)
         external = external_engine(table)
-        data = load_own_data(table.own)
         return self._with(
             self._compiled.extend(own_specs(table, data), values, external),
+            extensions,
             _own_data={**self._own_data, **data},
             _table=table,
             _has_slow_rules=self._has_slow_rules or external is not None,
@@ -248,22 +269,35 @@ class Policy:
     def _summaries(self) -> dict[str, ValuesSummary | DocumentsSummary]:
         """For each enabled rule on values, an index or documents, by its id."""
         rules = self._table.by_id
-        return {name: summary(rules[name], data) for name, data in self._own_data.items()}
+        return {
+            name: summary(rules[name], data)
+            for name, data in self._own_data.items()
+            if not isinstance(data, Terms)
+        }
 
     def _without_exceptions(self) -> "Policy":
         """These rules, allowing only what each allowed as it was written."""
         rules = []
         for rule in self.rules:
-            written = self._written.get(rule.id, rule)
+            written = self._recipe.written.get(rule.id, rule)
             own = {key: getattr(written, key) for key in ADDED_KEYS}
             rules.append(dataclasses.replace(rule, **own))
         table = RuleTable(rules_by_id(rules))
         compiled = _core.CompiledPolicy(
-            own_specs(table, self._own_data), decode=self._decode, external=external_engine(table)
+            own_specs(table, self._own_data),
+            decode=self._recipe.decode,
+            external=external_engine(table),
         )
         return self._with(compiled, _table=table)
 
-    def _with(self, compiled: _core.CompiledPolicy, **changes: object) -> "Policy":
+    def _with(
+        self,
+        compiled: _core.CompiledPolicy,
+        extensions: tuple[Extension, ...] | None = None,
+        /,
+        **changes: object,
+    ) -> "Policy":
+        changes["_extensions"] = extensions
         # Hyperscan's database is bound to the rules that it was built for.
         changes["_compiled"] = changes["_matcher"] = compiled
         policy = object.__new__(Policy)
@@ -286,8 +320,30 @@ class Policy:
     def __deepcopy__(self, memo: object) -> Self:
         return self
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        if self._extensions is None:
+            raise TypeError("a policy that was derived for one request cannot be pickled")
+        digests(self._own_data)  # so that they travel: another process may have another key
+        arguments = type(self), self._recipe, self._extensions, self._notes
+        return _unpickled, arguments, getattr(self, "__dict__", None)
+
 
 _FIELDS = tuple(name for name in Policy.__slots__ if name != "__weakref__")
+
+
+def _unpickled(
+    cls: type, recipe: Recipe, extensions: tuple[Extension, ...], notes: tuple[str, ...]
+) -> Policy:
+    return functools.reduce(Policy._extended, extensions, _compiled_once(cls, recipe, notes))
+
+
+@functools.lru_cache(maxsize=2)
+def _compiled_once(cls: type[Policy], recipe: Recipe, notes: tuple[str, ...]) -> Policy:
+    """A pool of processes sends the same policy with every task."""
+    policy = object.__new__(cls)
+    policy._compile(recipe)
+    object.__setattr__(policy, "_notes", notes)
+    return policy
 
 
 @functools.cache

@@ -1,14 +1,12 @@
 """Rules as the core takes them."""
 
-import os
 from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING
 
 from .._errors import PolicyError
 from ._checks import located, suggestion
-from ._files import read_terms
 from ._mask import mask_spec
-from ._own_data import Documents, OwnData, Values
+from ._own_data import Documents, Index, Loaded, OwnData, Terms, Values
 from ._rule import Rule
 from ._table import RuleTable
 
@@ -53,16 +51,16 @@ def _check_member(member: str, by_id: Mapping[str, Rule]) -> None:
         raise PolicyError(f"its member {member!r} is disabled; enable that, or disable this rule")
 
 
-def _terms(rule: Rule) -> list[str]:
+def _terms(rule: Rule, data: Loaded | None) -> list[str]:
     terms = [term.strip() for term in rule.terms or ()]
-    if rule.terms_file is not None:
-        terms += read_terms(os.fspath(rule.terms_file))
+    if isinstance(data, Terms):
+        terms += data.lines.splitlines()
     # Editors and models both choose an apostrophe as they like.
     swaps = (("'", "’"), ("’", "'"))
     return terms + [term.replace(old, new) for old, new in swaps for term in terms if old in term]
 
 
-def spec_of(rule: Rule, data: Values | Documents | None) -> "RuleSpec":
+def spec_of(rule: Rule, data: Loaded | None) -> "RuleSpec":
     pattern = rule.pattern if rule.engine == "native" else None
     hosts = None
     if rule.allowed_hosts is not None:
@@ -78,8 +76,8 @@ def spec_of(rule: Rule, data: Values | Documents | None) -> "RuleSpec":
         "replacement": rule.replacement or f"[REDACTED:{rule.id}]",
         "channels": list(rule.channels),
         "pattern": pattern,
-        "terms": _terms(rule) or None,
-        "values": data.members if isinstance(data, Values) else None,
+        "terms": _terms(rule, data) or None,
+        "values": data.members if isinstance(data, Values | Index) else None,
         "documents": documents,
         "together": None,
         "external": rule.engine == "regex",

@@ -3,7 +3,7 @@
 from typing import Literal, NamedTuple
 
 from .. import _core
-from ._own_data import Documents, Values
+from ._own_data import Documents, Index, Values
 from ._rule import Rule
 from ._specs import spec_of
 
@@ -33,8 +33,8 @@ class DocumentsSummary(NamedTuple):
         return "documents"
 
 
-def summary(rule: Rule, data: Values | Documents) -> ValuesSummary | DocumentsSummary:
-    if isinstance(data, Values):
+def summary(rule: Rule, data: Values | Index | Documents) -> ValuesSummary | DocumentsSummary:
+    if isinstance(data, Values | Index):
         counts = data.members.count, data.members.too_short, data.members.too_long
         return ValuesSummary("values" if rule.index is None else "index", *counts)
     listed = [f"item {number} of documents" for number, _ in enumerate(rule.documents or (), 1)]
