@@ -1,6 +1,7 @@
 """Today's package opens what the release read and wrote."""
 
 import asyncio
+import re
 import shutil
 
 import pytest
@@ -79,3 +80,14 @@ def test_records_keep_every_field(name, tmp_path):
         ]
         assert compared[1] == compared[0]
         assert [type(today[field]) for field in released] == list(map(type, released.values()))
+
+
+def test_the_report_counts_its_records():
+    report = CliRunner().invoke(main, ["report", str(FIXTURES / "audit.jsonl")])
+    assert (report.exit_code, report.stderr) == (0, "")
+    assert report.stdout.startswith("16 records")
+    titles = re.findall(r"(?m)^(.*): (\d+)\n=", report.stdout)
+    assert [int(count) for _, count in titles] == [12, 1, 1, 2]  # answers, shadow, checks, replays
+    rows = [line.split()[:2] for line in report.stdout.partition(titles[1][0])[0].splitlines()]
+    counts = {"released": 4, "blocked": 4, "truncated": 1, "case-id": 3, "scanner:on_topic": 1}
+    assert [name for name, count in counts.items() if [name, str(count)] not in rows] == []
