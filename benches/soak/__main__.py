@@ -63,9 +63,7 @@ async def _soak(servers: Servers, seconds: int, rate: float, seed: int) -> bool:
             *findings.of_clients(proxy, servers, seen),
             *findings.of_private_text(proxy, servers, seen),
             *findings.of_prompt_records(proxy, servers, seen),
-            *findings.of_records(
-                proxy, seen, after.attempts, has_deadlines=proxy is servers.scanned
-            ),
+            *findings.of_records(proxy, seen, after, has_deadlines=proxy is servers.scanned),
             *(findings.of_reloads(servers) if proxy is servers.serve else ()),
             *findings.of_gauges(before, during, after),
         ):

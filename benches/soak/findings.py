@@ -89,6 +89,12 @@ def of_prompt_records(proxy: Server, servers: Servers, seen: list[Sighting]) -> 
     right = [it for it in owed if it and it["findings"] == {"pii.email": 1}]
     yield _some("prompts recorded with their value", len(right))
     yield _none("prompts without such a record", len(owed) - len(right))
+    promised = {user: record["answer_attempt_id"] for user, record in prompts.items()}
+    answers = (it for it in records if it["kind"] == "wire")
+    yield _none(
+        "answers not named by their prompt",
+        sum(promised.get(it["recipient"]) != it["attempt_id"] for it in answers),
+    )
 
 
 def of_reloads(servers: Servers) -> Iterator[Figure]:
@@ -107,7 +113,7 @@ def _kind(record: dict[str, Any]) -> str:
 
 
 def of_records(
-    proxy: Server, seen: list[Sighting], attempts: int, *, has_deadlines: bool
+    proxy: Server, seen: list[Sighting], totals: Gauges, *, has_deadlines: bool
 ) -> Iterator[Figure]:
     audit, log = proxy.audit.read_bytes(), proxy.log.read_bytes()
     records = _lines(proxy)
@@ -120,8 +126,12 @@ def of_records(
         or (s.replay is not None and not counts[s.user, "replay"])
         for s in seen
     )
-    yield Figure("attempts, by the metrics", attempts)
-    yield Figure("audit records", len(records), len(records) == len(ids) == attempts)
+    yield Figure("attempts, by the metrics", totals.attempts)
+    yield Figure("audit records", len(records), len(records) == len(ids) == totals.attempts)
+    found = sum(sum(record["findings"].values()) for record in records)
+    yield Figure(
+        "findings in metrics, in records", f"{totals.findings} {found}", totals.findings == found
+    )
     yield _none("requests without their record", missing)
     yield _none("requests recorded twice", sum(number > 1 for number in counts.values()))
     reasons = Counter(record["reason"] for record in records if record["kind"] == "wire")

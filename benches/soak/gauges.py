@@ -14,6 +14,7 @@ class Gauges(NamedTuple):
     open_streams: int
     buffered_bytes: int
     attempts: int
+    findings: int
     store_failures: int
     resident_mib: float
     descriptors: int
@@ -32,6 +33,7 @@ async def read_gauges(session: aiohttp.ClientSession, proxy: Server) -> Gauges:
         open_streams=totals["holdback_open_streams"],
         buffered_bytes=totals["holdback_buffered_bytes"],
         attempts=counts["holdback_attempts_total"],
+        findings=counts["holdback_findings_total"],
         store_failures=counts["holdback_sink_failures_total"],
         resident_mib=proxy.process.memory_info().rss / 2**20,
         descriptors=proxy.process.num_fds(),
