@@ -99,6 +99,12 @@ def test_records_of_the_first_release_and_of_later_ones():
     assert "Records of other kinds: 1" in mixed
 
 
+def test_counts_may_have_a_point_and_may_be_nought():
+    text = shown([GOOD | {"findings": {"r": 2.0, "none": 0}}])
+    assert " r 2 1 100.0% 0\n" in text
+    assert "none" not in text
+
+
 def test_refused_routes_are_no_answers():
     refused = GOOD | {"kind": "route", "reason": "unauthorized", "route": "POST /v1/files"}
     text = shown([GOOD, refused, refused, refused | {"shadow": True}])

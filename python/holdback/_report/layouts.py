@@ -143,8 +143,10 @@ def _tidied(value: Any, depth: int = 2) -> object:
         return {
             _cut(name): _tidied(item, depth - 1)
             for name, item in value.items()
-            if not (type(item) is int and item == 0)
+            if item != 0 or item is False
         }
+    if isinstance(value, float) and value.is_integer():
+        return int(value)  # some log pipelines write every number with a point
     return [] if isinstance(value, list) else value
 
 
