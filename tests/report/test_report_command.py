@@ -13,6 +13,7 @@ from audit_records import line, of_first_release, record, traffic
 from holdback import Done, Gate, Policy, Rule, Withheld
 from holdback._report.reading import MAX_LINE_CHARS
 from holdback.audit import JSONLinesSink
+from manual_pages import samples
 from report_kit import report, shown, squeezed
 
 GOOD = record(random.Random(0), reason="released", findings={}, findings_by_channel={})
@@ -242,3 +243,15 @@ def test_users_strings_cannot_steer_the_terminal(encoding):
     output = run.stdout.decode(encoding)
     assert output.count(r"a\x1b[2J\n\x9b\u202e\ud800é") == 7, run.stderr
     assert output.replace("\n", "").isprintable()
+
+
+def test_the_manual_shows_todays_report():
+    rng, entries = random.Random(0), []
+    for minute in range(400):
+        rule = "case-id" if minute % 100 == 0 else "pii.email"
+        findings = {rule: 2} if minute % 10 == 0 else {}
+        entry = record(rng, 60 * minute, shadow=True, findings=findings)
+        entry["reason"] = "blocked" if rule == "case-id" else "released"
+        entries.append(line(entry | {"findings_by_channel": {"text": findings}}))
+    example = samples("docs/tuning.md", "")[0].code.removesuffix("...\n")
+    assert report("-", input="".join(entries)).stdout.startswith(example)

@@ -43,8 +43,8 @@ def _anchor(section: Section) -> str:
 
 
 def _section(section: Section, top: int) -> str:
-    would = " that would have been" * section.shadow
-    chart = Chart(f"Outcomes{would}", section.periods, _outcomes(section)).bars("Attempts")
+    title = "What would have happened" if section.shadow else "Outcomes"
+    chart = Chart(title, section.periods, _outcomes(section)).bars("Attempts")
     cards = [(chart, tables.outcomes(section))]
     if table := tables.rules(section, top):
         chart = Chart("Findings by rule", section.periods, _findings(section)).bars("Findings")
