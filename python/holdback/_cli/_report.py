@@ -1,8 +1,10 @@
 """`holdback report`: what audit records say about a policy."""
 
+import gc
 import os
 import sys
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 
 import click
 
@@ -74,6 +76,18 @@ def _each_once(paths: tuple[str, ...]) -> list[str]:
     return list(unique.values())
 
 
+@contextmanager
+def _collecting_rarely() -> Iterator[None]:
+    """A batch is many containers and no cycle, and looking for one takes a tenth of the time."""
+    thresholds = gc.get_threshold()
+    gc.set_threshold(100_000)
+    try:
+        yield
+    finally:
+        gc.set_threshold(*thresholds)
+
+
+@_collecting_rarely()
 def _read(paths: list[str]) -> tuple[Summary, Reader]:
     summary, reader, barren = Summary(), Reader(), []
     for path in paths:

@@ -30,7 +30,7 @@ class Batch(NamedTuple):
     reasons: list[str]
     first_texts: list[float | None]
     findings: list[dict[str, int] | None]
-    channels: list[dict[str, dict[str, int]] | None]
+    channels: list[str | None]  # for `parse_objects`, since few differ and some are not needed
     routes: list[str | None]
     models: list[str | None]
     recipients: list[str | None]
@@ -94,10 +94,14 @@ def _drain(pending: _Pending) -> Iterator[Batch]:
             _strings(ids),
             _strings(reasons),
             [text and float(text) for text in seconds],
-            _parsed(findings, "{", "}"),
-            _parsed(channels, "{", "}"),
+            parse_objects(findings),
+            channels,
             *map(_strings, names),
         )
+
+
+def parse_objects(texts: list[Any]) -> list[Any]:
+    return _parsed(texts, "{", "}")
 
 
 def _strings(texts: list[Any]) -> list[Any]:

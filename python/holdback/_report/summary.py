@@ -10,7 +10,7 @@ from typing import Any
 
 from .busiest import Busiest
 from .periods import Periods
-from .reading import KINDS, Batch
+from .reading import KINDS, Batch, parse_objects
 
 RELEASED = "released"
 PERCENTILES = {"median": 50, "p90": 90, "p99": 99}
@@ -74,25 +74,33 @@ class Rules(Busiest):
             for rule in self.figures.keys() - self.counts.keys():
                 del self.figures[rule]
         kept, all_figures, totals = self.counts, self.figures, self.by_period
+        places: list[str] = []
         rows = zip(batch.findings, batch.channels, batch.ids, periods, batch.reasons, strict=True)
         for findings, channels, attempt, period, reason in compress(rows, batch.findings):
+            is_kept = False
             for rule, number in (findings or {}).items():
                 totals[period] += number
                 if rule not in kept:
                     continue
-                figures = all_figures[rule]
+                figures, is_kept = all_figures[rule], True
                 figures.by_period[period] += number
                 figures.withheld += reason != RELEASED
                 if reason != "cancelled":  # which leaves no evidence
                     figures.ids.append(attempt)
-            for channel, counts in channels.items() if channels else ():
-                for rule, number in counts.items():
-                    if rule in kept:
-                        by_channel = all_figures[rule].by_channel
-                        if channel in by_channel or len(by_channel) < _MAX_CHANNELS:
-                            by_channel[channel] += number
+            if channels and is_kept:
+                places.append(channels)
         for figures in all_figures.values():
             del figures.ids[:-SAMPLE_IDS]
+        self._take_channels(Counter(places))
+
+    def _take_channels(self, texts: Counter[str]) -> None:
+        for channels, times in zip(parse_objects(list(texts)), texts.values(), strict=True):
+            for channel, counts in channels.items():
+                for rule, number in counts.items():
+                    if rule in self.counts:
+                        by_channel = self.figures[rule].by_channel
+                        if channel in by_channel or len(by_channel) < _MAX_CHANNELS:
+                            by_channel[channel] += number * times
 
 
 class Durations:
