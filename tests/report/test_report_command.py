@@ -67,7 +67,7 @@ def test_the_records_of_real_gates(real):
     shadow, checks = shadow.split("Prompts and checks: 1\n")
     checks, replays = checks.split("Replays: 1\n")
     assert " released 3 75.0%\n with findings 1 25.0%\n blocked 1 25.0%\n" in answers
-    assert " pii.email 2 1 25.0% 0\n" in answers
+    assert " pii.email 2 1 25.0% 0\n channels: text 2\n" in answers
     assert " case-id 1 1 25.0% 1\n" in answers
     assert " u1 4 100.0% 2 1\n" in answers
     assert "Time to first text" in answers

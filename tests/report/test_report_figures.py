@@ -162,7 +162,7 @@ def test_a_known_layout_changes_no_verdict_on_a_damaged_line(seed):
             [batch] = reading._drain({("answer", None): [*(row := read(text)), timedelta()]})
         except reading.Unreadable as error:
             return error.args[0]
-        return row[:3], batch
+        return row[:3], batch._replace(channels=reading.parse_objects(batch.channels))
 
     for _ in range(1500):
         text = line(rng.choice(entries))

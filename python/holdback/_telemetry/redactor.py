@@ -36,6 +36,7 @@ class Redactor:
                     f"rule {rule.id!r}: documents_from reads a request, and logs and spans have "
                     "none; give the rule the text as documents or documents_files instead"
                 )
+        policy._compiled.prepare()  # or the first record would build tables, perhaps on a loop
         self._policy = policy
         self._options = _core.Options(policy._compiled, unit="answer", limits=_LIMITS)
 
