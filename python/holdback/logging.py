@@ -14,6 +14,7 @@ __all__ = ["PolicyFilter"]
 
 _NAMES = ("name", "threadName", "processName", "taskName")
 _STANDARD = {*vars(logging.makeLogRecord({})), *_NAMES, "message"}
+_MAX_SEARCHED_ARGUMENTS = 64  # each costs a pass over the message
 _format_exception = logging.Formatter().formatException
 
 
@@ -132,6 +133,8 @@ def _template(
     def if_shown(value: object) -> object:
         if isinstance(approved, StandIn):  # a placeholder
             return approved
+        if len(arguments) > _MAX_SEARCHED_ARGUMENTS:
+            return StandIn(REDACTED)
         text = str(value)
         is_shown = not text or approved.count(text) >= max(message.count(text), 1)
         return value if is_shown else StandIn(REDACTED)

@@ -137,6 +137,15 @@ def test_the_template_is_kept_where_it_can_be():
     assert (record.msg, record.args) == ("%d to %s", (3, HIDDEN))
 
 
+@pytest.mark.parametrize(("number", "kept"), [(64, 63), (65, 0)])
+def test_arguments_stay_only_if_the_message_shows_them(number, kept):
+    arguments = (*["so"] * (number - 1), PASSWORD)
+    record = logging.makeLogRecord({"msg": "%s " * (number - 1) + "password=%s", "args": arguments})
+    PolicyFilter().filter(record)
+    assert record.args == ("so",) * kept + ("[REDACTED]",) * (number - kept)
+    assert record.getMessage().endswith("so password=[REDACTED:secrets.password]")
+
+
 def fail():
     try:
         raise KeyError(EMAIL)
