@@ -4,6 +4,7 @@ Its own responses cost an event more than the rest of the proxy does, so `Respon
 """
 
 import asyncio
+import errno
 import re
 import ssl
 from base64 import b64encode
@@ -15,13 +16,20 @@ import aiohttp
 from aiohttp.connector import Connection
 from yarl import URL
 
+from .._errors import Withheld
 from .._http.egress import environment_proxies, is_exempt
 from .._http.headers import Headers, end_to_end, without
+from .patience import patient_timeout
 from .response import BadResponse, Response
 
 FAILURES = (aiohttp.ClientError, BadResponse, OSError, ValueError)
 
-_TIMEOUT = aiohttp.ClientTimeout(sock_connect=10)
+_CONNECT_SECONDS = 10
+_CONNECT_TRIES = 12
+# With more, those that a full backlog has dropped come back in waves, which overflow it again.
+_CONNECTS_AT_ONCE = 64
+_TIMEOUT = aiohttp.ClientTimeout()  # none of aiohttp's own
+_OUT_OF_SOCKETS = (errno.EMFILE, errno.ENFILE, errno.ENOBUFS, errno.ENOMEM)
 _SAFE_METHODS = ("GET", "HEAD", "OPTIONS", "TRACE")
 _IDEMPOTENT_METHODS = (*_SAFE_METHODS, "PUT", "DELETE")
 _REQUEST_LINE = re.compile(rb"[!-~]+ [^\0- \x7f]+ HTTP/1\.1")
@@ -42,6 +50,8 @@ class Client:
         # Without a limit, since admission is the gate's.
         self._connector = aiohttp.TCPConnector(limit=0, ssl=ssl_context or True)
         self._used: WeakSet[asyncio.Protocol] = WeakSet()
+        self._connecting = asyncio.Semaphore(_CONNECTS_AT_ONCE)
+        self._taken = 0
 
     @cached_property
     def _route(self) -> _Route:
@@ -49,7 +59,7 @@ class Client:
         return _route_to(self._upstream.origin())
 
     async def request(self, method: str, target: str, headers: Headers, body: bytes) -> Response:
-        """Raises one of `FAILURES`. The caller closes the response."""
+        """Raises one of `FAILURES`, or `Withheld` in overload. The caller closes the response."""
         head = self._head(method, target, headers, len(body))
         try:
             return await self._send(method, head, body)
@@ -74,7 +84,7 @@ class Client:
     async def _connect(self) -> Connection:
         """An idle connection is spoilt if it is closing, or if anything has arrived on it."""
         while True:
-            connection = await self._connector.connect(self._route.request, [], _TIMEOUT)
+            connection = await self._take_connection()
             protocol = connection.protocol
             if protocol is not None and protocol.is_connected() and not protocol.should_close:
                 self._used.add(protocol)
@@ -82,6 +92,24 @@ class Client:
             connection.close()
             if protocol not in self._used:  # the pool runs out, but new connections would not
                 raise BadResponse
+
+    async def _take_connection(self) -> Connection:
+        """A wait is no timeout while others get connections: the upstream is alive, in a burst."""
+        for _ in range(_CONNECT_TRIES):
+            taken = self._taken
+            try:
+                async with patient_timeout(_CONNECT_SECONDS), self._connecting:
+                    connection = await self._connector.connect(self._route.request, [], _TIMEOUT)
+                self._taken += 1
+                return connection
+            except TimeoutError:
+                if self._taken == taken:
+                    raise
+            except OSError as error:
+                if error.errno not in _OUT_OF_SOCKETS:
+                    raise
+                break
+        raise Withheld("overloaded")
 
     async def _send(self, method: str, head: bytes, body: bytes) -> Response:
         response = Response(await self._connect(), has_body=method != "HEAD")

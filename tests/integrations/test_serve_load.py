@@ -1,0 +1,129 @@
+"""`holdback serve` under a burst, and before an upstream that misbehaves."""
+
+import asyncio
+import json
+import resource
+import socket
+from collections import Counter
+from contextlib import ExitStack
+from urllib.parse import urlsplit
+
+import pytest
+from config_kit import records
+from http_kit import BLOCKED, chat_stream, holdback_serve, traces_of, wait_until
+from socket_kit import LAST_CHUNK, SECONDS, STREAM_HEAD, Ends, chunked
+from ways_in import CHAT
+
+uvloop = pytest.importorskip("uvloop")
+
+BODY = b'{"stream":true}'
+REQUEST = b"POST %b HTTP/1.1\r\nhost: x\r\ncontent-length: 15\r\n\r\n%b" % (CHAT.encode(), BODY)
+EVENTS = chat_stream("One. ", "Two.")
+
+
+@pytest.fixture
+def many_descriptors():
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    if 0 <= hard < 9000:
+        pytest.skip("this process may not open 9,000 files")
+    resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, 9000), hard))
+    yield
+    resource.setrlimit(resource.RLIMIT_NOFILE, (soft, hard))
+
+
+async def burst(url, listener, count):
+    """Counts the outcomes. No stream ends before every client has its status."""
+    statuses, everyone_knows, clients = [], asyncio.Event(), []
+
+    async def model(reader, writer):
+        await reader.readuntil(BODY)
+        writer.write(STREAM_HEAD + chunked(*EVENTS[:2]))
+        await everyone_knows.wait()
+        writer.write(chunked(*EVENTS[2:]) + LAST_CHUNK)
+        writer.close()
+
+    async def client():
+        reader, writer = await asyncio.open_connection("127.0.0.1", urlsplit(url).port)
+        clients.append(writer)  # kept open, as a pool would
+        writer.write(REQUEST)
+        head = await reader.readuntil(b"\r\n\r\n")
+        statuses.append(status := int(head.split()[1]))
+        if len(statuses) == count:
+            everyone_knows.set()
+        if status == 200:
+            body = await reader.readuntil(b"\r\n" + LAST_CHUNK)
+            return status, all(event in body for event in EVENTS)
+        return status, b"retry-after" in head
+
+    # asyncio's own backlog, which a burst overflows.
+    async with await asyncio.start_server(model, sock=listener, backlog=100), asyncio.timeout(300):
+        try:
+            return Counter(await asyncio.gather(*(client() for _ in range(count))))
+        finally:
+            for writer in clients:
+                writer.close()
+
+
+@pytest.mark.usefixtures("many_descriptors")
+@pytest.mark.parametrize(
+    ("count", "arguments", "files", "served"),
+    [(4000, [], 9000, 4000), (200, ["--max-streams", 50], 9000, 50), (1200, [], 512, 144)],
+    ids=["all at once", "beyond max_streams", "beyond the limit on open files"],
+)
+def test_a_burst_is_served_or_refused_at_once(tmp_path, count, arguments, files, served):
+    def limit_files():
+        resource.setrlimit(resource.RLIMIT_NOFILE, (256, files))
+
+    audit = tmp_path / "audit.jsonl"
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        upstream = f"http://127.0.0.1:{listener.getsockname()[1]}"
+        arguments = [*arguments, "--audit", audit]
+        with holdback_serve(tmp_path, upstream, *arguments, preexec_fn=limit_files) as proxy:
+            outcomes = uvloop.run(burst(proxy.url, listener, count))
+    assert outcomes == Counter({(200, True): served, (503, True): count - served})
+    reasons = Counter(record["reason"] for record in records(audit))
+    assert reasons == Counter(released=served, overloaded=count - served)
+
+
+@pytest.fixture(scope="module")
+def proxy(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("serve")
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        listener.settimeout(SECONDS)
+        upstream = f"http://127.0.0.1:{listener.getsockname()[1]}"
+        options = ["--audit", folder / "audit.jsonl", "--keep-alive", 0.05]
+        with holdback_serve(folder, upstream, *options) as server:
+            server.listener, server.audit = listener, folder / "audit.jsonl"
+            yield server
+
+
+@pytest.fixture
+def ends(proxy):
+    proxy.audit.write_bytes(b"")
+    with ExitStack() as stack:
+        yield Ends(proxy.listener, stack, proxy.url)
+
+
+@pytest.mark.parametrize("line", [b"zz\r\n", b"-5\r\n", b"f" * 40 + b"\r\n", b"\r\n\r\n", b"5"])
+@pytest.mark.parametrize("is_apart", [False, True])
+def test_a_bad_chunk_size_and_a_close_end_the_stream_at_once(proxy, ends, line, is_apart):
+    client, start = ends.ask(), STREAM_HEAD + chunked(*chat_stream("See ", BLOCKED[:7])[:3])
+    with ends.accept() as upstream:
+        upstream.sendall(start if is_apart else start + line)
+        response = client.getresponse()
+        if is_apart:
+            assert any(b"See " in it for it in response)
+            upstream.sendall(line)
+    (record,) = wait_until(lambda: records(proxy.audit))
+    assert record["reason"] == "upstream_error"
+    body = response.read()
+    assert "error" in json.loads(body.rpartition(b"data: ")[2])
+    assert traces_of(BLOCKED, body) == []
+
+
+@pytest.mark.parametrize("size", [9000, 60_000])
+def test_a_long_response_header_passes(ends, size):
+    client, header = ends.ask(), b"OK\r\nconnection: close\r\nx-long: " + b"y" * size
+    ends.accept().sendall(STREAM_HEAD.replace(b"OK", header) + chunked(*EVENTS) + LAST_CHUNK)
+    response = client.getresponse()
+    assert (response.headers["x-long"], response.read()) == ("y" * size, b"".join(EVENTS))
