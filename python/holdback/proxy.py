@@ -1,6 +1,7 @@
 """A reverse proxy to one upstream, as an ASGI app. `holdback serve` runs it."""
 
 import logging
+import ssl
 from collections.abc import Mapping
 from typing import Unpack
 
@@ -21,7 +22,10 @@ _log = logging.getLogger("holdback")
 
 
 class Proxy:
-    """Forwards requests, credentials included, to `upstream`, and gates what comes back."""
+    """Forwards requests, credentials included, to `upstream`, and gates what comes back.
+
+    `ssl_context` takes the place of the default one for an `https` upstream.
+    """
 
     def __init__(
         self,
@@ -29,9 +33,12 @@ class Proxy:
         *,
         upstream: str,
         routes: Mapping[str, str] | None = None,
+        ssl_context: ssl.SSLContext | None = None,
         **options: Unpack[HttpOptions],
     ) -> None:
-        self._upstream = _base_url(upstream)
+        if not isinstance(ssl_context, ssl.SSLContext | None):
+            raise TypeError("ssl_context takes an ssl.SSLContext")
+        self._upstream, self._ssl_context = _base_url(upstream), ssl_context
         self._settings = HttpSettings(gate, routes, **options)
         self._client: Client | None = None
 
@@ -39,7 +46,7 @@ class Proxy:
         if is_websocket(scope):
             await refuse_websocket(self._settings, scope, receive, send)
         elif scope["type"] == "http":
-            self._client = self._client or Client(self._upstream)
+            self._client = self._client or Client(self._upstream, self._ssl_context)
             exchange = _ProxyExchange(self._settings, scope, receive, self._client, self._upstream)
             await exchange.serve(send)
         elif scope["type"] == "lifespan":

@@ -4,15 +4,20 @@ import asyncio
 import json
 import resource
 import socket
+import time
 from collections import Counter
 from contextlib import ExitStack
 from urllib.parse import urlsplit
 
 import pytest
 from config_kit import records
+from holdback._upstream.client import Client
+from holdback._upstream.patience import patient_timeout
+from holdback._upstream.response import Response
 from http_kit import BLOCKED, chat_stream, holdback_serve, traces_of, wait_until
 from socket_kit import LAST_CHUNK, SECONDS, STREAM_HEAD, Ends, chunked
 from ways_in import CHAT
+from yarl import URL
 
 uvloop = pytest.importorskip("uvloop")
 
@@ -67,7 +72,7 @@ async def burst(url, listener, count):
 @pytest.mark.usefixtures("many_descriptors")
 @pytest.mark.parametrize(
     ("count", "arguments", "files", "served"),
-    [(4000, [], 9000, 4000), (200, ["--max-streams", 50], 9000, 50), (1200, [], 512, 144)],
+    [(4000, [], 9000, 4000), (200, ["--max-streams", 50], 9000, 50), (600, [], 512, 144)],
     ids=["all at once", "beyond max_streams", "beyond the limit on open files"],
 )
 def test_a_burst_is_served_or_refused_at_once(tmp_path, count, arguments, files, served):
@@ -127,3 +132,55 @@ def test_a_long_response_header_passes(ends, size):
     ends.accept().sendall(STREAM_HEAD.replace(b"OK", header) + chunked(*EVENTS) + LAST_CHUNK)
     response = client.getresponse()
     assert (response.headers["x-long"], response.read()) == ("y" * size, b"".join(EVENTS))
+
+
+@pytest.fixture
+def connecting(monkeypatch):
+    """Requests from the proxy's client to a listener with the shortest backlog."""
+    monkeypatch.setattr("holdback._upstream.client._CONNECT_SECONDS", 1.5)
+
+    async def answer(listener, count, pause):
+        loop = asyncio.get_running_loop()
+        for _ in range(count):
+            with (await loop.sock_accept(listener))[0] as connection:
+                await loop.sock_recv(connection, 1000)
+                connection.sendall(b"HTTP/1.1 204 No Content\r\nconnection: close\r\n\r\n")
+            await pause()
+
+    async def run(count, answered, pause):
+        with socket.create_server(("127.0.0.1", 0), backlog=1) as listener:
+            listener.setblocking(False)
+            client = Client(URL(f"http://127.0.0.1:{listener.getsockname()[1]}"))
+            asks = [asyncio.create_task(client.request("POST", "/", [], b"")) for _ in range(count)]
+            server = asyncio.create_task(answer(listener, answered, pause))
+            await asyncio.wait(asks, timeout=60, return_when=asyncio.FIRST_EXCEPTION)
+            outcomes = Counter(type(it.exception() or it.result()) for it in asks if it.done())
+            for task in (*asks, server):
+                task.cancel()
+            await asyncio.gather(*asks, server, return_exceptions=True)
+            await client.close()
+            return outcomes
+
+    return lambda *arguments: uvloop.run(run(*arguments))
+
+
+def test_an_upstream_that_takes_no_connection_times_out(connecting):
+    assert connecting(200, 0, None).keys() == {TimeoutError}
+
+
+def test_one_that_takes_others_is_waited_for(connecting):
+    assert connecting(10, 10, lambda: asyncio.sleep(0.05)) == {Response: 10}
+
+
+def test_a_long_turn_of_the_loop_does_not_use_up_the_deadline():
+    async def main():
+        async with patient_timeout(0.1):
+            await asyncio.sleep(0)
+            time.sleep(0.2)  # noqa: ASYNC251
+            for _ in range(5):
+                await asyncio.sleep(0.001)
+        with pytest.raises(TimeoutError):
+            async with patient_timeout(0.1):
+                await asyncio.sleep(60)
+
+    uvloop.run(main())

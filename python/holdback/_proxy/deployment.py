@@ -1,7 +1,6 @@
 """All that one reading of the settings makes. A request stays with the one that it began under."""
 
 import asyncio
-import ssl
 from collections.abc import Hashable, Mapping
 from contextlib import AsyncExitStack
 from datetime import UTC, datetime
@@ -11,7 +10,6 @@ from .._gate import Gate
 from .._http.routes import Routes
 from .._http.serving import AsgiScope, Receive, Send
 from .._limits import Limits
-from .._upstream.client import Client
 from ..proxy import Proxy, _base_url
 from .descriptors import room
 from .gates import GateMaker, Gating, check_evidence_is_apart, check_key_is_used
@@ -20,15 +18,7 @@ from .scanners import Scanners
 from .settings import Configuration, Settings, blaming
 from .store import redis_store
 from .strays import Strays
-from .tls import listener_context, upstream_context
-
-
-class _Proxy(Proxy):
-    context: ssl.SSLContext | None = None
-
-    async def __call__(self, scope: AsgiScope, receive: Receive, send: Send) -> None:
-        self._client = self._client or Client(self._upstream, self.context)
-        await super().__call__(scope, receive, send)
+from .tls import check_authorities_are_used, listener_context, upstream_context
 
 
 class Deployment:
@@ -60,31 +50,30 @@ class Deployment:
         self._proxies = Prefixes(
             {own["prefix"]: self._proxy(own, gatings[own["prefix"]]) for own in upstreams}
         )
-        strays = maker.for_strays(process)
+        check_authorities_are_used(upstreams)
+        strays = maker.for_strays(process, gatings[upstreams[0]["prefix"]])
         self._strays = Strays(strays.output, strays.choose, **_request_limit(process))
         self.upstreams = {prefix: _summary(gating) for prefix, gating in gatings.items()}
         self.loaded_at = datetime.now(UTC).isoformat(timespec="milliseconds")
 
     def _proxy(self, own: Settings, gating: Gating) -> Proxy:
         with blaming(own.source("url")):
-            url = _base_url(own["url"])
-        if url.scheme != "https" and own.source("ca_file").startswith(f"{own.place}: ca_file"):
-            raise own.mistake("it has no use, since the url is not https://", "ca_file")
+            _base_url(own["url"])
         for route, treatment in own.table("routes").items():
             with blaming(own.source(f"routes.{route}")):
                 Routes({route: treatment})
         context = upstream_context(own)
         with blaming(own.place):
-            proxy = _Proxy(
+            proxy = Proxy(
                 gating.output,
                 upstream=own["url"],
                 routes=own.table("routes"),
+                ssl_context=context,
                 choose=gating.choose,
                 keep_alive=own["keep_alive"] or None,
                 pseudonym_key=gating.pseudonym_key,
                 **_request_limit(own),
             )
-        proxy.context = context
         self._cleanup.push_async_callback(proxy.aclose)
         return proxy
 

@@ -46,7 +46,8 @@ class GateMaker:
 
     def for_upstream(self, own: Settings) -> Gating:
         _check_disclosure(own)
-        options = own.some(*GATE_OPTIONS) | self._common(own) | _evidence(own)
+        options = own.some(*GATE_OPTIONS) | _evidence(own)
+        options |= {"limits": self._limits(own), "audit": _sink(own, "audit")}
         options |= {"store": self._store or False, "digest_key": _key(own, "digest_key")}
         policy = Policy.default() if own["policy"] is None else self._policy(own, "policy")
         scanners = self._scanners.listed(own, "scanners")
@@ -61,14 +62,18 @@ class GateMaker:
         _check_pseudonyms(own, gating)
         return gating
 
-    def for_strays(self, process: Settings) -> Gating:
-        """To record the refusal of a request that no upstream takes, in shadow mode too."""
-        return Gating(self._root.derive(**self._common(process)), None, *_parties(process), None)
+    def for_strays(self, process: Settings, first: Gating) -> Gating:
+        """To record the refusal of a request that no upstream takes, in shadow mode too.
 
-    def _common(self, own: Settings) -> dict[str, Any]:
+        The policies of the `first` upstream check what the record quotes of the request.
+        """
+        gate = first.output.derive(shadow=False, audit=_sink(process, "audit"))
+        return Gating(gate, first.input, *_parties(process), None)
+
+    def _limits(self, own: Settings) -> Limits:
         limits = own.table("limits") | {"max_streams": self._streams}
         limits.pop("max_request_bytes", None)
-        return {"limits": Limits(**limits), "audit": _sink(own, "audit")}
+        return Limits(**limits)
 
     def _policy(self, own: Settings, key: str) -> Policy:
         with blaming(own.source(key)):
@@ -77,6 +82,8 @@ class GateMaker:
 
 def _parties(own: Settings) -> tuple[str | None, str | None]:
     header, destination = own["recipient_header"], own["destination"]
+    if destination is None and own["prefix"] != "/":  # so that records tell upstreams apart
+        destination = own["prefix"]
     return header.strip().lower() if header else None, None if destination is False else destination
 
 

@@ -1,7 +1,5 @@
-"""The keys of a configuration file, and the check of each one's value. None quotes a value that
-could be a secret."""
+"""The keys of a configuration file, and checks of their values that never quote a secret."""
 
-import math
 import re
 from collections.abc import Callable, Mapping
 from dataclasses import fields
@@ -54,7 +52,7 @@ def _whole(least: int, most: int = 2**62 - 1) -> Check:
 def _number(key: str, value: object) -> float:
     if isinstance(value, bool) or not isinstance(value, int | float):
         raise PolicyError(f"{key} must be a number, without quotes or a unit")
-    if not 0 <= value < 2**62 or math.isnan(value):
+    if not 0 <= value < 2**62:
         raise PolicyError(f"{key} must be 0 or more, and finite")
     return value
 

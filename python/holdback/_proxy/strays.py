@@ -1,6 +1,7 @@
 """Refuses a request that belongs to no upstream, as any other route is refused."""
 
 from collections.abc import Callable
+from typing import Any
 
 from .._gate import Gate
 from .._http.headers import Headers
@@ -16,8 +17,8 @@ _NO_UPSTREAM = "holdback has no upstream for this path. Check the prefix in the 
 class Strays:
     """`gate` must not be in shadow mode, which would pass the request on."""
 
-    def __init__(self, gate: Gate, choose: Callable[[Request], Choice], **limits: int) -> None:
-        self._settings = HttpSettings(gate, choose=choose, **limits)  # type: ignore[arg-type]
+    def __init__(self, gate: Gate, choose: Callable[[Request], Choice], **limits: Any) -> None:
+        self._settings = HttpSettings(gate, choose=choose, **limits)
         self._settings.routes = _NoRoutes({})
 
     async def __call__(self, scope: AsgiScope, receive: Receive, send: Send) -> None:

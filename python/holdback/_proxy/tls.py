@@ -35,6 +35,15 @@ def upstream_context(settings: Settings) -> ssl.SSLContext | None:
     return context
 
 
+def check_authorities_are_used(upstreams: list[Settings]) -> None:
+    """Or the operator would take a plain connection for a secured one."""
+    secured = [own for own in upstreams if own["url"].strip().lower().startswith("https:")]
+    used = {own.source("ca_file") for own in secured}
+    for own in upstreams:
+        if own["ca_file"] and own.source("ca_file") not in used:
+            raise own.mistake("it has no use, since the URL is not https://", "ca_file")
+
+
 def _readable(settings: Settings, key: str) -> str:
     """OpenSSL's errors do not say which file they mean."""
     with blaming(settings.source(key)), Path(settings[key]).open("rb"):

@@ -14,6 +14,7 @@ async def patient_timeout(seconds: float) -> AsyncIterator[None]:
     Otherwise one long turn would time out every connection that was ready in the meantime.
     """
     loop = asyncio.get_running_loop()
+    timer: asyncio.TimerHandle
 
     def step(left: int) -> None:
         nonlocal timer

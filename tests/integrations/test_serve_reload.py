@@ -1,0 +1,121 @@
+"""SIGHUP reloads the configuration file."""
+
+import os
+import signal
+import threading
+from pathlib import Path
+
+import pytest
+from config_kit import descriptors, reload, serve_config, upstream_table
+from http_kit import JSON, REDACTED, Upstream, chat_stream, serving, wait_until
+from test_serve_index import FIRST, KEY, KEY_VARIABLE, POLICY_FILE, SECOND, write_index
+from ways_in import CHAT, httpx2
+
+STREAM = {"stream": True}
+EVENTS = chat_stream("See ", REDACTED[:6], REDACTED[6:])
+
+
+@pytest.fixture
+def client():
+    with httpx2.Client(timeout=20, headers={"connection": "close"}) as client:  # for any worker
+        yield client
+
+
+@pytest.mark.parametrize("workers", [1, 2])
+def test_new_requests_get_the_new_file_and_open_ones_keep_theirs(
+    tmp_path, upstream, client, workers
+):
+    def shown(prefix):
+        answers = [client.post(proxy.url + prefix + CHAT, json=STREAM) for _ in range(6)]
+        return {word for it in answers for word in ("[ticket]", "[other]") if word in it.text}
+
+    def health():
+        return client.get(proxy.url + "/healthz").json()
+
+    top = f'workers = {workers}\npolicy = "one.toml"\n'
+    first = top + upstream_table("/a", upstream.url) + upstream_table("/b", upstream.url)
+    second = f"scanner_threads = 2\n{first}".replace('"/a"', '"/a"\npolicy = "two.toml"')
+    second = second.replace('"/b"', '"/c"')
+    upstream.plays(*EVENTS[:3], go_on := threading.Event(), *EVENTS[3:])
+    with serve_config(tmp_path, first) as proxy:
+        before = health()
+        with client.stream("POST", f"{proxy.url}/b{CHAT}", json=STREAM) as opened:
+            log = reload(proxy, second, workers=workers)
+            go_on.set()
+            assert b"[ticket]" in opened.read()
+        assert log.count("the change of scanner_threads needs a restart") == 1
+        assert "version 'two' at /a, 'one' at /c" in log
+        assert [shown(it) for it in ("/a", "/b", "/c")] == [{"[other]"}, set(), {"[ticket]"}]
+        after = health()
+        versions = {prefix: it["policy_version"] for prefix, it in after["upstreams"].items()}
+        assert (after["policy_version"], versions) == ("two", {"/a": "two", "/c": "one"})
+        assert after["loaded_at"] > before["loaded_at"]
+
+        for bad, told in ((first + "unt = 1", "'unt'"), (first + "policy = 'no'", "no: cannot")):
+            log = reload(proxy, bad, fails=True)
+            assert ("holdback.toml: upstream '/b'" in log, told in log) == (True, True)
+            assert shown("/a") == {"[other]"}
+    assert "Traceback" not in proxy.log
+
+
+def test_open_streams_stay_in_a_budget_that_a_reload_may_raise(tmp_path, upstream, client):
+    def text(streams):
+        table = upstream_table("/", upstream.url, 'policy = "one.toml"')
+        return f"limits.max_streams = {streams}\n{table}"
+
+    def status():
+        with client.stream("POST", proxy.url + CHAT, json=STREAM) as response:
+            return response.status_code
+
+    upstream.plays(*EVENTS[:2], threading.Event())
+    with (
+        serve_config(tmp_path, text(1)) as proxy,
+        client.stream("POST", proxy.url + CHAT, json=STREAM),
+    ):
+        reload(proxy)
+        assert status() == 503
+        reload(proxy, text(2))
+        assert status() == 200
+
+
+@pytest.mark.skipif(not os.path.isdir("/proc/self"), reason="it reads /proc")
+def test_reloads_leave_nothing_behind_and_wait_for_no_file(tmp_path, upstream, client):
+    def indexes():
+        maps = Path(f"/proc/{proxy.process.pid}/maps").read_text()
+        return maps.count("customers.idx")
+
+    def digest():
+        health = client.get(proxy.url + "/healthz").json()
+        return health["upstreams"]["/"]["detector_versions"]["rule:customer"]
+
+    write_index(tmp_path, FIRST)
+    (policy := tmp_path / "policy.toml").write_text(POLICY_FILE)
+    (moderator := Upstream()).plays(b'{"results": [{"flagged": false}]}', headers=JSON)
+    with serving(moderator, lifespan="off") as moderator.url:
+        text = 'policy = "policy.toml"\nunit = "answer"\nscanners = ["moderation"]\n'
+        text += upstream_table("/", upstream.url)
+        text += f'[[scanner]]\ntype = "moderation"\nbase_url = "{moderator.url}"'
+        with serve_config(tmp_path, text, env={KEY_VARIABLE: KEY}) as proxy:
+            first, mapped = digest(), indexes()
+            at_rest = descriptors(proxy)
+            assert mapped > 0
+            upstream.plays(*EVENTS[:2], go_on := threading.Event(), *EVENTS[2:])
+            with client.stream("POST", proxy.url + CHAT, json=STREAM) as opened:
+                write_index(tmp_path, SECOND)
+                reload(proxy)
+                assert (digest() != first, indexes()) == (True, 2 * mapped)
+                go_on.set()
+                assert b"[DONE]" in opened.read()  # so its scanner was still open
+            for _ in range(10):
+                assert "[DONE]" in client.post(proxy.url + CHAT, json=STREAM).text
+                reload(proxy)
+            # Sooner than idle connections expire.
+            wait_until(lambda: descriptors(proxy) <= at_rest and indexes() == mapped, 4)
+
+            policy.unlink()
+            os.mkfifo(policy)
+            proxy.process.send_signal(signal.SIGHUP)
+            with policy.open("w") as slow:  # the reload is reading it now
+                assert "[DONE]" in client.post(proxy.url + CHAT, json=STREAM).text
+                slow.write('version = "slow"\npacks = []')
+            wait_until(lambda: "version 'slow'" in proxy.log)
