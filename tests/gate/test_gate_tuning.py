@@ -21,6 +21,7 @@ from gate_kit import (
     read_text,
     read_wire,
     tool_call,
+    turns,
 )
 from holdback import Gate, Limits, Policy, Rule, Scanner, Vault, Verdict, Withheld
 from holdback.audit import JSONLinesSink
@@ -175,6 +176,42 @@ async def test_counting_gives_way_to_the_budget_and_changes_no_verdict():
     await read_text(gate.text(Script("x " * 1000, f"{CASE} ", f"{NAME} ", STOP)))
     assert [it["reason"] for it in records] == ["released", "blocked"]
     assert is_idle(gate)
+
+
+@pytest.mark.parametrize(
+    ("unit", "limits", "deltas"),
+    [
+        ("answer", Limits(max_buffered_bytes=5000), ["x " * 500, f"{CASE} "]),
+        ("prefix", Limits(max_held_bytes=5000), [f"{CASE} ", *["x " * 500] * 12]),
+    ],
+)
+@on_both_loops
+async def test_counting_leaves_evidence_and_digests_as_enforcing_has_them(unit, limits, deltas):
+    kept = []
+    gate, records = audited(unit=unit, limits=limits, evidence=kept.append, digest_key=b"k")
+    for judge in gate, gate.derive(shadow=True):
+        await read_text(judge.text(Script(*deltas, STOP)))
+    assert CASE in kept[0].text
+    assert kept[0].data == kept[1].data
+    assert records[0]["input_digest"] == records[1]["input_digest"]
+
+
+@on_both_loops
+async def test_evidence_that_does_not_fit_does_not_stop_the_counting():
+    limits = Limits(max_buffered_bytes=4000)
+    gate, records = audited(shadow=True, limits=limits, evidence=[].append)
+    await read_text(gate.text(Script("x " * 1300, f"{CASE} ", *[f"{NAME}. "] * 5, STOP)))
+    assert records[0]["findings"] == {"case-id": 1, "codename": 5}
+
+
+@on_both_loops
+async def test_a_stream_that_is_only_counted_takes_no_slot():
+    gate, records = audited(shadow=True, limits=Limits(max_streams=1))
+    async with gate.text(Script(f"{CASE} ", HANG)) as blocked:
+        await anext(blocked)
+        await turns()
+        await read_text(gate.text(Script("Fine.", STOP)))
+    assert [record["reason"] for record in records] == ["released", "blocked"]
 
 
 @pytest.mark.parametrize("shadow", [False, True])

@@ -78,6 +78,19 @@ def test_labels_hold_nothing_that_either_policy_finds(upstream, caplog):
     assert "\nforged" not in caplog.text
 
 
+def test_labels_are_checked_with_their_context_and_in_their_encoding(upstream):
+    rules = [
+        Rule("tuned", pattern="models/(?P<value>ft-[a-z]+)", action="redact", replacement="[ours]"),
+        Rule("name", terms=["Müller"], channels=["other"]),
+    ]
+    gate, records = audited(Policy(rules))
+    upstream.plays(b"{}", headers=JSON)
+    with front("proxy", upstream, gate) as client:
+        path = "/v1beta/models/ft-acme:generateContent"
+        client.post(path, stream=False, headers={"X-Request-Id": "Müller".encode()})
+    assert (records[0]["model"], records[0]["request_id"]) == ("[ours]", "[WITHHELD]")
+
+
 @pytest.mark.parametrize("shadow", [False, True])
 @pytest.mark.parametrize("way", ONE_OF_EACH)
 def test_a_refused_route_is_logged_counted_and_recorded(way, shadow, upstream, caplog):

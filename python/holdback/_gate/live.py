@@ -376,6 +376,7 @@ class Run:
         if is_cancel:
             unsent += outbox.discard()  # not even the error event
         if reason == "blocked" and self._meter.is_counting:
+            self._stopping = None
             return  # shadow mode reads on, and settles as `blocked` at the end
         self._settle(reason if is_cut_short else None, unsent)
 

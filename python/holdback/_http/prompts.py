@@ -31,7 +31,7 @@ class Outline(NamedTuple):
 async def read_outline(request: Request, format: str, body: bytes, *, may_block: bool) -> Outline:
     """Raises `Withheld` as `_core.outline` does."""
     read = partial(_read, request, format, body)
-    return await _run(read, is_inline=may_block or len(body) <= _MAX_INLINE_BYTES)
+    return await run_off_loop(read, is_inline=may_block or len(body) <= _MAX_INLINE_BYTES)
 
 
 async def answering(gate: Gate, prompt: bytes, sent: bytes | None = None) -> Gate:
@@ -46,7 +46,7 @@ async def answering(gate: Gate, prompt: bytes, sent: bytes | None = None) -> Gat
     size = len(prompt) + len(sent or b"")
     is_inline = bool(strand) or (size <= _MAX_INLINE_SCAN_BYTES and not policy._has_slow_rules)
     try:
-        own = await _run(partial(policy._answering, prompt, sent), is_inline=is_inline)
+        own = await run_off_loop(partial(policy._answering, prompt, sent), is_inline=is_inline)
     except Withheld:
         if gate._needs_request:
             raise
@@ -54,7 +54,8 @@ async def answering(gate: Gate, prompt: bytes, sent: bytes | None = None) -> Gat
     return gate.derive(policy=own)._on(strand)
 
 
-async def _run(work: Callable[[], T], *, is_inline: bool) -> T:
+async def run_off_loop(work: Callable[[], T], *, is_inline: bool) -> T:
+    """In a thread, unless it `is_inline`."""
     return work() if is_inline else await asyncio.get_running_loop().run_in_executor(None, work)
 
 

@@ -44,7 +44,7 @@ async def refuse_websocket(
     """With 426, on which Codex turns to HTTP at once. It retries any other status."""
     request = Request(method="GET", path=scope["path"], headers=as_text(lowered(scope["headers"])))
     gate = settings.gate.derive(shadow=False)  # shadow mode refuses it too
-    refused = await Gates(gate, settings.input_gate, Choice(), None, request, None).refuse_route()
+    refused = await Gates(gate, settings.input_gate, Choice(), None, request).refuse_route()
     reply = refusal(None, refused, message=_WEBSOCKET_REFUSED)._replace(status=426)
     if scope["type"] == "http":
         return await send_whole(send, reply)

@@ -20,6 +20,7 @@ from .routes import Routes
 Chooser: TypeAlias = Callable[[Request], Choice | Awaitable[Choice | None] | None]
 
 _NO_PROMPT = b"{}"
+_NO_LABELS = Labels()
 
 
 class HttpOptions(TypedDict, total=False):
@@ -37,7 +38,7 @@ class Gates:
     choice: Choice
     vault: Vault | None
     request: Request
-    model: str | None  # the body's
+    labels: Labels = _NO_LABELS
     # The id that a prompt's record has promised, until the answer takes it:
     promised: list[str] = field(default_factory=list)
     refusal: str | None = None  # why the request would not have been sent, but for shadow mode
@@ -70,32 +71,30 @@ class Gates:
 
     def wire(self, source: Source[bytes], format: str, **details: Any) -> Attempt[bytes]:
         """The attempt for the answer. `details` are those of an `Order`."""
-        who = self._identify(self.output, self.promised.pop() if self.promised else None)
+        who = self._identify(self.promised.pop() if self.promised else None)
         return self.output._wire(source, format, who, refusal=self.refusal, **details)
 
     async def check_error(self, body: bytes) -> bytes:
-        return await self.output._check_body(body, "error", self._identify(self.output))
+        return await self.output._check_body(body, "error", self._identify())
 
     async def check_prompt(self, body: bytes, *, has_answer: bool) -> bytes:
         """With `has_answer`, its audit record names the attempt that `wire` will make."""
         if self.input is None:
             return body
-        own_id, scope, labels = self._identify(self.input)
+        own_id, scope, labels = self._identify()
         if has_answer:
             self.promised[:] = self.promised or [new_id()]
             labels = labels._replace(answer_attempt_id=self.promised[0])
         return await self.input._check_body(body, "prompt", (own_id, scope, labels), self.vault)
 
-    async def refuse_route(self) -> Withheld:
-        """Logs, counts and records the refusal, which in shadow mode is all that happens."""
-        own_id, scope, _ = self._identify(self.output)
-        labels = self._labels()
-        verb = "would have refused" if self.output.shadow else "refused"
-        log.warning("%s the route %r in attempt %s", verb, labels.route, own_id)
-        await self.output._report_route((own_id, scope, labels))
-        return Withheld("unauthorized", attempt_id=own_id)
+    async def labelled(self, model: str | None) -> Self:
+        """These gates, with what their records say of the request. `model` is the body's."""
+        gates = [gate for gate in (self.input, self.output) if gate is not None]
+        labels = await labels_of(self.request, model, gates)
+        chosen_id = self.choice.request_id
+        return replace(self, labels=labels._replace(request_id=chosen_id or labels.request_id))
 
-    def _identify(self, gate: Gate, attempt_id: str | None = None) -> Identity:
+    def _identify(self, attempt_id: str | None = None) -> Identity:
         choice, own_id = self.choice, attempt_id or new_id()
         scope = Scope(
             attempt_id=own_id,
@@ -103,12 +102,16 @@ class Gates:
             destination=choice.destination,
             context=choice.context,
         )
-        return own_id, scope, self._labels() if gate._is_audited else Labels()
+        return own_id, scope, self.labels
 
-    def _labels(self) -> Labels:
-        gates = [gate for gate in (self.input, self.output) if gate is not None]
-        labels = labels_of(self.request, self.model, gates)
-        return labels._replace(request_id=self.choice.request_id or labels.request_id)
+    async def refuse_route(self) -> Withheld:
+        """Logs, counts and records the refusal, which in shadow mode is all that happens."""
+        gates = self if self.labels.route else await self.labelled(None)
+        own_id, _, labels = who = gates._identify()
+        verb = "would have refused" if self.output.shadow else "refused"
+        log.warning("%s the route %r in attempt %s", verb, labels.route, own_id)
+        await self.output._report_route(who)
+        return Withheld("unauthorized", attempt_id=own_id)
 
 
 class HttpSettings:
@@ -156,4 +159,6 @@ class HttpSettings:
             vault = Vault(self._key, scope=choice.recipient or "")
         if strand is not None:
             output, prompts = output._on(strand), prompts and prompts._on(strand)
-        return Gates(output, prompts, choice, vault, request, model)
+        gates = Gates(output, prompts, choice, vault, request)
+        is_audited = output._is_audited or (prompts is not None and prompts._is_audited)
+        return await gates.labelled(model) if is_audited else gates

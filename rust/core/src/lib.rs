@@ -1,8 +1,8 @@
 //! The engine of holdback: no I/O, no clock, no Python.
 //!
 //! Dependencies point one way:
-//! `budget` → `census` → `session` → `wire` → `release` → `policy` → `pseudonym`, `protected` and
-//! `tables` → `decoding` → `matching` → `rule` → `values`.
+//! `meter` → `budget` and `census` → `session` → `wire` → `release` → `policy` → `pseudonym`,
+//! `protected` and `tables` → `decoding` → `matching` → `rule` → `values`.
 
 #![deny(unsafe_code)]
 #![warn(clippy::undocumented_unsafe_blocks)]
@@ -16,6 +16,7 @@ mod fold;
 mod growth;
 mod json;
 mod matching;
+mod meter;
 mod policy;
 mod protected;
 mod pseudonym;
@@ -29,13 +30,14 @@ mod validate;
 mod values;
 mod wire;
 
-pub use budget::{Account, Budget, Count, Meter, Quota, Step};
+pub use budget::{Account, Budget, Quota};
 pub use census::Census;
 pub use decoding::{Decoding, Decodings};
 pub use fold::fold;
 #[doc(hidden)]
 pub use matching::Kernel;
 pub use matching::{Finding, Usage};
+pub use meter::{Count, Meter, Step};
 pub use policy::{ExternalEngine, ExternalMatch, Policy, Reading};
 pub use pseudonym::{Terms, Vault};
 pub use reason::Reason;

@@ -38,6 +38,10 @@ impl Metered {
 
     #[inline]
     fn note_input(&mut self, chunk: &Bound<PyAny>) -> PyResult<()> {
+        // Digests and evidence end where they would if the gate enforced.
+        if self.meter.is_counting(self.core()) {
+            return Ok(());
+        }
         if let Some(on_input) = &self.on_input {
             on_input.call1(chunk.py(), (PyBytes::new(chunk.py(), &utf8_of(chunk)?),))?;
         }

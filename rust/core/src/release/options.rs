@@ -82,7 +82,9 @@ impl Options {
     pub fn set_sentence_boundary(&mut self, pattern: &str) -> Result<(), String> {
         let mut builder = ProgramBuilder::default();
         builder.add_boundary(pattern).map_err(|cause| format!("sentence_boundary: {cause}"))?;
-        self.sentence_boundary = Some(Engine::new(builder.build()?, BOUNDARY_CACHE_BYTES).into());
+        let engine = Engine::new(builder.build()?, BOUNDARY_CACHE_BYTES);
+        engine.prepare();
+        self.sentence_boundary = Some(engine.into());
         Ok(())
     }
 }

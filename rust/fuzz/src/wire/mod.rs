@@ -7,6 +7,7 @@ mod endings;
 pub mod event_stream;
 pub mod exemptions;
 mod joined;
+mod metering;
 pub mod mutator;
 pub mod oracles;
 mod readers;

@@ -70,6 +70,7 @@ fn check_with(policies: &Policies, setup: Setup, stream: &[u8], dice: &mut Dice)
         }
     }
     case.check_splitting();
+    case.check_census(&run);
 }
 
 /// Small limits make the result depend on the cuts, so less can be said.
