@@ -11,6 +11,7 @@ from urllib.parse import urlsplit
 
 import pytest
 from config_kit import records
+from holdback import Withheld
 from holdback._upstream.client import Client
 from holdback._upstream.patience import patient_timeout
 from holdback._upstream.response import Response
@@ -170,6 +171,22 @@ def test_an_upstream_that_takes_no_connection_times_out(connecting):
 
 def test_one_that_takes_others_is_waited_for(connecting):
     assert connecting(10, 10, lambda: asyncio.sleep(0.05)) == {Response: 10}
+
+
+def test_no_descriptor_for_the_upstream_is_overload(proxy):
+    async def main():
+        client = Client(URL(f"http://127.0.0.1:{proxy.listener.getsockname()[1]}"))
+        limits = resource.getrlimit(resource.RLIMIT_NOFILE)
+        resource.setrlimit(resource.RLIMIT_NOFILE, (3, limits[1]))
+        try:
+            await client.request("POST", "/", [], b"")
+        finally:
+            resource.setrlimit(resource.RLIMIT_NOFILE, limits)
+            await client.close()
+
+    with pytest.raises(Withheld) as caught:
+        uvloop.run(main())
+    assert caught.value.reason == "overloaded"
 
 
 def test_a_long_turn_of_the_loop_does_not_use_up_the_deadline():

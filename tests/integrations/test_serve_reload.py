@@ -3,10 +3,12 @@
 import os
 import signal
 import threading
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
 from config_kit import descriptors, reload, serve_config, upstream_table
+from holdback._proxy.supervisor import SIGNALS, without_signals
 from http_kit import JSON, REDACTED, Upstream, chat_stream, serving, wait_until
 from test_serve_index import FIRST, KEY, KEY_VARIABLE, POLICY_FILE, SECOND, write_index
 from ways_in import CHAT, httpx2
@@ -119,3 +121,11 @@ def test_reloads_leave_nothing_behind_and_wait_for_no_file(tmp_path, upstream, c
                 assert "[DONE]" in client.post(proxy.url + CHAT, json=STREAM).text
                 slow.write('version = "slow"\npacks = []')
             wait_until(lambda: "version 'slow'" in proxy.log)
+
+
+def test_a_thread_that_a_model_starts_takes_no_signal():
+    def load():
+        with ThreadPoolExecutor(1) as pool:
+            return pool.submit(signal.pthread_sigmask, signal.SIG_BLOCK, ()).result()
+
+    assert without_signals(load) >= SIGNALS

@@ -15,7 +15,9 @@ from holdback._proxy import schema
 from holdback._proxy.config_file import read_configuration
 from holdback._proxy.plan import Plan
 from http_kit import EXAMPLES
+from manual_pages import ROOT, samples
 
+PAGE = "docs/proxy.md"
 URL = "http://127.0.0.1:9"
 ONE = upstream_table("/a", URL)
 SECRET = "hunter2hunter2hunter2"
@@ -217,6 +219,23 @@ def test_the_example_loads_also_with_its_comments_taken_in(folder):
     (folder / "policy.toml").write_text('version = "mine"\npacks = []')
     plan = Plan(str(write_config(folder, re.sub(r"(?m)^# (?=\[|\w+ = )", "", text))), {})
     assert (plan.health()["policy_version"], bool(plan.current.tls)) == ("mine", True)
+
+
+def test_the_manuals_files_load_and_it_names_every_key_and_flag(folder, monkeypatch):
+    pytest.importorskip("redis")
+    monkeypatch.setenv("OPENAI_API_KEY", SECRET)
+    for name in ("policy", "strict"):
+        (folder / f"{name}.toml").write_text("packs = []")
+    files = [it.code for it in samples(PAGE) if it.code.startswith("# holdback.toml")]
+    assert len(files) == 3
+    for text in files:
+        assert Plan(str(write_config(folder, text)), {}).health()["upstreams"]
+
+    named = set(re.findall(r"`\[*([\w-]+)", (ROOT / PAGE).read_text(encoding="utf-8")))
+    tables = schema.TOP, schema.UPSTREAM, schema.SCANNER_OPTIONS, *schema.SCANNER_TYPES.values()
+    keys = {key.rpartition(".")[2] for table in tables for key in table}
+    flags = {option.opts[0] for option in main.get_command(None, "serve").params}
+    assert (keys | flags) - named - {field.name for field in fields(Limits)} == set()
 
 
 def test_a_file_as_windows_saves_it(folder):

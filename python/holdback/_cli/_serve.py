@@ -3,6 +3,7 @@
 import logging
 import signal
 import socket
+from functools import partial
 from typing import Any
 
 import click
@@ -106,14 +107,14 @@ def serve(context: click.Context, /, config: str | None, **flags: Any) -> None:
     try:
         from .._proxy.descriptors import raise_limit
         from .._proxy.plan import Plan, log
-        from .._proxy.supervisor import SIGNALS, supervise
+        from .._proxy.supervisor import SIGNALS, supervise, without_signals
         from .._proxy.worker import Worker
     except ModuleNotFoundError as error:
         raise InputError(f"{error.name} is missing; install the serve extra") from None
 
     raise_limit()
     with reading(config):
-        plan = Plan(config, options.given(context, flags))
+        plan = without_signals(partial(Plan, config, options.given(context, flags)))
     listener = _listen(plan.at_start)
 
     logging.basicConfig(format="%(asctime)s %(levelname)s [%(process)d] %(message)s")

@@ -7,7 +7,10 @@ the files as they then are. Here workers fork from the last settings that loaded
 import os
 import signal
 import socket
+import threading
 import time
+from collections.abc import Callable
+from concurrent.futures import Future
 from multiprocessing import get_context
 from multiprocessing.process import BaseProcess
 from pathlib import Path
@@ -19,6 +22,26 @@ from .worker import Worker
 
 SIGNALS = {signal.SIGHUP, signal.SIGTERM, signal.SIGINT, signal.SIGCHLD}
 _RESTART_SECONDS = 0.5
+
+
+def without_signals(load: Callable[[], Plan]) -> Plan:
+    """Runs it in a thread that blocks `SIGNALS`, while this one can still be interrupted.
+
+    A model's library starts threads of its own. They inherit that mask, and would otherwise take
+    a signal that was meant for the supervisor, with its default action.
+    """
+    plan: Future[Plan] = Future()
+
+    def run() -> None:
+        signal.pthread_sigmask(signal.SIG_BLOCK, SIGNALS)
+        try:
+            plan.set_result(load())
+        except BaseException as error:
+            plan.set_exception(error)
+
+    (thread := threading.Thread(target=run, daemon=True)).start()
+    thread.join()
+    return plan.result()
 
 
 def supervise(plan: Plan, listener: socket.socket, count: int) -> None:
