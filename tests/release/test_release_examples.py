@@ -22,6 +22,12 @@ TESTS = {
     "the web page": ["tests/integrations/test_page_in_chromium.py", "-k", "grows or manual"],
     "LiteLLM": ["tests/integrations/test_litellm_proxy.py", "-k", "test_the_manuals_subclass"],
 }
+# `verify` may gain cases, and with them rows and a new total. The rows that it had must remain.
+SAME_OUTPUT = "assert shown in (None, run.stdout), run.stdout"
+SAME_BUT_FOR_NEW_CASES = (
+    "assert shown in (None, run.stdout) or 'verify' in words"
+    " and set(shown.splitlines()[:-1]) <= set(run.stdout.splitlines()), run.stdout"
+)
 
 
 @pytest.fixture(scope="module")
@@ -35,6 +41,8 @@ def release(tmp_path_factory):
         pytest.skip("the release's commit is not in this checkout's history")
     folder = tmp_path_factory.mktemp("release")
     subprocess.run(["tar", "-x"], input=archive.stdout, cwd=folder, check=True)
+    commands = folder / "tests/manual/test_manual_commands.py"
+    commands.write_text(commands.read_text().replace(SAME_OUTPUT, SAME_BUT_FOR_NEW_CASES))
     return folder
 
 
