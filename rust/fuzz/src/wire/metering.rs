@@ -17,7 +17,8 @@ impl Case<'_> {
         let mut meter = Meter::new(Account::new(Arc::clone(&budget), quota), false);
         meter.account.admit().unwrap();
         meter.census = Some(Box::new(Census::new(self.setup.session(self.policy))));
-        let (mut session, mut output, mut ending) = (self.setup.session(self.policy), vec![], None);
+        let mut session = self.setup.session(self.policy);
+        let (mut output, mut ending) = (Vec::<u8>::new(), None);
         for chunk in ranges(&self.cuts).map(|range| Some(&self.stream[range])).chain([None]) {
             if let Some(chunk) = chunk {
                 session.push_bytes(chunk);

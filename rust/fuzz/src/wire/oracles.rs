@@ -69,8 +69,8 @@ fn check_with(policies: &Policies, setup: Setup, stream: &[u8], dice: &mut Dice)
             case.receive(&case.run(Setup { revoked_at, ..setup }));
         }
     }
-    case.check_splitting();
     case.check_census(&run);
+    case.check_splitting();
 }
 
 /// Small limits make the result depend on the cuts, so less can be said.
