@@ -61,8 +61,8 @@ _BACKLOG = 65535  # the system lowers it to its own limit
     help="A further route, with a wire format, 'pass' or 'refuse'. May be repeated.",
 )
 @click.option("--audit", type=_FILE, help="Append audit records here, as JSON Lines.")
-@click.option("--evidence", type=_FILE, help="Append withheld answers here, unredacted.")
-@click.option("--evidence-redactions", is_flag=True, help="Keep redacted answers there too.")
+@click.option("--evidence", type=_FILE, help="Append what is withheld here, unredacted.")
+@click.option("--evidence-redactions", is_flag=True, help="Keep what is redacted there too.")
 @click.option("--recipient-header", metavar="NAME", help="The header that names the recipient.")
 @click.option("--destination", help="The destination, for audit records.")
 @click.option(

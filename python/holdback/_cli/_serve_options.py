@@ -10,7 +10,7 @@ from .._errors import PolicyError
 from .._policy._checks import check_keys
 from .._proxy import schema
 from .._proxy.settings import Layer, Setting
-from ._common import ReleaseCommand
+from ._common import ReleaseCommand, warn
 
 # The keys of a configuration file, where they are not the parameter's name.
 _KEYS = {
@@ -68,6 +68,8 @@ class Whole(click.ParamType):  # type: ignore[type-arg, unused-ignore]
 
 
 def one_upstream(_context: object, _parameter: object, values: tuple[str, ...]) -> str | None:
+    if len(values) > 1:
+        warn("only the last --upstream is served; for several, use --config")
     return values[-1] if values else None
 
 
