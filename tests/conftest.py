@@ -8,6 +8,7 @@ EXPECTED_SKIPS = (
     "the SDK's helper cannot read the recording itself",
     "this Anthropic SDK takes only httpx2 clients",
     "this allocator returns them unasked",
+    "the release's commit is not in this checkout's history",
     "this processor has no prefilter",
 )
 
