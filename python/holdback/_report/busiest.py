@@ -1,8 +1,9 @@
 """The most frequent names of a stream, in bounded memory."""
 
 from collections import Counter
-from collections.abc import Iterable
 from heapq import nsmallest
+from itertools import chain, compress, repeat
+from operator import add, gt
 
 MAX_NAMES = 2000
 _KEPT = MAX_NAMES // 2
@@ -20,16 +21,16 @@ class Busiest:
         self.floor = 0
         self._missed: dict[str, int] = {}
 
-    def add(self, names: Iterable[str]) -> bool:
-        """Returns whether some names were forgotten."""
-        self.counts.update(names)
+    def prune(self) -> bool:
+        """To be called after adding to `counts`. Returns whether some names were forgotten."""
         if len(self.counts) <= MAX_NAMES:
             return False
-        counts, missed, floor = self.counts, self._missed.get, self.floor
-        most = [count + missed(name, floor) for name, count in counts.items()]
+        counts, missed, floor = self.counts, self._missed, self.floor
+        # Names only ever join the end of `counts`, so those that were kept last time come first.
+        most = list(map(add, counts.values(), chain(missed.values(), repeat(floor))))
         self.floor = cutoff = sorted(most)[-_KEPT - 1]
-        kept = [name for name, bound in zip(counts, most, strict=True) if bound > cutoff]
-        self._missed = {name: missed(name, floor) for name in kept}
+        kept = list(compress(counts, map(gt, most, repeat(cutoff))))
+        self._missed = {name: missed.get(name, floor) for name in kept}
         self.counts = Counter({name: counts[name] for name in kept})
         return True
 

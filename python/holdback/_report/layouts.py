@@ -8,7 +8,6 @@ known layout is parsed, written again in ours and matched, so one set of pattern
 import json
 import re
 from collections.abc import Callable, Mapping
-from operator import itemgetter
 from typing import Any, NoReturn
 
 MAX_NAME = 200
@@ -82,13 +81,13 @@ Row = tuple[Any, ...]
 
 
 class _Layout:
-    __slots__ = ("escaped", "in_order", "plain")
+    __slots__ = ("escaped", "groups", "plain")
 
     def __init__(self, example: Mapping[str, object], *separators: str) -> None:
         self.escaped = _Syntax(*separators).record(example)
         self.plain = _Syntax(*separators, escapes=False).record(example)
-        groups = {key: n for n, key in enumerate(key for key in example if key in FIELDS)}
-        self.in_order: Callable[[Row], Row] = itemgetter(*(groups.get(it, -1) for it in FIELDS))
+        numbers = {key: n for n, key in enumerate((key for key in example if key in FIELDS), 1)}
+        self.groups = tuple(numbers.get(field, len(numbers) + 1) for field in FIELDS)
 
 
 class Layouts:
@@ -107,7 +106,7 @@ class Layouts:
                 if layout is not known[0]:
                     known.remove(layout)
                     known.insert(0, layout)
-                return layout.in_order(match.groups())
+                return match.group(*layout.groups)  # type: ignore[no-any-return]
         return self._parse(line)
 
     def _parse(self, line: str) -> Row:

@@ -5,7 +5,8 @@ from collections import Counter, defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from itertools import accumulate, chain, compress
-from math import log
+from math import floor, log2
+from operator import gt
 from typing import Any
 
 from .busiest import Busiest
@@ -18,7 +19,7 @@ SAMPLE_IDS = 3
 _MAX_CHANNELS = 8
 # A duration is counted as the nearest power of this, which is within 1% of it.
 _STEP = 1.02
-_SHORTEST = 1e-6
+_INSTANT = 1e-9  # nought has no logarithm
 
 
 class Reasons(Busiest):
@@ -26,9 +27,11 @@ class Reasons(Busiest):
         super().__init__()
         self.by_period: Counter[tuple[str, int]] = Counter()
 
-    def take(self, reasons: list[str], periods: list[int]) -> None:
-        self.by_period.update(zip(reasons, periods, strict=True))
-        if self.add(reasons):
+    def take(self, by_period: Counter[tuple[str, int]]) -> None:
+        self.by_period.update(by_period)
+        for (reason, _), number in by_period.items():
+            self.counts[reason] += number
+        if self.prune():
             kept = {key: n for key, n in self.by_period.items() if key[0] in self.counts}
             self.by_period = Counter(kept)
 
@@ -41,10 +44,14 @@ class Names(Busiest):
         self.withheld: Counter[str | None] = Counter()
         self.with_findings: Counter[str | None] = Counter()
 
-    def take(self, names: list[str | None], withheld: list[bool], found: list[bool]) -> None:
+    def take(self, names: list[Any], withheld: list[bool], found: list[bool]) -> None:
+        if not any(names) and "" not in names:
+            return
+        self.counts.update(names)
+        self.counts.pop(None, None)  # type: ignore[call-overload]
         self.withheld.update(compress(names, withheld))
         self.with_findings.update(compress(names, found))
-        if self.add([name for name in names if name is not None]):
+        if self.prune():
             self.withheld = Counter({name: self.withheld[name] for name in self.counts})
             self.with_findings = Counter({name: self.with_findings[name] for name in self.counts})
 
@@ -70,7 +77,8 @@ class Rules(Busiest):
         self.by_period: defaultdict[int, int] = defaultdict(int)  # findings, of all rules
 
     def take(self, batch: Batch, periods: list[int]) -> None:
-        if self.add(chain.from_iterable(filter(None, batch.findings))):
+        self.counts.update(chain.from_iterable(filter(None, batch.findings)))
+        if self.prune():
             for rule in self.figures.keys() - self.counts.keys():
                 del self.figures[rule]
         kept, all_figures, totals = self.counts, self.figures, self.by_period
@@ -110,10 +118,10 @@ class Durations:
         self.counts: Counter[tuple[int, int]] = Counter()  # by power of `_STEP`, and period
 
     def take(self, seconds: list[float | None], periods: list[int]) -> None:
-        scale = 1 / log(_STEP)
+        scale = 1 / log2(_STEP)
         self.counts.update(
             [
-                (round(log(value if value > _SHORTEST else _SHORTEST) * scale), period)
+                (floor(log2(value + _INSTANT) * scale + 0.5), period)
                 for value, period in zip(seconds, periods, strict=True)
                 if value is not None
             ]
@@ -163,13 +171,13 @@ class Section:
         if (factor := self.periods.cover(batch.times)) > 1:
             self._merge_periods(factor)
         periods = self.periods.of(batch.times)
-        withheld = list(map(RELEASED.__ne__, batch.reasons))
+        withheld = [reason != RELEASED for reason in batch.reasons]
         found = list(map(bool, batch.findings))
         self.by_period.update(periods)
-        self.withheld += sum(withheld)
-        self.with_findings += sum(found)
-        self.released_with_findings.update(compress(periods, map(bool.__gt__, found, withheld)))
-        self.reasons.take(batch.reasons, periods)
+        self.withheld += withheld.count(True)
+        self.with_findings += found.count(True)
+        self.released_with_findings.update(compress(periods, map(gt, found, withheld)))
+        self.reasons.take(Counter(zip(batch.reasons, periods, strict=True)))
         self.rules.take(batch, periods)
         if self.kind == "answer":
             self.first_text.take(batch.first_texts, periods)
