@@ -125,6 +125,7 @@ def test_shadow_mode_and_an_input_policy(tmp_path, upstream):
     [
         (["--upstream", "127.0.0.1:1"], "starts with http"),
         (["--upstream", "http://jane:hunter2@127.0.0.1"], "no credentials"),
+        (["--upstream", "http://127.0.0.1:1", "--upstream", "http://127.0.0.1:2"], "--config"),
         (["--route", "/ask"], "ROUTE=FORMAT"),
         (["--route", "/ask=openai"], "not one of"),
         (["--policy", "absent.toml"], "absent.toml"),

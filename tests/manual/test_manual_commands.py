@@ -57,7 +57,7 @@ def serving(words, upstream_port):
     """`holdback serve` on a free port, with its upstream on loopback whatever the page names."""
     pytest.importorskip("aiohttp")
     command = [*words, "--host", "127.0.0.1", "--port", "0"]
-    command += ["--upstream", f"http://127.0.0.1:{upstream_port}/v1"]
+    command[words.index("--upstream") + 1] = f"http://127.0.0.1:{upstream_port}/v1"
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as server:
         try:
             found = (re.search(r"listening on (http://[\d.]+:(\d+))", log) for log in server.stderr)

@@ -41,6 +41,11 @@ def release(tmp_path_factory):
         pytest.skip("the release's commit is not in this checkout's history")
     folder = tmp_path_factory.mktemp("release")
     subprocess.run(["tar", "-x"], input=archive.stdout, cwd=folder, check=True)
+    # That test moves an upstream to loopback with a second --upstream, which is now an error.
+    test = folder / "tests/manual/test_manual_commands.py"
+    second = '["--upstream", f"http://127.0.0.1:{upstream_port}/v1"]'
+    in_its_place = f'at = words.index("--upstream"); command[at : at + 2] = {second}'
+    test.write_text(test.read_text().replace(f"command += {second}", in_its_place))
     commands = folder / "tests/manual/test_manual_commands.py"
     commands.write_text(commands.read_text().replace(SAME_OUTPUT, SAME_BUT_FOR_NEW_CASES))
     return folder

@@ -10,7 +10,7 @@ from .._errors import PolicyError
 from .._policy._checks import check_keys
 from .._proxy import schema
 from .._proxy.settings import Layer, Setting
-from ._common import ReleaseCommand, warn
+from ._common import ReleaseCommand
 
 # The keys of a configuration file, where they are not the parameter's name.
 _KEYS = {
@@ -69,8 +69,11 @@ class Whole(click.ParamType):  # type: ignore[type-arg, unused-ignore]
 
 def one_upstream(_context: object, _parameter: object, values: tuple[str, ...]) -> str | None:
     if len(values) > 1:
-        warn("only the last --upstream is served; for several, use --config")
-    return values[-1] if values else None
+        raise click.BadParameter(
+            "it was given twice; for several upstreams, give each a prefix in a file, "
+            "and name that as --config"
+        )
+    return values[0] if values else None
 
 
 def one_file(_context: object, _parameter: object, values: tuple[str, ...]) -> str | None:
