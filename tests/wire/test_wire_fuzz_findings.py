@@ -130,3 +130,12 @@ def test_the_texts_around_a_dropped_success_do_not_meet(format):
     output, reason = run(REDACT, format, AROUND_A_SUCCESS[format], **options)
     assert reason == "truncated"
     assert b"3456" not in output
+
+
+@pytest.mark.parametrize("flag", [{"why": 1}, [True]])
+def test_a_thought_whose_flag_cannot_be_repeated_is_not_split_into_an_answer(flag):
+    events = [
+        sse(gemini_chunk({"text": "I think of CASE", "thought": flag})),
+        sse(gemini_chunk({"text": "Hello."}, finishReason="STOP")),
+    ]
+    assert run(REDACT, "gemini", events, split_events=True) == (b"".join(events), "released")

@@ -101,9 +101,14 @@ impl Stencil {
         } else if let Some((_, blank)) = blanks.iter().find(|(own, _)| *own == path) {
             blank
         } else {
-            // A signature or an unknown flag beside the text may be about all of it.
+            // A signature or an unknown flag beside the text may be about all of it. And without
+            // a member that says whose text it is, in whatever shape, a start would be another's.
+            let is_needed = is_label && is_beside_text
+                || repeated.contains(&path)
+                || once.contains(&path)
+                || *checkpoint == Some(path);
             self.omits = true;
-            return (!(is_label && is_beside_text) && *checkpoint != Some(path)).then_some(());
+            return (!is_needed).then_some(());
         };
         let start = self.json.len();
         if start + key.raw().len() + kept.len() > MAX_REPEATED_BYTES {
