@@ -1,6 +1,7 @@
 """Keeps a worker's memory from creeping up."""
 
 import ctypes
+import gc
 import os
 import platform
 
@@ -14,3 +15,10 @@ def return_large_blocks() -> None:
         mallopt = ctypes.CDLL(None).mallopt
         mallopt(_M_MMAP_THRESHOLD, _LARGE_BYTES)
         mallopt(_M_TRIM_THRESHOLD, 2 * _LARGE_BYTES)  # the ratio that glibc would keep
+
+
+def return_old_policies() -> None:
+    """After a reload. Failed attempts refer to them in cycles, and glibc keeps their heap."""
+    gc.collect()
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).malloc_trim(0)

@@ -17,7 +17,7 @@ from .._http.headers import for_new_body
 from .._http.replies import Reply
 from .._http.serving import AsgiScope, Receive, Send, send_whole
 from .acceptor import Acceptor
-from .allocator import return_large_blocks
+from .allocator import return_large_blocks, return_old_policies
 from .connection import ClientConnection
 from .deployment import Deployment
 from .descriptors import room
@@ -138,3 +138,5 @@ async def _retire(deployment: Deployment) -> None:
         await deployment.close_when_idle()
     except Exception as error:
         log.warning("closing old connections raised %s", type(error).__name__)
+    del deployment
+    await asyncio.to_thread(return_old_policies)
