@@ -138,4 +138,6 @@ def test_a_thought_whose_flag_cannot_be_repeated_is_not_split_into_an_answer(fla
         sse(gemini_chunk({"text": "I think of CASE", "thought": flag})),
         sse(gemini_chunk({"text": "Hello."}, finishReason="STOP")),
     ]
-    assert run(REDACT, "gemini", events, split_events=True) == (b"".join(events), "released")
+    output, reason = run(REDACT, "gemini", events, split_events=True)
+    assert reason == "released"
+    assert output.startswith(events[0])

@@ -44,7 +44,9 @@ def reading(name: object) -> Iterator[None]:
 def refuse_nul(name: object, data: str | bytes) -> None:
     """UTF-16 or UTF-32 without a byte-order mark decodes as UTF-8 too, and would seem clean."""
     if "\0" in data if isinstance(data, str) else 0 in data:
-        raise InputError(f"{name}: this is not UTF-8 text (it holds NUL bytes); save it as UTF-8")
+        raise InputError(
+            f"{name}: this is not UTF-8 text (it holds NUL bytes); save it as UTF-8, without them"
+        )
 
 
 def warn(message: object, *_origin: object, **_named: object) -> None:
