@@ -4,17 +4,16 @@ import base64
 import json
 import os
 import stat
-import sys
+import time
 from contextlib import suppress
 from dataclasses import dataclass, field
-from typing import IO, Literal, NotRequired, TypedDict
-
-if sys.platform != "win32":
-    import fcntl
+from typing import Literal, NotRequired, TypedDict
 
 __all__ = ["SCHEMA_VERSION", "AuditRecord", "Evidence", "JSONLinesSink"]
 
 SCHEMA_VERSION = 1
+
+_LOOKS, _SECONDS_BETWEEN_LOOKS = 20, 0.0005
 
 
 class AuditRecord(TypedDict):
@@ -89,25 +88,23 @@ class JSONLinesSink:
 
     def _append(self, line: bytes) -> None:
         with open(self._path, "ab", opener=lambda path, flags: os.open(path, flags, 0o600)) as file:
-            if line and stat.S_ISREG(os.fstat(file.fileno()).st_mode):
-                _lock(file)  # or another process's write in progress would look torn
-                line = b"\n" * self._ends_in_torn_line() + line
-            file.write(line)
+            is_regular = stat.S_ISREG(os.fstat(file.fileno()).st_mode)
+            file.write(b"\n" + line if line and is_regular and self._is_torn() else line)
 
-    def _ends_in_torn_line(self) -> bool:
-        """As after a full disk or a killed process."""
+    def _is_torn(self) -> bool:
+        """Whether the last line was cut short, as by a full disk or a killed process."""
         # An empty file has no last byte, and the file's mode may forbid reading.
         with suppress(OSError), open(self._path, "rb", buffering=0) as file:
             file.seek(-1, os.SEEK_END)
-            return file.read(1) != b"\n"
+            if file.read(1) == b"\n":
+                return False
+            # Another process's write in progress looks the same, but goes on.
+            for _ in range(_LOOKS):
+                time.sleep(_SECONDS_BETWEEN_LOOKS)
+                if file.read(1):
+                    return False
+            return True
         return False
-
-
-def _lock(file: IO[bytes]) -> None:
-    """Until it is closed, where the system and the file system have locks."""
-    if sys.platform != "win32":
-        with suppress(OSError):
-            fcntl.flock(file, fcntl.LOCK_EX)
 
 
 def _evidence_fields(evidence: Evidence) -> dict[str, object]:
