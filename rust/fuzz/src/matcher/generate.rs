@@ -175,7 +175,8 @@ pub fn text(rules: &[Rule], dice: &mut Dice) -> String {
 
 /// Tens of kilobytes with little to find, which is where the core skips ahead and scans in lanes.
 fn sparse_text(rules: &[Rule], dice: &mut Dice) -> String {
-    let filler = dice.pick(&["xy, wz; ", "the worst, Ok! ", "!#%", "дом, 文; xyw", "tuvw xy,\n"]);
+    // No filler has a table's separator: the reference reads no headers, and `decoding` covers them.
+    let filler = dice.pick(&["xy? wz: ", "the worst? Ok! ", "!#%", "дом? 文: xyw", "tuvw xy?\n"]);
     let filler = Vec::from_iter(filler.chars());
     let length = dice.pick(&SPARSE_BYTES);
     let (longest_gap, mut text) = (dice.pick(&[1000, 5000, 20_000]), String::new());
@@ -189,7 +190,7 @@ fn sparse_text(rules: &[Rule], dice: &mut Dice) -> String {
 /// Matches and parts of matches, between stretches of filler.
 fn dense_text(rules: &[Rule], longest_filler: usize, dice: &mut Dice) -> String {
     let mut filler = Vec::from_iter((0..=dice.below(6)).map(|_| dice.pick(PLAIN)));
-    filler.extend(dice.pick(&["", " ", "xy z", "the worst, Ok!", "中ж\u{301}"]).chars());
+    filler.extend(dice.pick(&["", " ", "xy z", "the worst? Ok!", "中ж\u{301}"]).chars());
     let mut text = String::new();
     for _ in 0..=dice.below(12) {
         let start = text.len();
