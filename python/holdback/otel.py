@@ -2,7 +2,6 @@
 
 import inspect
 from collections.abc import Mapping, Sequence
-from itertools import chain, islice
 from typing import Any
 
 from opentelemetry.sdk.resources import Resource
@@ -60,8 +59,7 @@ class PolicySpanExporter(SpanExporter):
             *(_fields(event.attributes) for event in events),
             *(_fields(link.attributes) for link in links),
         ]
-        verdicts = iter(self._redactor.fields(list(chain(*groups))))
-        own, *rest = (list(islice(verdicts, len(group))) for group in groups)
+        own, *rest = self._redactor.groups(groups)
         name, description, *event_names = (value for _, value in own)
         attributes = map(as_dict, rest)
         return _Span(

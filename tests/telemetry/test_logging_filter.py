@@ -12,11 +12,12 @@ import queue
 import random
 import subprocess
 import sys
-from collections import namedtuple
+from collections import Counter, namedtuple
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from datetime import datetime
 from decimal import Decimal
+from fractions import Fraction
 from http import HTTPStatus
 
 import pytest
@@ -40,6 +41,11 @@ class User:
 class Broken:
     def __repr__(self):
         raise ValueError(EMAIL)
+
+
+class Masked(dict):
+    def __repr__(self):
+        return "<hidden>"
 
 
 class Everything(logging.Formatter):
@@ -94,6 +100,10 @@ MESSAGES = [
     (("%d%% to %s@%s", 5, "jo.lane", "acme.io"), f"5% to {HIDDEN}"),
     (("password=%s", PASSWORD), "password=[REDACTED:secrets.password]"),
     (("password=%(p)s", {"p": PASSWORD, "x": EMAIL}), "password=[REDACTED:secrets.password]"),
+    (("as jo/%(password)s", {"password": PASSWORD}), "as jo/[REDACTED:secrets.password]"),
+    (("%(password)r", {"password": PASSWORD + "\\z9"}), "'[REDACTED:secrets.password]'"),
+    ((Masked(key=PASSWORD),), "<hidden>"),
+    (("with %s", Masked(key=PASSWORD)), "with <hidden>"),
     (("card %d", CARD), "card [REDACTED:pii.credit_card]"),
     (("%.2s", EMAIL), "jo"),
     (("%s", User(PASSWORD, EMAIL)), "a user"),
@@ -213,6 +223,50 @@ def test_extra_fields_are_redacted_in_copies():
         HIDDEN: True,
     }
     assert extra == before
+
+
+def test_the_second_of_a_pair_has_the_first_for_its_key():
+    hidden = "[REDACTED:secrets.password]"
+    form, headers = [("user", "jo"), ("password", PASSWORD), ("next", "/")], [[b"pwd", PASSWORD]]
+    found = extras({"form": form, "headers": headers, "password": ("jo-pw1!x", PASSWORD), "n": 1})
+    assert found["form"] == [("user", "jo"), ("password", hidden), ("next", "/")]
+    assert (found["headers"], found["password"][1]) == ([[b"pwd", hidden]], hidden)
+
+
+def test_a_container_that_masks_itself_stays_masked():
+    assert repr(extras({"settings": Masked(key=PASSWORD)})["settings"]) == "<hidden>"
+
+
+def test_clean_arguments_stay_though_their_copies_print_otherwise():
+    record = logging.makeLogRecord({"msg": "%s took %.1f", "args": (Counter("a"), Fraction(1, 3))})
+    PolicyFilter().filter(record)
+    assert record.args == ({"a": 1}, Fraction(1, 3))
+    assert record.getMessage() == "Counter({'a': 1}) took 0.3"
+
+
+def test_an_exception_keeps_the_name_of_its_class():
+    record = logging.makeLogRecord({"exc_info": (KeyError, KeyError(EMAIL), None)})
+    for _ in range(2):
+        PolicyFilter().filter(record)
+    assert record.exc_info[0].__name__ == "KeyError"
+    assert str(pickle.loads(pickle.dumps(record.exc_info[1]))) == f"KeyError: '{HIDDEN}'"
+
+
+def test_an_object_that_logs_as_it_is_printed():
+    log = Log(logging.Formatter())
+
+    class Lazy:
+        def __str__(self):
+            return "it"
+
+        def __repr__(self):
+            log.info("loading %s", self)
+            log.info("loaded %s", self)
+            return "Lazy()"
+
+    log.info("got %s", Lazy())
+    lines = log.written().splitlines()
+    assert (len(lines), lines[-1]) == (7, "got it")
 
 
 def test_clean_values_keep_their_types():

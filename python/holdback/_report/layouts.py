@@ -106,7 +106,7 @@ class Layouts:
                 if layout is not known[0]:
                     known.remove(layout)
                     known.insert(0, layout)
-                return match.group(*layout.groups)  # type: ignore[no-any-return]
+                return match.group(*layout.groups)
         return self._parse(line)
 
     def _parse(self, line: str) -> Row:

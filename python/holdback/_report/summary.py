@@ -193,8 +193,8 @@ class Section:
             counts.clear()
             for period, number in old:
                 counts[period // factor] += number
-        pairs: Counter[tuple[Any, int]]
-        for pairs in (self.reasons.by_period, self.first_text.counts):
+        keyed: list[Counter[tuple[Any, int]]] = [self.reasons.by_period, self.first_text.counts]
+        for pairs in keyed:
             items = list(pairs.items())
             pairs.clear()
             for (key, period), number in items:

@@ -1,12 +1,14 @@
 """Python's values as one JSON text for the core to read, and copies of them from its verdict."""
 
 import json
+from collections import Counter, OrderedDict, defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
 from enum import Enum
 from itertools import chain
 from math import isfinite
+from numbers import Number
 from typing import Any, Self
 from uuid import UUID
 
@@ -14,9 +16,13 @@ MAX_CHARS = 4_000_000
 MAX_VALUES = 100_000
 MAX_DEPTH = 32
 REDACTED = "[REDACTED]"
+# Each value with a finding costs a pass over each text that may repeat it.
+_MAX_SEARCHED_CHARS = 64 * MAX_CHARS
 
 # These cannot change, and no formatter can show more of them than `str` and `repr` do.
 _PLAIN = {date, datetime, time, timedelta, Decimal, UUID}
+_CONTAINERS = (dict, list, tuple, set, frozenset, OrderedDict, defaultdict, Counter)
+_CONTAINER_REPRS = {kind.__repr__ for kind in _CONTAINERS}
 
 Field = tuple[Any, Any]
 """A key and its value. The key of a text that has none is empty."""
@@ -63,6 +69,7 @@ class Document:
 
     Each key and scalar is a *leaf*. Two kinds of text follow the fields, as further members under
     the nearest key: an object's `repr`, and a list's item, to which the core gives no key.
+    The second item of a pair also has the first for its key, as in a list of headers.
     Raises `TooLarge`, or whatever an object's `str` or `repr` does.
     """
 
@@ -98,7 +105,24 @@ class Document:
                 prose = in_json if prose == text else redact(in_json)
             if prose != text:
                 self._changes[number] = prose
+        self._hide_repeats()
         return [(key(), value()) for key, value in self._fields]
+
+    def _hide_repeats(self) -> None:
+        """What is found by its key is also hidden in texts without one, such as a message."""
+        found: dict[str, str] = {}
+        for number, approved in self._changes.items():
+            text = str(self._leaves[number])
+            found |= {text: approved, repr(text)[1:-1]: repr(approved)[1:-1]}
+        longest_first = sorted(found, key=len, reverse=True)
+        for number, original, has_key in self._texts if found else ():
+            if not has_key:
+                text = self._changes.get(number, original)
+                if len(found) * len(text) > _MAX_SEARCHED_CHARS:
+                    raise TooLarge
+                for value in longest_first:
+                    text = text.replace(value, found[value]) if value != original else text
+                self._changes |= {number: text} if text != original else {}
 
     def _members(self, fields: Iterable[Field], depth: int) -> list[tuple[_Copy, _Copy]]:
         """An object; or a list of them if a key comes twice, which the core would refuse."""
@@ -106,7 +130,7 @@ class Document:
         names: set[str] = set()
         parts.append("{")
         for key, value in fields:
-            name = _decoded(key) if isinstance(key, bytes) else str.__str__(str(key))
+            name = _name(key)
             if name in names:
                 parts[opening] = "[{"
                 parts.append("}, {")
@@ -121,8 +145,9 @@ class Document:
         parts.append("}" if parts[opening] == "{" else "}]")
         return copies
 
-    def _value(self, value: Any, key: str, depth: int, *, is_item: bool = False) -> _Copy:
-        kind, under = type(value), key if is_item else ""
+    def _value(self, value: Any, key: str, depth: int, under: tuple[str, ...] = ()) -> _Copy:
+        """A list's item is also read `under` these keys."""
+        kind = type(value)
 
         def text_leaf(text: str, original: object, convert: Callable[[str], object]) -> _Copy:
             self._texts.append((len(self._leaves), text, bool(key or depth)))
@@ -139,10 +164,7 @@ class Document:
         if isinstance(value, bytes | bytearray | memoryview):
             data = bytes(value)
             return text_leaf(_decoded(data), data, str.encode)
-        # A named tuple's `repr` has the names that give its values away.
-        if isinstance(value, dict | list | tuple | set | frozenset) and not hasattr(
-            kind, "_fields"
-        ):
+        if is_container(value):
             return self._container(value, key, depth + 1)
         text, representation = str.__str__(str(value)), str.__str__(repr(value))  # no subclass
         text_copy = text_leaf(text, text, str)
@@ -150,7 +172,7 @@ class Document:
 
         def copy() -> object:
             shown = text_copy(), self._changes.get(aside(), representation)
-            is_plain = kind in _PLAIN or isinstance(value, Enum)
+            is_plain = kind in _PLAIN or isinstance(value, Enum | Number)
             return value if is_plain and shown == (text, representation) else StandIn.of(*shown)
 
         return copy
@@ -164,28 +186,36 @@ class Document:
             return lambda: as_dict((name(), member()) for name, member in members)
         self._parts.append("[")
         items: list[_Copy] = []
-        for item in list(value):
+        own = list(value)
+        keys: tuple[str, ...] = (key,)
+        for item in own:
             if items:
                 self._parts.append(", ")
-            items.append(self._value(item, key, depth, is_item=True))
+            items.append(self._value(item, key, depth, keys))
+            if len(own) == 2 and isinstance(item, str | bytes):
+                keys = (key, _name(item))
         self._parts.append("]")
         kind = next(kind for kind in (list, tuple, set, frozenset) if isinstance(value, kind))
         return lambda: kind(item() for item in items)
 
     def _leaf(
-        self, leaf: object, original: object, convert: Callable[[str], object], key: str = ""
+        self,
+        leaf: object,
+        original: object,
+        convert: Callable[[str], object],
+        keys: Iterable[str] = (),
     ) -> _Copy:
-        """With a `key`, the leaf is also read under that."""
+        """The leaf is also read under each of the `keys`."""
         self._count(len(leaf) if isinstance(leaf, str) else 1)
         self._parts.append(_encode(leaf))
         number = len(self._leaves)
         self._leaves.append(leaf)
-        aside = self._aside(key, leaf) if key else None
+        asides = [self._aside(key, leaf) for key in keys if key]
 
         def copy() -> object:
             if not self._changes:
                 return original
-            readings = (number, aside()) if aside else (number,)
+            readings = (number, *(aside() for aside in asides))
             changes = {self._changes[it] for it in readings if it in self._changes}
             if not changes:
                 return original
@@ -206,6 +236,12 @@ class Document:
             raise TooLarge
 
 
+def is_container(value: object) -> bool:
+    """Not one that prints itself otherwise: a copy would show what it masks, or lose its names."""
+    kind = type(value)
+    return kind.__repr__ in _CONTAINER_REPRS and kind.__str__ is object.__str__
+
+
 def as_dict(fields: Iterable[Field]) -> dict[Any, Any]:
     """Keys that redaction has made equal are numbered, so that no value is lost."""
     members: dict[Any, Any] = {}
@@ -217,6 +253,10 @@ def as_dict(fields: Iterable[Field]) -> dict[Any, Any]:
 def without_surrogates(text: str) -> str:
     """The core takes none. Their escapes mean the same in JSON."""
     return text if text.isascii() else text.encode(errors="backslashreplace").decode()
+
+
+def _name(key: object) -> str:
+    return _decoded(key) if isinstance(key, bytes) else str.__str__(str(key))
 
 
 def _decoded(data: bytes) -> str:

@@ -1,7 +1,9 @@
 """A policy's verdict on the fields of one log record or span."""
 
 import os
+from collections.abc import Iterator
 from contextlib import suppress
+from itertools import chain, islice, repeat
 
 from .. import _core
 from .._errors import PolicyError, Withheld
@@ -50,12 +52,17 @@ class Redactor:
             return approved
         alone = [self._judge([field]) for field in fields]
         rest = self._judge([it for it, own in zip(fields, alone, strict=True) if type(own) is list])
-        verdicts = iter([rest] * len(fields) if isinstance(rest, str) else rest)
+        verdicts: Iterator[Field | str] = repeat(rest) if isinstance(rest, str) else iter(rest)
         outcomes = (own if isinstance(own, str) else next(verdicts) for own in alone)
         return [
             self._withheld(*field, outcome) if isinstance(outcome, str) else outcome
             for field, outcome in zip(fields, outcomes, strict=True)
         ]
+
+    def groups(self, groups: list[list[Field]]) -> list[list[Field]]:
+        """As `fields`, for several lists that are read together."""
+        approved = iter(self.fields(list(chain(*groups))))
+        return [list(islice(approved, len(group))) for group in groups]
 
     def name(self, name: object) -> object:
         """The approved form of a value that has no context. It raises nothing."""
@@ -88,6 +95,8 @@ class Redactor:
             if session.reason != "released":
                 return session.reason or "incomplete"
             return document.copy(None if approved == body else approved, self._redact)
+        except TooLarge:
+            return "too_large"
         except Withheld as error:
             return error.reason
         except Exception:
