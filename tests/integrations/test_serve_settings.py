@@ -1,5 +1,6 @@
 """What a configuration file, variables and flags mean, and how a mistake in them is told."""
 
+import base64
 import re
 import socket
 import sys
@@ -441,9 +442,60 @@ def test_variables_alone_are_enough(folder, serve):
         ("DIGEST_KEY", "hunter2", "HOLDBACK_DIGEST_KEY is too short"),
         ("TLS_KEY_FILE", "-----BEGIN hunter2", "not its contents"),
         ("TLS_KEY_FILE", "key.pem", "add --tls-cert-file"),
+        ("RECIPIENT_HEADER", "X-User:", "HOLDBACK_RECIPIENT_HEADER must be the name of a header"),
+        ("RELEASE_TRUNCATED", "ALL", "write all, true or false"),
+        ("KEEP_ALIVE", "nan", "HOLDBACK_KEEP_ALIVE must be 0 or more"),
+        ("POLICY", "absent.toml\r", "HOLDBACK_POLICY: absent.toml: cannot be read"),
+        ("AUDIT", "a\rb", "HOLDBACK_AUDIT has a control character"),
     ],
 )
 def test_a_mistake_in_a_variable_is_named(serve, name, value, told):
     result = serve("--upstream", URL, **{f"HOLDBACK_{name}": value})
     assert (result.exit_code, told in result.output) == (2, True), result.output
     assert "hunter2" not in result.output
+
+
+@pytest.mark.parametrize("name", ["TLS_CERT_FILE", "TLS_KEY_FILE", "TLS_CLIENT_CA_FILE", "CA_FILE"])
+def test_a_key_in_the_place_of_a_path_is_not_printed(folder, serve, name):
+    pem = (folder / "key.pem").read_text()
+    body = pem.splitlines()[1:-1]
+    files = {"HOLDBACK_TLS_CERT_FILE": "etc/cert.pem", "HOLDBACK_TLS_KEY_FILE": "etc/key.pem"}
+    for value in (pem, "\n".join(body), "".join(body), base64.b64encode(pem.encode()).decode()):
+        result = serve("--upstream", "https://127.0.0.1:9", **files | {f"HOLDBACK_{name}": value})
+        assert (result.exit_code, f"HOLDBACK_{name}" in result.output) == (2, True)
+        assert value[30:60] not in result.output
+
+
+def test_paths_from_a_file_of_variables_as_windows_saves_it(folder, serve):
+    write_config(folder, ONE)
+    paths = {"CONFIG": "etc/holdback.toml", "POLICY": "etc/two.toml", "AUDIT": "a\u202fb.jsonl"}
+    plan = serve(**{f"HOLDBACK_{name}": f"{path}\r" for name, path in paths.items()}).plan
+    assert plan.health()["policy_version"] == "two"
+    assert (folder.parent / paths["AUDIT"]).exists()
+
+
+def test_an_empty_flag_switches_nothing_off(folder, serve):
+    released = {
+        "input_policy": "two.toml",
+        "audit": "audit.jsonl",
+        "recipient_header": "X-User",
+        "destination": "portal",
+        "host": "127.0.0.1",
+    }
+    for option in main.get_command(None, "serve").params:
+        upstream = () if option.name == "upstream" else ("--upstream", URL)
+        if option.name not in released:
+            result = serve(*upstream, option.opts[0] + "=")
+            assert (result.exit_code, option.opts[0] in result.output) == (2, True), option.name
+
+    flags = {key: f"--{key.replace('_', '-')}=" for key in released}
+    plan = serve("--upstream", URL, *flags.values()).plan
+    http, gate = proxy_at(plan, "/")
+    assert (plan.at_start["host"], gate.audit) == ("", None)
+    assert http.choose.__self__[1:4] == (None, None, "")
+
+    for key, value in released.items():
+        line = f"{key} = '{value}'\n"
+        for text in (line + ONE, ONE + line)[: 1 if key == "host" else 2]:
+            result = serve("--config", write_config(folder, text), flags[key])
+            assert (result.exit_code, "is empty and would cancel" in result.output) == (2, True)

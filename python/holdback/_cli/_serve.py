@@ -48,7 +48,7 @@ _BACKLOG = 65535  # the system lowers it to its own limit
 )
 @click.option("--workers", type=_COUNT, default=DEFAULTS["workers"], help="Serving processes.")
 @click.option("--tls-cert-file", type=_FILE, help="Serve HTTPS with this certificate chain.")
-@click.option("--tls-key-file", type=_FILE, callback=options.key_file, help="Its private key.")
+@click.option("--tls-key-file", type=_FILE, help="Its private key.")
 @click.option("--tls-client-ca-file", type=_FILE, help="Admit only clients that these certify.")
 @click.option("--ca-file", type=_FILE, help="Trust these authorities for the upstream.")
 @click.option(
@@ -102,7 +102,7 @@ def serve(context: click.Context, /, config: str | None, **flags: Any) -> None:
     Keys come only from the environment: HOLDBACK_PSEUDONYM_KEY, HOLDBACK_INDEX_KEY,
     HOLDBACK_DIGEST_KEY, HOLDBACK_TLS_PASSPHRASE and HOLDBACK_REDIS_PASSWORD.
     """
-    if not config and flags["upstream"] is None:
+    if config is None and flags["upstream"] is None:
         raise click.UsageError("Missing option '--upstream' or '--config'.")
     try:
         from .._proxy.descriptors import raise_limit

@@ -1,6 +1,7 @@
 """Gives each of `holdback serve`'s flags a variable, and tells the given ones from defaults."""
 
 import re
+from contextlib import suppress
 from typing import Any
 
 import click
@@ -19,6 +20,9 @@ _KEYS = {
     **{f"tls_{key}": f"tls.{key}" for key in ("cert_file", "key_file", "client_ca_file")},
 }
 _TABLES = ("routes", "limits")
+_CHECKS = {**schema.UPSTREAM, **schema.TOP}
+# Scripts pass these empty, for no input policy, every address and so on.
+_MAY_BE_EMPTY = ("--input-policy", "--audit", "--recipient-header", "--destination", "--host")
 
 
 class ServeCommand(ReleaseCommand):
@@ -46,7 +50,12 @@ class _Truncation(click.ParamType):  # type: ignore[type-arg, unused-ignore]
     name = "all"
 
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
-        return value if value in ("settled", "all") else click.BOOL.convert(value, param, ctx)
+        if (word := str(value).strip()) in ("settled", "all"):
+            return word
+        with suppress(click.BadParameter):
+            if word:
+                return click.BOOL.convert(word, param, ctx)
+        self.fail("write all, true or false", param, ctx)
 
 
 class Repeated(click.ParamType):  # type: ignore[type-arg, unused-ignore]
@@ -79,13 +88,8 @@ def one_upstream(_context: object, _parameter: object, values: tuple[str, ...]) 
 def one_file(_context: object, _parameter: object, values: tuple[str, ...]) -> str | None:
     if len(values) > 1:
         raise click.BadParameter("it was given twice; put everything in one file")
-    return values[0] if values else None
-
-
-def key_file(_context: object, _parameter: object, value: str | None) -> str | None:
-    """A key that is given in the place of its path must not be quoted as a missing file."""
     try:
-        return value and schema.path("it", value)
+        return schema.path("it", values[0]) if values else None
     except PolicyError as error:
         raise click.BadParameter(str(error)) from None
 
@@ -118,7 +122,7 @@ def _number(written: str) -> float:
 
 
 def given(context: click.Context, values: dict[str, Any]) -> Layer:
-    """The settings that a flag or a variable gave. A flag has the last word."""
+    """The settings that a flag or a variable gave, checked as a file's. Raises `PolicyError`."""
     layer: Layer = {}
     for origin in (ParameterSource.ENVIRONMENT, ParameterSource.COMMANDLINE):
         for option in context.command.params:
@@ -129,5 +133,8 @@ def given(context: click.Context, values: dict[str, Any]) -> Layer:
             if name in _TABLES:
                 layer |= {f"{name}.{k}": Setting(v, source) for k, v in values[name].items()}
             else:
-                layer[_KEYS.get(name, name)] = Setting(values[name], source)
+                key, value = _KEYS.get(name, name), values[name]
+                if value != "" or source not in _MAY_BE_EMPTY:
+                    value = _CHECKS[key](source, value)
+                layer[key] = Setting(value, source)
     return layer

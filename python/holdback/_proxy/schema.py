@@ -1,4 +1,4 @@
-"""The keys of a configuration file, and checks of their values that never quote a secret."""
+"""The keys of the settings, and checks of their values that never quote a secret."""
 
 import re
 from collections.abc import Callable, Mapping
@@ -17,6 +17,7 @@ Keys: TypeAlias = Mapping[str, Check]
 
 _HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
 _PREFIX = re.compile(r"(?:/(?!\.+(?:/|\Z))[\w.~-]+)*/?", re.ASCII)
+_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
 _OWN_PATHS = ("/healthz", "/metrics")
 
 
@@ -25,7 +26,8 @@ class FilePath(str):
 
 
 def _words(key: str, value: object) -> str:
-    if not (stripped := text(key, value).strip()):
+    # Unlike a file, a flag may hold bytes that are not UTF-8, as a file's name may.
+    if not (stripped := (value if isinstance(value, str) else text(key, value)).strip()):
         raise PolicyError(f"{key} is blank; give it a value, or remove it")
     return stripped
 
@@ -33,7 +35,7 @@ def _words(key: str, value: object) -> str:
 def path(key: str, value: object) -> FilePath:
     if "-----BEGIN" in (name := _words(key, value)):
         raise PolicyError(f"{key} takes the path of a file, not its contents")
-    if not name.isprintable():
+    if _CONTROL.search(name):
         raise PolicyError(f"{key} has a control character; write a path in 'single quotes'")
     return FilePath(name)
 

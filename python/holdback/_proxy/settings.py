@@ -93,6 +93,11 @@ def merged(file: Configuration, flags: Layer) -> Configuration:
 
     def over(own: Settings, top: Layer, flags: Layer) -> Settings:
         for key in sorted(flags.keys() & own.given.keys()):
+            if flags[key].value == "" and own[key]:  # as from a script's unset variable
+                raise PolicyError(
+                    f"{flags[key].source} is empty and would cancel {own.source(key)}; "
+                    "give it a value, or remove one of them"
+                )
             if flags[key].value != own[key]:
                 notes.append(f"{flags[key].source} overrides {own.source(key)}")
         # The order is that of precedence too, since the first route that matches counts.

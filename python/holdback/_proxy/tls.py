@@ -1,12 +1,14 @@
 """TLS contexts: the listener's, and one for an upstream with a private certificate."""
 
+import re
 import ssl
 from pathlib import Path
 
 from .keys import key_of, variable_of
-from .settings import Settings, blaming
+from .settings import Settings
 
 _PROTOCOLS = ["http/1.1"]
+_BASE64 = re.compile(r"[A-Za-z0-9+/]{60}")
 
 
 def listener_context(settings: Settings) -> ssl.SSLContext | None:
@@ -46,8 +48,13 @@ def check_authorities_are_used(upstreams: list[Settings]) -> None:
 
 def _readable(settings: Settings, key: str) -> str:
     """OpenSSL's errors do not say which file they mean."""
-    with blaming(settings.source(key)), Path(settings[key]).open("rb"):
-        return str(settings[key])
+    path = str(settings[key])
+    try:
+        with Path(path).open("rb"):
+            return path
+    except OSError as error:
+        name = "the file that it names" if _BASE64.search(path) else path  # it may be a key
+        raise settings.mistake(f"{name}: {error.strerror}", key) from None
 
 
 def _trust(context: ssl.SSLContext, settings: Settings, key: str) -> None:
