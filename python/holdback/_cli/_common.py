@@ -8,6 +8,7 @@ from typing import Any, TypeVar, get_args
 
 import click
 
+from .._disclosure import unaccepted_risk
 from .._errors import PolicyError
 from .._guards import Truncation, Unit
 from .._policy import Policy
@@ -120,15 +121,11 @@ def release_options(command: _Command) -> _Command:
 
 
 def check_disclosure(unit: Unit, release_truncated: Truncation, accept_disclosure: bool) -> None:
-    if release_truncated == "all" and not accept_disclosure:
-        raise click.UsageError(
-            "--release-truncated=all sends a tail that may be most of a secret; "
-            "add --accept-disclosure to confirm"
-        )
-    if unit == "immediate" and not accept_disclosure:
-        raise click.UsageError(
-            "--unit immediate sends text before it is checked; add --accept-disclosure to confirm"
-        )
+    options = {"unit": unit, "release_truncated": release_truncated}
+    if found := unaccepted_risk(options | {"accept_disclosure": accept_disclosure}):
+        key, value, risk = found
+        flag = "--" + key.replace("_", "-")
+        raise click.UsageError(f"{flag}={value} {risk}; add --accept-disclosure to confirm")
 
 
 def json_lines(path: str) -> Iterator[tuple[int, Any]]:

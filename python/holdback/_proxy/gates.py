@@ -5,6 +5,7 @@ from collections.abc import Callable
 from functools import cache
 from typing import Any, NamedTuple
 
+from .._disclosure import unaccepted_risk
 from .._gate import Gate
 from .._http.pseudonyms import HOW_TO_MAKE_A_KEY
 from .._limits import Limits
@@ -118,13 +119,10 @@ def _key(own: Settings, key: str) -> bytes | None:
 
 
 def _check_disclosure(own: Settings) -> None:
-    confirm = "add " + ("accept_disclosure = true" if own.place else "--accept-disclosure")
-    for key, value, risk in (
-        ("release_truncated", "all", "sends a tail that may be most of a secret"),
-        ("unit", "immediate", "sends text before it is checked"),
-    ):
-        if own[key] == value and not own["accept_disclosure"]:
-            raise own.mistake(f"{value!r} {risk}; {confirm} to confirm", key)
+    if found := unaccepted_risk(own.some(*GATE_OPTIONS)):
+        key, value, risk = found
+        confirm = "accept_disclosure = true" if own.place else "--accept-disclosure"
+        raise own.mistake(f"{value!r} {risk}; add {confirm} to confirm", key)
 
 
 def _check_pseudonyms(own: Settings, gating: Gating) -> None:
