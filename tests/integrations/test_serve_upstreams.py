@@ -35,6 +35,7 @@ def site(tmp_path_factory, upstream):
     def table(prefix, base, *lines):
         return upstream_table(prefix, f"{upstream.url}/{base}", *lines)
 
+    (folder / "pii.toml").write_text('packs = ["pii"]')
     with serving(moderator, lifespan="off") as moderator.url:
         text = f"""
             policy = "one.toml"
@@ -47,6 +48,7 @@ def site(tmp_path_factory, upstream):
             {table("/prompts", "fourth", 'input_policy = "two.toml"')}
             input_scanners = ["moderation"]
             {table("/answers", "fifth", 'scanners = ["moderation"]', 'unit = "answer"')}
+            {table("/people", "sixth", 'input_policy = "pii.toml"')}
             [[scanner]]
             type = "moderation"
             base_url = "{moderator.url}/v1"
@@ -119,6 +121,14 @@ def test_a_request_under_no_prefix_is_explained_logged_counted_and_recorded(site
     assert "no upstream for this path" in response.text
     assert record_of(site, response)["route"] == "POST /nowhere/[ticket]"
     assert ("POST /nowhere/[ticket]" in site.proxy.log, counted()) == (True, before + 1)
+
+
+def test_every_upstreams_policies_check_what_is_recorded_of_such_a_request(site):
+    address = "jane@acme.io"
+    response = ask(site.proxy, f"/{address}", {"model": address}, **{"x-request-id": address})
+    record = record_of(site, response)
+    assert all("REDACTED" in record[key] for key in ("route", "model", "request_id"))
+    assert address not in json.dumps(record) + site.proxy.log
 
 
 def test_plain_paths_go_where_a_comparison_of_segments_sends_them():

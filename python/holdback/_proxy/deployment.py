@@ -17,8 +17,8 @@ from .prefixes import Prefixes
 from .scanners import Scanners
 from .settings import Configuration, Settings, blaming
 from .store import redis_store
-from .strays import Strays
 from .tls import check_authorities_are_used, listener_context, upstream_context
+from .unrouted import Unrouted
 
 
 class Deployment:
@@ -51,8 +51,8 @@ class Deployment:
             {own["prefix"]: self._proxy(own, gatings[own["prefix"]]) for own in upstreams}
         )
         check_authorities_are_used(upstreams)
-        strays = maker.for_strays(process, gatings[upstreams[0]["prefix"]])
-        self._strays = Strays(strays.output, strays.choose, **_request_limit(process))
+        unrouted = maker.for_unrouted(process, gatings[upstreams[0]["prefix"]])
+        self._unrouted = Unrouted(unrouted, gatings.values(), **_request_limit(process))
         self.upstreams = {prefix: _summary(gating) for prefix, gating in gatings.items()}
         self.loaded_at = datetime.now(UTC).isoformat(timespec="milliseconds")
 
@@ -78,7 +78,7 @@ class Deployment:
         return proxy
 
     async def __call__(self, scope: AsgiScope, receive: Receive, send: Send) -> None:
-        app, scope = self._proxies.find(scope) or (self._strays, scope)
+        app, scope = self._proxies.find(scope) or (self._unrouted, scope)
         self._requests += 1
         try:
             await app(scope, receive, send)

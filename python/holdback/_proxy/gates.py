@@ -63,13 +63,10 @@ class GateMaker:
         _check_pseudonyms(own, gating)
         return gating
 
-    def for_strays(self, process: Settings, first: Gating) -> Gating:
-        """To record the refusal of a request that no upstream takes, in shadow mode too.
-
-        The policies of the `first` upstream check what the record quotes of the request.
-        """
+    def for_unrouted(self, process: Settings, first: Gating) -> Gating:
+        """To record the refusal of a request that no upstream takes, in shadow mode too."""
         gate = first.output.derive(shadow=False, audit=_sink(process, "audit"))
-        return Gating(gate, first.input, *_parties(process), None)
+        return Gating(gate, None, *_parties(process), None)
 
     def _limits(self, own: Settings) -> Limits:
         limits = own.table("limits") | {"max_streams": self._streams}
