@@ -499,3 +499,15 @@ def test_an_empty_flag_switches_nothing_off(folder, serve):
         for text in (line + ONE, ONE + line)[: 1 if key == "host" else 2]:
             result = serve("--config", write_config(folder, text), flags[key])
             assert (result.exit_code, "is empty and would cancel" in result.output) == (2, True)
+
+
+def test_a_route_that_is_written_with_its_prefix_is_warned_of(folder, serve):
+    text = f"""
+        routes = {{ "/b/files/**" = "pass", "/ab/files" = "pass" }}
+        {ONE}routes = {{ "POST /a/v1/chat/completions" = "refuse", "/v1/a" = "pass" }}
+        {upstream_table("/b", URL)}{upstream_table("/", URL)}
+    """
+    notes = serve("--config", write_config(folder, text)).plan.current.notes
+    found = [re.search(r"'([^']+)' starts with the prefix (\S+),", note) for note in notes]
+    expected = [("POST /a/v1/chat/completions", "/a"), ("/b/files/**", "/b")]
+    assert [it.groups() for it in found if it] == expected

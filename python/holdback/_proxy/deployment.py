@@ -13,7 +13,7 @@ from .._limits import Limits
 from ..proxy import Proxy, _base_url
 from .descriptors import room
 from .gates import GateMaker, Gating, check_evidence_is_apart, check_key_is_used
-from .prefixes import Prefixes
+from .prefixes import Prefixes, repeats_prefix
 from .scanners import Scanners
 from .settings import Configuration, Settings, blaming
 from .store import redis_store
@@ -62,6 +62,12 @@ class Deployment:
         for route, treatment in own.table("routes").items():
             with blaming(own.source(f"routes.{route}")):
                 Routes({route: treatment})
+            if repeats_prefix(route, own["prefix"]):  # no error, since /v1/v1/files may be meant
+                self.notes.append(
+                    f"{own.source(f'routes.{route}')}: {route!r} starts with the prefix "
+                    f"{own['prefix']}, which is taken off before routes are matched; "
+                    "write the route without it"
+                )
         context = upstream_context(own)
         with blaming(own.place):
             proxy = Proxy(

@@ -37,6 +37,11 @@ class Prefixes(Generic[T]):
         return self._targets[prefix], own
 
 
+def repeats_prefix(route: str, prefix: str) -> bool:
+    """`route` is a path, perhaps after a method."""
+    return prefix != "/" and _is_under(route.split()[-1].lower(), prefix.lower())
+
+
 def _is_under(path: str, prefix: str) -> bool:
     return f"{path}/".startswith(f"{prefix}/")
 
