@@ -283,6 +283,13 @@ def test_a_file_as_windows_saves_it(folder):
         (f'policy = "C:\\temp"\n{ONE}', "policy has a control character"),
         (f"audit = 'absent/audit.jsonl'\n{ONE}", "audit: "),
         (f"audit = 'a.jsonl'\n{ONE}evidence = './a.jsonl'", "evidence: evidence is unredacted"),
+        (f"audit = 'holdback.toml'\n{ONE}", "holdback.toml is also read as a setting"),
+        (f"{ONE}evidence = './one.toml'", "upstream '/a': evidence: "),
+        (f"audit = 'key.pem'\n{ONE}{TLS}", "key.pem is also read as a setting"),
+        (f"policy = 'absent.toml'\n{ONE}policy = 'one.toml'", "holdback.toml: policy: "),
+        (f"input_policy = 'cert.pem'\n{ONE}input_policy = false", "holdback.toml: input_policy: "),
+        (f"ca_file = 'absent.pem'\n{ONE}ca_file = false", "holdback.toml: ca_file: "),
+        (f"scanners = ['absent']\n{ONE}scanners = []", "holdback.toml: scanners: no scanner"),
         (f"evidence_redactions = true\n{ONE}", "evidence_redactions: it needs a file"),
         (f"{ONE}routes = {{ '/ask' = 'openai' }}", "routes: route '/ask': 'openai' is not one of"),
         (f"{ONE}routes = {{ ask = 'pass' }}", "routes: route 'ask'"),
@@ -511,3 +518,12 @@ def test_a_route_that_is_written_with_its_prefix_is_warned_of(folder, serve):
     found = [re.search(r"'([^']+)' starts with the prefix (\S+),", note) for note in notes]
     expected = [("POST /a/v1/chat/completions", "/a"), ("/b/files/**", "/b")]
     assert [it.groups() for it in found if it] == expected
+
+
+@pytest.mark.parametrize("key", ["terms_file = 'own.txt'", "documents_files = ['*.txt']"])
+def test_a_sink_is_no_file_of_a_policy_under_any_name(folder, serve, key):
+    (folder / "own.txt").write_text(" ".join(f"word{number}" for number in range(20)))
+    (folder / "link").hardlink_to(folder / "own.txt")
+    (folder / "own.toml").write_text(f"[[rule]]\nid = 'own'\n{key}")
+    result = serve("--upstream", URL, "--policy", "etc/own.toml", "--audit", "etc/link")
+    assert (result.exit_code, "--audit: etc/link is also read" in result.output) == (2, True)

@@ -12,10 +12,11 @@ from .._http.serving import AsgiScope, Receive, Send
 from .._limits import Limits
 from ..proxy import Proxy, _base_url
 from .descriptors import room
-from .gates import GateMaker, Gating, check_evidence_is_apart, check_key_is_used
+from .gates import GateMaker, Gating, check_key_is_used
 from .prefixes import Prefixes, repeats_prefix
 from .scanners import Scanners
 from .settings import Configuration, Settings, blaming
+from .sinks import check_evidence_is_apart, check_sinks_are_no_inputs
 from .store import redis_store
 from .tls import check_authorities_are_used, listener_context, upstream_context
 from .unrouted import Unrouted
@@ -43,6 +44,8 @@ class Deployment:
         scanners = Scanners(configuration.scanners, models, self._cleanup)
         maker = GateMaker(root, scanners, redis_store(process, self._cleanup), self.max_streams)
         gatings = {own["prefix"]: maker.for_upstream(own) for own in upstreams}
+        maker.check_defaults(process)
+        check_sinks_are_no_inputs([process, *upstreams], maker.policies.values())
         scanners.check_all_are_used()
         check_key_is_used(process, list(gatings.values()))
         self.models = scanners.models
@@ -51,6 +54,7 @@ class Deployment:
             {own["prefix"]: self._proxy(own, gatings[own["prefix"]]) for own in upstreams}
         )
         check_authorities_are_used(upstreams)
+        upstream_context(process)  # checked even if every upstream has its own
         unrouted = maker.for_unrouted(process, gatings[upstreams[0]["prefix"]])
         self._unrouted = Unrouted(unrouted, gatings.values(), **_request_limit(process))
         self.upstreams = {prefix: _summary(gating) for prefix, gating in gatings.items()}

@@ -1,8 +1,5 @@
 """Makes each upstream's gates of its settings."""
 
-import os
-from collections.abc import Callable
-from functools import cache
 from typing import Any, NamedTuple
 
 from .._disclosure import unaccepted_risk
@@ -43,7 +40,7 @@ class GateMaker:
 
     def __init__(self, root: Gate, scanners: Scanners, store: Store | None, streams: int) -> None:
         self._root, self._scanners, self._store, self._streams = root, scanners, store, streams
-        self._load: Callable[[str], Policy] = cache(Policy.load)
+        self.policies: dict[str, Policy] = {}
 
     def for_upstream(self, own: Settings) -> Gating:
         _check_disclosure(own)
@@ -63,6 +60,14 @@ class GateMaker:
         _check_pseudonyms(own, gating)
         return gating
 
+    def check_defaults(self, process: Settings) -> None:
+        """Also those that every upstream overrides, since the next to be added will get them."""
+        for key in ("policy", "input_policy"):
+            if process[key]:
+                self._policy(process, key)
+        for key in ("scanners", "input_scanners"):
+            self._scanners.names(process, key)
+
     def for_unrouted(self, process: Settings, first: Gating) -> Gating:
         """To record the refusal of a request that no upstream takes, in shadow mode too."""
         gate = first.output.derive(shadow=False, audit=_sink(process, "audit"))
@@ -74,8 +79,10 @@ class GateMaker:
         return Limits(**limits)
 
     def _policy(self, own: Settings, key: str) -> Policy:
-        with blaming(own.source(key)):
-            return self._load(own[key])
+        if (path := own[key]) not in self.policies:
+            with blaming(own.source(key)):
+                self.policies[path] = Policy.load(path)
+        return self.policies[path]
 
 
 def _parties(own: Settings) -> tuple[str | None, str | None]:
@@ -96,13 +103,6 @@ def _evidence(own: Settings) -> dict[str, Any]:
     if (sink := _sink(own, "evidence")) is None:
         return {}
     return {"evidence": sink} | own.some("evidence_redactions")
-
-
-def check_evidence_is_apart(everyone: list[Settings]) -> None:
-    audits = {os.path.realpath(own["audit"]) for own in everyone if own["audit"]}
-    for own in everyone:
-        if own["evidence"] and os.path.realpath(own["evidence"]) in audits:
-            raise own.mistake("evidence is unredacted; keep it out of the audit file", "evidence")
 
 
 def _key(own: Settings, key: str) -> bytes | None:

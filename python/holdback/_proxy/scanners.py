@@ -34,6 +34,13 @@ class Scanners:
 
     def listed(self, upstream: Settings, key: str) -> list[Scanner]:
         """`key` is `scanners` or `input_scanners`."""
+        names = self.names(upstream, key)
+        for name in names:
+            if (name, key) not in self._made:
+                self._made[name, key] = self._scanner(self._defined[name], key == "input_scanners")
+        return [self._made[name, key] for name in names]
+
+    def names(self, upstream: Settings, key: str) -> tuple[str, ...]:
         names = upstream[key] or ()
         for name in names:
             if name not in self._defined:
@@ -41,9 +48,7 @@ class Scanners:
                 raise upstream.mistake(f"no scanner has the name {name!r}; {advice}", key)
             if names.count(name) > 1:
                 raise upstream.mistake(f"{name!r} is listed twice; remove one", key)
-            if (name, key) not in self._made:
-                self._made[name, key] = self._scanner(self._defined[name], key == "input_scanners")
-        return [self._made[name, key] for name in names]
+        return names
 
     def check_all_are_used(self) -> None:
         """Or the operator would count on a check that never runs."""
