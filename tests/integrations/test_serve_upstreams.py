@@ -4,6 +4,7 @@ import asyncio
 import hmac
 import json
 import random
+import re
 import shutil
 import socket
 import subprocess
@@ -25,6 +26,14 @@ from ways_in import CHAT, httpx2
 
 KEY = "hunter2" * 3
 STREAM = {"stream": True}
+MISSPELT = ["HOLDBACK_INDEXKEY", "HOLDBACK_INPUT_POLICIES", "HOLDBACK_shadow"]
+NOT_MISSPELT = [
+    "HOLDBACK_DIGESTS_KEY",  # which the file names
+    "HOLDBACK_API_KEY",
+    "HOLDBACK_COLOUR",
+    "HOLDBACK_UPSTREAM_SERVICE_HOST",
+    "HOLDBACK_INPUT_POLICY_PORT_80_TCP",
+]
 
 
 @pytest.fixture(scope="module")
@@ -52,9 +61,10 @@ def site(tmp_path_factory, upstream):
             [[scanner]]
             type = "moderation"
             base_url = "{moderator.url}/v1"
-            api_key_env = "MODERATION_KEY"
+            api_key_env = "HOLDBACK_DIGESTS_KEY"
         """
-        keys = {"MODERATION_KEY": KEY, "HOLDBACK_DIGEST_KEY": KEY}
+        keys = {"HOLDBACK_DIGEST_KEY": KEY} | dict.fromkeys(MISSPELT + NOT_MISSPELT, KEY)
+        keys["HOLDBACK_UI_PORT"] = "tcp://127.0.0.1:9"
         with serve_config(folder, text, env=keys) as proxy:
             yield SimpleNamespace(proxy=proxy, folder=folder, moderator=moderator)
     assert not [it for it in (KEY, REDACTED, BLOCKED, "Traceback") if it in proxy.log]
@@ -129,6 +139,12 @@ def test_every_upstreams_policies_check_what_is_recorded_of_such_a_request(site)
     record = record_of(site, response)
     assert all("REDACTED" in record[key] for key in ("route", "model", "request_id"))
     assert address not in json.dumps(record) + site.proxy.log
+
+
+def test_a_misspelt_variable_is_warned_of(site):
+    wait_until(lambda: "shadow mode" in site.proxy.log)
+    assert re.findall(r"unknown variable '(\w+)'", site.proxy.log) == MISSPELT
+    assert "did you mean HOLDBACK_INPUT_POLICY?" in site.proxy.log
 
 
 def test_plain_paths_go_where_a_comparison_of_segments_sends_them():

@@ -108,6 +108,7 @@ def serve(context: click.Context, /, config: str | None, **flags: Any) -> None:
         from .._proxy.descriptors import raise_limit
         from .._proxy.plan import Plan, log
         from .._proxy.supervisor import SIGNALS, supervise, without_signals
+        from .._proxy.variables import misspelt
         from .._proxy.worker import Worker
     except ModuleNotFoundError as error:
         raise InputError(f"{error.name} is missing; install the serve extra") from None
@@ -123,6 +124,8 @@ def serve(context: click.Context, /, config: str | None, **flags: Any) -> None:
     scheme, host = "https" if plan.current.tls else "http", plan.at_start["host"]
     address = f"[{host}]" if ":" in host else host
     log.info("listening on %s://%s:%d", scheme, address, listener.getsockname()[1])
+    for warning in misspelt((str(it.envvar) for it in context.command.params), plan.variables):
+        log.warning("%s", warning)
     plan.log_notes()
     if plan.at_start["workers"] == 1:
         Worker(plan, listener).work()

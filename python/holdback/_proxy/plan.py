@@ -23,7 +23,7 @@ class Plan:
     def __init__(self, path: str | None, flags: Layer) -> None:
         self._path, self._flags = path, flags
         configuration = self._read()
-        self.at_start = configuration.process
+        self.at_start, self.variables = configuration.process, configuration.variables()
         self.metrics = Exposition()
         self._root = Gate(
             Policy(),  # without rules, or the first policy's indexes would stay mapped for ever

@@ -80,6 +80,11 @@ class Configuration:
     scanners: dict[str, Settings] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)  # what flags and variables have overridden
 
+    def variables(self) -> set[str]:
+        """Those that it names for keys."""
+        tables = (self.process, *self.upstreams, *self.scanners.values())
+        return {own[key] for own in tables for key in own.given if key.endswith("_env")}
+
 
 def merged(file: Configuration, flags: Layer) -> Configuration:
     """A flag or a variable comes before an upstream's own key, and that before the top's.
