@@ -4,10 +4,13 @@ import os
 import signal
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, closing
+from http.client import HTTPSConnection
 from pathlib import Path
+from urllib.parse import urlsplit
 
 import pytest
-from config_kit import descriptors, reload, serve_config, upstream_table
+from config_kit import TLS, certify, descriptors, reload, serve_config, trusting, upstream_table
 from holdback._proxy.supervisor import SIGNALS, without_signals
 from http_kit import JSON, REDACTED, Upstream, chat_stream, serving, wait_until
 from test_serve_index import FIRST, KEY, KEY_VARIABLE, POLICY_FILE, SECOND, write_index
@@ -121,6 +124,37 @@ def test_reloads_leave_nothing_behind_and_wait_for_no_file(tmp_path, upstream, c
                 assert "[DONE]" in client.post(proxy.url + CHAT, json=STREAM).text
                 slow.write('version = "slow"\npacks = []')
             wait_until(lambda: "version 'slow'" in proxy.log)
+
+
+def test_connections_end_when_the_client_authorities_change_and_only_then(tmp_path, upstream):
+    def connect():
+        client = HTTPSConnection(urlsplit(proxy.url).netloc, timeout=20, context=context)
+        return stack.enter_context(closing(client))
+
+    def is_served(client):
+        client.request("GET", "/healthz")
+        return b"ok" in client.getresponse().read()
+
+    context = trusting(certify(tmp_path))
+    certify(tmp_path, "client-").issue_cert("jane").configure_cert(context)
+    text = f'{TLS}client_ca_file = "client-ca.pem"\n{upstream_table("/", upstream.url)}'
+    upstream.plays(*EVENTS[:2], go_on := threading.Event(), *EVENTS[2:])
+    with serve_config(tmp_path, text) as proxy, ExitStack() as stack:
+        idle, busy = connect(), connect()
+        assert is_served(idle)
+        certify(tmp_path)  # a new connection would not trust this certificate
+        reload(proxy)
+        assert is_served(idle)
+
+        context.load_verify_locations(tmp_path / "ca.pem")
+        busy.request("POST", CHAT, '{"stream": true}')
+        opened = busy.getresponse()
+        certify(tmp_path, "client-")
+        reload(proxy)
+        go_on.set()
+        assert b"[DONE]" in opened.read()
+        assert [client.sock.recv(1) for client in (idle, busy)] == [b"", b""]
+    assert "Traceback" not in proxy.log
 
 
 def test_a_thread_that_a_model_starts_takes_no_signal():

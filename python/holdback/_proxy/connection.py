@@ -2,6 +2,7 @@
 
 import asyncio
 import socket
+from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
@@ -15,6 +16,8 @@ class ClientConnection(HttpToolsProtocol):
 
     # With more connections than this, none is kept idle in the place of a client that waits.
     crowd: float = float("inf")
+    # Whether the authorities that admitted its client are still the ones in force.
+    is_admitted: Callable[[], bool] = staticmethod(lambda: True)
 
     def connection_made(self, transport: Any) -> None:
         super().connection_made(transport)
@@ -22,6 +25,12 @@ class ClientConnection(HttpToolsProtocol):
         self.timeout_keep_alive_task = asyncio.get_running_loop().call_later(
             self.timeout_keep_alive, self.timeout_keep_alive_handler
         )
+        self.end_unless_admitted()  # a reload may have come during the handshake
+
+    def end_unless_admitted(self) -> None:
+        """A request that is open may finish."""
+        if not (self.is_admitted() or self.transport.is_closing()):
+            self.shutdown()
 
     def on_headers_complete(self) -> None:
         if self.parser.get_http_version() == "1.1":  # so a stream is sent in chunks

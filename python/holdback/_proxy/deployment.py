@@ -18,7 +18,7 @@ from .scanners import Scanners
 from .settings import Configuration, Settings, blaming
 from .sinks import check_evidence_is_apart, check_sinks_are_no_inputs
 from .store import redis_store
-from .tls import check_authorities_are_used, listener_context, upstream_context
+from .tls import check_authorities_are_used, client_authorities, listener_context, upstream_context
 from .unrouted import Unrouted
 
 
@@ -39,7 +39,7 @@ class Deployment:
         self.max_streams = min(wanted, room().streams)
         if self.max_streams < wanted:
             self.notes.append(f"the limit on open files allows {self.max_streams:,} streams")
-        self.tls = listener_context(process)
+        self.tls, self.client_authorities = listener_context(process), client_authorities(process)
         check_evidence_is_apart([process, *upstreams])
         scanners = Scanners(configuration.scanners, models, self._cleanup)
         maker = GateMaker(root, scanners, redis_store(process, self._cleanup), self.max_streams)

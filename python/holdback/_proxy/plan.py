@@ -48,7 +48,7 @@ class Plan:
         stale = [key for key in _NEED_A_RESTART if fresh.settings[key] != self.at_start[key]]
         if (fresh.tls is None) != (self.current.tls is None):  # clients know the URL's scheme
             stale.append("tls")
-            fresh.tls = self.current.tls
+            fresh.tls, fresh.client_authorities = self.current.tls, self.current.client_authorities
         fresh.notes += [f"the change of {key} needs a restart" for key in stale]
         return fresh
 

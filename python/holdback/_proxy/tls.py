@@ -5,7 +5,7 @@ import ssl
 from pathlib import Path
 
 from .keys import key_of, variable_of
-from .settings import Settings
+from .settings import Settings, blaming
 
 _PROTOCOLS = ["http/1.1"]
 _BASE64 = re.compile(r"[A-Za-z0-9+/]{60}")
@@ -24,6 +24,14 @@ def listener_context(settings: Settings) -> ssl.SSLContext | None:
         context.verify_mode = ssl.CERT_REQUIRED
         _trust(context, settings, "tls.client_ca_file")
     return context
+
+
+def client_authorities(settings: Settings) -> bytes | None:
+    """To tell whether a reload has changed who is admitted."""
+    if not (path := settings["tls.client_ca_file"]):
+        return None
+    with blaming(settings.source("tls.client_ca_file")):
+        return Path(path).read_bytes()
 
 
 def upstream_context(settings: Settings) -> ssl.SSLContext | None:

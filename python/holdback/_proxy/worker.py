@@ -102,7 +102,12 @@ class Worker(uvicorn.Server):
     def _connection(self) -> ClientConnection:
         connection = ClientConnection(self.config, self.server_state, {})
         connection.crowd = self._crowd
+        plan, authorities = self._plan, self._plan.current.client_authorities
+        connection.is_admitted = lambda: plan.current.client_authorities == authorities
         return connection
+
+    def _clients(self) -> list[ClientConnection]:
+        return [it for it in self.server_state.connections if isinstance(it, ClientConnection)]
 
     def _start(self, chore: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
         self._chores.add(task := asyncio.create_task(chore))
@@ -115,6 +120,8 @@ class Worker(uvicorn.Server):
             if fresh := await asyncio.to_thread(self._plan.load_again):
                 self._start(_retire(self._plan.current))
                 self._plan.adopt(fresh)
+                for connection in self._clients():
+                    connection.end_unless_admitted()
                 if self._supervisor is None:
                     self._plan.log_notes()
                 self._plan.log_reload()
@@ -126,10 +133,9 @@ class Worker(uvicorn.Server):
         self.should_exit = True
 
     async def _hurry_closings(self) -> None:
-        while connections := list(self.server_state.connections):
+        while connections := self._clients():
             for connection in connections:
-                if isinstance(connection, ClientConnection):
-                    connection.hurry_close()
+                connection.hurry_close()
             await asyncio.sleep(_CLOSING_TICK_SECONDS)
 
 
