@@ -60,6 +60,19 @@ def test_new_requests_get_the_new_file_and_open_ones_keep_theirs(
             log = reload(proxy, bad, fails=True)
             assert ("holdback.toml: upstream '/b'" in log, told in log) == (True, True)
             assert shown("/a") == {"[other]"}
+
+        if workers > 1:  # the file breaks once the supervisor has read it
+            os.mkfifo(slow := tmp_path / "slow.toml")
+            (config := tmp_path / "holdback.toml").write_text(first.replace("one.toml", slow.name))
+            proxy.process.send_signal(signal.SIGHUP)
+            with slow.open("w") as policy:
+                config.write_text("broken")
+                policy.write('version = "slow"\npacks = []')
+            behind = "behind the supervisor, with version 'two' at /a"
+            wait_until(lambda: proxy.log.count(behind) == workers)
+            assert "the supervisor has version 'slow' at /a" in proxy.log
+            reload(proxy, first, workers=workers)
+            assert shown("/a") == {"[ticket]"}
     assert "Traceback" not in proxy.log
 
 

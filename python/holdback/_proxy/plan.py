@@ -64,9 +64,13 @@ class Plan:
                 log.warning("shadow mode: nothing is withheld%s", self._at(prefix))
 
     def log_reload(self) -> None:
+        log.info("reloaded the policy, %s", self.state())
+
+    def state(self) -> str:
+        """For the log, where the processes can be compared."""
         upstreams = self.current.upstreams.items()
         versions = (f"{it['policy_version']!r}{self._at(prefix)}" for prefix, it in upstreams)
-        log.info("reloaded the policy, version %s", ", ".join(versions))
+        return f"version {', '.join(versions)}, loaded at {self.current.loaded_at}"
 
     def _at(self, prefix: str) -> str:
         return "" if list(self.current.upstreams) == ["/"] else f" at {prefix}"

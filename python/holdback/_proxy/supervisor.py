@@ -65,7 +65,10 @@ def supervise(plan: Plan, listener: socket.socket, count: int) -> None:
                 assert worker.pid is not None
                 if not worker.is_alive():
                     log.warning(
-                        "worker %d ended with %s; starting another", worker.pid, worker.exitcode
+                        "worker %d ended with %s; starting another with %s",
+                        worker.pid,
+                        worker.exitcode,
+                        plan.state(),
                     )
                     snapshot_path(folder, worker.pid).unlink(missing_ok=True)
                     time.sleep(_RESTART_SECONDS)
@@ -84,4 +87,5 @@ def _reload(plan: Plan) -> bool:
     if fresh := plan.load_again():
         plan.adopt(fresh)
         plan.log_notes()
+        log.info("the supervisor has %s; each worker now reads the files", plan.state())
     return fresh is not None

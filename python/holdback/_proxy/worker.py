@@ -125,6 +125,12 @@ class Worker(uvicorn.Server):
                 if self._supervisor is None:
                     self._plan.log_notes()
                 self._plan.log_reload()
+            elif self._supervisor is not None:  # which passes on only a reload that it has made
+                log.error(
+                    "this worker is behind the supervisor, with %s; mend the files and send the "
+                    "supervisor SIGHUP again",
+                    self._plan.state(),
+                )
 
     async def _keep_in_touch(self) -> None:
         while os.getppid() == self._supervisor:
