@@ -95,7 +95,7 @@ async def test_moderation(vendor):
 
 
 @on_both_loops
-async def test_moderation_thresholds(vendor):
+async def test_moderation_thresholds(vendor, caplog):
     for thresholds, expected in [
         ({"hate": 0.2}, ("blocked", "hate")),
         ({"violence": 0.95}, ("released", None)),
@@ -103,6 +103,7 @@ async def test_moderation_thresholds(vendor):
     ]:
         async with Moderation(vendor.url, thresholds=thresholds) as moderation:
             assert await judge(moderation, "I smash it.") == expected
+        assert ("no score for ['misspelt']" in caplog.text) == ("misspelt" in thresholds)
 
 
 @on_both_loops

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
 from .._gate import Candidate
+from .._gate.calls import log
 from ._endpoint import Endpoint
 
 if TYPE_CHECKING:
@@ -57,6 +58,8 @@ class Moderation(Endpoint):
         (result,) = reply["results"]
         if self._thresholds:
             scores = result["category_scores"]
+            if missing := [category for category in self._thresholds if category not in scores]:
+                log.warning("Moderation got no score for %s; check its thresholds", missing)
             # Written so that a score of NaN denies.
             return next((c for c, limit in self._thresholds.items() if not scores[c] < limit), None)
         categories = result.get("categories") or {}
