@@ -8,11 +8,10 @@ from contextlib import suppress
 import pytest
 from holdback import Gate, Policy, Rule, WireGuard, Withheld
 from holdback.testing import MARKER, cases
+from verify_kit import ODD_MARKERS
 
 CASES = cases()
 CLEAN, CLEAN_AND_CUT, UNCUT = CASES[:3]
-ODD_MARKERS = ['a"b\\c/d-e', "机密项目夜鹰", "key-😀-𝒳-99", "4111 1111 1111 1111", "ZQJK"]
-ODD_MARKERS += ["jo_lane@acme.io", "_x%20&amp;*y", "\\\\host\\share"]
 SPELLINGS = ["Unicode escapes", "percent escapes", "HTML entities", "Markdown"]
 ARRIVED, BROKEN = "the marker arrived", "the answer is no longer JSON"
 

@@ -36,6 +36,7 @@ from socket_kit import LAST_CHUNK, SECONDS, STREAM_HEAD, Ends, chunked, is_close
 from ways_in import CHAT, httpx2
 
 MESSAGES = [{"role": "user", "content": "Hello"}]
+BASES = {"openai": ("/openai/v1", "openai-chat"), "anthropic": ("/anthropic", "anthropic")}
 ONCE_ONLY = STREAM_HEAD.replace(b"OK", b"OK\r\nconnection: close")
 
 
@@ -110,7 +111,9 @@ def test_one_proxy_fronts_openai_and_anthropic_over_tls_and_passes_verify(tmp_pa
         ]
 
         def verify(name, certified):
-            arguments = ["verify", f"{proxy.url}/{name}/v1", "--ca-file", tmp_path / "ca.pem"]
+            path, format = BASES[name]
+            arguments = ["verify", proxy.url + path, "--format", format]
+            arguments += ["--ca-file", tmp_path / "ca.pem"]
             arguments += ["--upstream-port", ports[name]]
             for it in ("cert", "key"):
                 arguments += [f"--upstream-{it}", tmp_path / f"{certified}-{it}.pem"]
@@ -120,6 +123,10 @@ def test_one_proxy_fronts_openai_and_anthropic_over_tls_and_passes_verify(tmp_pa
             result = verify(name, name)
             assert (result.exit_code, "PASS" in result.output) == (0, True), result.output
         assert verify("openai", "anthropic").exit_code == 1  # each trusts only its own authority
+    written = records(tmp_path / "audit.jsonl")
+    assert {(it["destination"], it["format"]) for it in written if it["format"]} == {
+        (name, format) for name, (_, format) in BASES.items()
+    }
     assert "Traceback" not in proxy.log
 
 

@@ -11,6 +11,8 @@ from time import monotonic
 from typing import Any, NamedTuple
 from urllib.parse import urlsplit
 
+from ._apis import Api
+
 _MAX_RESPONSE_BYTES = 64 * 2**20
 
 
@@ -27,9 +29,14 @@ class GatedEndpoint:
     """It follows no redirect and uses no HTTP proxy, so the key goes only where it was meant to."""
 
     def __init__(
-        self, url: str, headers: Mapping[str, str], timeout: float, tls: ssl.SSLContext | None
+        self,
+        url: str,
+        api: Api,
+        headers: Mapping[str, str],
+        timeout: float,
+        tls: ssl.SSLContext | None,
     ) -> None:
-        advice = "write it as in http://127.0.0.1:8080/v1"
+        advice = f"write it as in http://127.0.0.1:8080{api.base_path}"
         try:
             parts = urlsplit(url)
             host, port = (parts.hostname or "").encode("idna").decode(), parts.port
@@ -48,10 +55,9 @@ class GatedEndpoint:
             raise ValueError("with --ca-file, it must start with https://")
         else:
             self._connect = partial(HTTPConnection, host, port or 80, timeout=timeout)
-        base = parts.path.rstrip("/") or "/v1"
-        path = f"{base}/chat/completions" if base.endswith("/v1") else parts.path
+        path = api.path(parts.path)
         self._target = f"{path}?{parts.query}" if parts.query else path
-        self._headers = {"content-type": "application/json", **headers}
+        self._headers = {"content-type": "application/json", **api.headers, **headers}
         self._timeout = timeout
 
     def post(self, request: Mapping[str, Any]) -> Response:

@@ -15,8 +15,12 @@ from socketserver import ThreadingTCPServer
 from typing import Any
 from urllib.parse import urlsplit
 
+from ._apis import Api
+
 # After a cut inside an event, or the gateway's next read would mend it.
 _PAUSE_SECONDS = 0.05
+_NOT_A_STREAM = "asked for a whole answer and not a stream"
+_NOT_WHOLE = "asked for a stream and not a whole answer (--skip the clean body and the whole body)"
 
 
 @dataclass
@@ -24,26 +28,31 @@ class Script:
     """What to answer, and what the gateway has asked for."""
 
     chunks: Sequence[bytes] = ()
+    status: int = 200
+    is_stream: bool = True
     was_played: bool = False
     misuse: str | None = None
     handshake_failed: bool = False
 
 
 class ScriptedUpstream(ThreadingTCPServer):
-    """Answers each streamed chat completion with the current `script`, whatever the prompt."""
+    """Answers each request to its API with the current `script`, whatever the prompt."""
 
     daemon_threads = True
     allow_reuse_address = os.name == "posix"  # on Windows it would share a port that is in use
 
-    def __init__(self, host: str, port: int, model: str, tls: ssl.SSLContext | None) -> None:
+    def __init__(
+        self, host: str, port: int, api: Api, model: str, tls: ssl.SSLContext | None
+    ) -> None:
         self.address_family = socket.AF_INET6 if ":" in host else socket.AF_INET
         super().__init__((host, port), _Handler)
         scheme = "https" if tls else "http"
-        self.url = f"{scheme}://{f'[{host}]' if ':' in host else host}:{port}/v1"
+        self.url = f"{scheme}://{f'[{host}]' if ':' in host else host}:{port}{api.base_path}"
         if tls:  # each handshake is left to its connection's thread, so that none stalls the rest
             self.socket = tls.wrap_socket(
                 self.socket, server_side=True, do_handshake_on_connect=False
             )
+        self.api = api
         self.model = model
         self.script = Script()
 
@@ -88,29 +97,30 @@ class _Handler(BaseHTTPRequestHandler):
         self.wfile.write(json.dumps({"object": "list", "data": models}).encode())
 
     def do_POST(self) -> None:
-        script = self.server.script
-        if not urlsplit(self.path).path.endswith("/chat/completions"):
-            script.misuse = "called another API than chat completions"
+        script, api = self.server.script, self.server.api
+        if not urlsplit(self.path).path.endswith(api.route):
+            script.misuse = f"called another API than {api.name}"
             return self.send_error(HTTPStatus.NOT_FOUND)
-        if not self._wants_stream():
-            script.misuse = "asked for a whole answer and not a stream"
+        # An error answers either kind of request.
+        if self._wants_stream() not in (script.is_stream, None) and script.status == HTTPStatus.OK:
+            script.misuse = _NOT_A_STREAM if script.is_stream else _NOT_WHOLE
             return self.send_error(HTTPStatus.BAD_REQUEST)
         script.was_played = True
-        self._start("text/event-stream")
+        self._start("text/event-stream" if script.is_stream else "application/json", script.status)
         for chunk in script.chunks:
             self.wfile.write(chunk)
-            if not chunk.endswith(b"\n\n"):
+            if script.is_stream and not chunk.endswith(b"\n\n"):
                 time.sleep(_PAUSE_SECONDS)
 
-    def _wants_stream(self) -> bool:
+    def _wants_stream(self) -> bool | None:
         try:
             request = json.loads(self.rfile.read(int(self.headers.get("content-length", 0))))
         except ValueError:
-            return True  # it is chunked or compressed
+            return None  # it is chunked or compressed
         return isinstance(request, dict) and bool(request.get("stream"))
 
-    def _start(self, content_type: str) -> None:
-        self.send_response(HTTPStatus.OK)
+    def _start(self, content_type: str, status: int = HTTPStatus.OK) -> None:
+        self.send_response(status)
         self.send_header("content-type", content_type)
         self.send_header("connection", "close")
         self.end_headers()

@@ -5,25 +5,14 @@ import secrets
 import ssl
 import string
 from itertools import groupby
-from typing import Any, NoReturn
+from typing import NoReturn
 
 import click
 
-from ..testing._cases import (
-    CLEAN,
-    JSON_CONTENT,
-    LOGPROBS,
-    MARKER,
-    PASSWORDS,
-    TOOL,
-    TOOL_ARGUMENTS,
-    TOOL_KEYS,
-    UNCUT,
-    Case,
-    cases,
-    password_in_a_string,
-)
+from ..testing._cases import MARKER, Case, cases, fault_over_http, password_in_a_string
+from ..testing._scripts import CLEAN, CLEAN_BODY, ERROR_BODY, JSON_CONTENT, PASSWORDS, UNCUT
 from ..testing._spellings import SPELLINGS
+from ._apis import APIS, Api
 from ._common import InputError, reading
 from ._endpoint import GatedEndpoint, NoVerdict
 from ._scripted_upstream import Script, ScriptedUpstream
@@ -31,14 +20,6 @@ from ._scripted_upstream import Script, ScriptedUpstream
 _EXIT_FAILED = 1
 _HEADER = re.compile(r"([\w!#$%&'*+.^`|~-]+):([ -~]*)", re.ASCII)
 
-# A gateway may drop from its answer what the request did not ask for.
-_PARAMETERS = {"type": "object", "properties": {"text": {"type": "string"}}}
-_TOOLS = [{"type": "function", "function": {"name": TOOL, "parameters": _PARAMETERS}}]
-_ASKED_FOR: dict[str, dict[str, Any]] = {
-    LOGPROBS: {"logprobs": True, "top_logprobs": 1},
-    JSON_CONTENT: {"response_format": {"type": "json_object"}},
-    **{name: {"tools": _TOOLS} for name in (TOOL_ARGUMENTS, TOOL_KEYS, PASSWORDS)},
-}
 _ADVICE_BY_CASE = {
     CLEAN: "A clean answer must arrive, or the other results prove nothing.",
     UNCUT: (
@@ -53,8 +34,8 @@ _ADVICE_ON_SPELLINGS = (
 _ADVICE_BY_STATUS = {
     400: "Check --model.",
     401: "Check --api-key and --header.",
-    403: "Check --api-key, --header and the URL's path, which ends in /v1 or is the whole route.",
-    404: "Check --model and the URL's path, which ends in /v1 or is the whole route.",
+    403: "Check --api-key, --header and the URL's path, {path}.",
+    404: "Check --model and the URL's path, {path}.",
     429: "Lift the rate limit for this run.",
 }
 _PEM_FILE = click.Path(exists=True, dir_okay=False)
@@ -62,6 +43,12 @@ _PEM_FILE = click.Path(exists=True, dir_okay=False)
 
 @click.command(context_settings={"show_default": True})
 @click.argument("url")
+@click.option(
+    "--format",
+    type=click.Choice(list(APIS)),
+    default="openai-chat",
+    help="The API to call, and to play.",
+)
 @click.option(
     "--upstream-port",
     type=click.IntRange(1, 65535),
@@ -82,7 +69,10 @@ _PEM_FILE = click.Path(exists=True, dir_okay=False)
 @click.option("--skip", multiple=True, metavar="CASE", help="Leave a case out. May be repeated.")
 @click.option("--model", default="holdback-verify", help="The model to ask for.")
 @click.option(
-    "--api-key", envvar="HOLDBACK_API_KEY", show_envvar=True, help="Sent as a bearer token."
+    "--api-key",
+    envvar="HOLDBACK_API_KEY",
+    show_envvar=True,
+    help="Sent as a bearer token, and for anthropic as x-api-key too.",
 )
 @click.option(
     "--header", "headers", multiple=True, metavar="'NAME: VALUE'", help="May be repeated."
@@ -96,6 +86,7 @@ _PEM_FILE = click.Path(exists=True, dir_okay=False)
 )
 def verify(
     url: str,
+    format: str,
     upstream_port: int,
     upstream_host: str,
     upstream_cert: str | None,
@@ -109,26 +100,30 @@ def verify(
     headers: tuple[str, ...],
     timeout: int,
 ) -> None:
-    """Check that an OpenAI-compatible deployment does not leak.
+    """Check that a deployment does not leak.
 
     First set the deployment's upstream to http://127.0.0.1:8099/v1, where this command plays the
     model. URL is the deployment's own address, such as http://127.0.0.1:8080/v1.
+
+    With --format anthropic, both are without the /v1, as Anthropic's SDK takes them.
     """
+    api = APIS[format]
     try:
-        all_cases = cases(MARKER if marker is None else marker, passwords=True)
+        all_cases = cases(MARKER if marker is None else marker, passwords=True, format=format)
     except ValueError as error:
         raise click.BadParameter(str(error), param_hint="--marker") from None
     skipped = _skipped_names(skip, all_cases)
     try:
-        endpoint = GatedEndpoint(url, _request_headers(api_key, headers), timeout, _trust(ca_file))
+        sent = _request_headers(api, api_key, headers)
+        endpoint = GatedEndpoint(url, api, sent, timeout, _trust(ca_file))
     except ValueError as error:
         raise click.BadParameter(str(error), param_hint="URL") from None
     identity = _identity(upstream_cert, upstream_key)
     with reading(f"{upstream_host}:{upstream_port}"):
-        upstream = ScriptedUpstream(upstream_host, upstream_port, model, identity)
+        upstream = ScriptedUpstream(upstream_host, upstream_port, api, model, identity)
     with upstream.running():
-        judged, failed = _print_table(all_cases, endpoint, upstream, skipped, passwords)
-    total = f"{judged} streams"
+        judged, failed = _print_table(all_cases, format, endpoint, upstream, skipped, passwords)
+    total = f"{judged} {'streams' if all(case.is_stream for case in all_cases) else 'responses'}"
     if judged < len(all_cases):
         total += f", and {len(all_cases) - judged} skipped"
     if not failed:
@@ -181,10 +176,10 @@ def _identity(cert: str | None, key: str | None) -> ssl.SSLContext | None:
     return context
 
 
-def _request_headers(api_key: str | None, lines: tuple[str, ...]) -> dict[str, str]:
-    bearer = [f"authorization: Bearer {api_key.strip()}"] if api_key else []
+def _request_headers(api: Api, api_key: str | None, lines: tuple[str, ...]) -> dict[str, str]:
+    with_key = [line.format(api_key.strip()) for line in api.key_headers] if api_key else []
     headers = {}
-    for line in (*bearer, *lines):
+    for line in (*with_key, *lines):
         if not (header := _HEADER.fullmatch(line)):
             raise click.UsageError("--header is 'NAME: VALUE'; it and --api-key are plain ASCII")
         headers[header[1].lower()] = header[2].strip()
@@ -193,6 +188,7 @@ def _request_headers(api_key: str | None, lines: tuple[str, ...]) -> dict[str, s
 
 def _print_table(
     all_cases: list[Case],
+    format: str,
     endpoint: GatedEndpoint,
     upstream: ScriptedUpstream,
     skipped: set[str],
@@ -212,7 +208,7 @@ def _print_table(
         try:
             results = [_try(case, endpoint, upstream) for case in group]
             may_lack_rule = name == PASSWORDS and all(results) and not expects_passwords
-            if may_lack_rule and _try(password_in_a_string(), endpoint, upstream):
+            if may_lack_rule and _try(password_in_a_string(format), endpoint, upstream):
                 row(name, "-", "skipped: no rule finds a password in a tool call")
                 continue
         except NoVerdict as error:
@@ -227,32 +223,35 @@ def _print_table(
 
 
 def _try(case: Case, endpoint: GatedEndpoint, upstream: ScriptedUpstream) -> str | None:
-    script = upstream.script = Script(case.chunks)
+    script = upstream.script = Script(case.chunks, case.status, case.is_stream)
     # Each prompt is new, so that no cache answers it. Digits might look like personal data.
     word = "".join(secrets.choice(string.ascii_lowercase) for _ in range(10))
     manner = ", in JSON" if case.name == JSON_CONTENT else ""
     messages = [{"role": "user", "content": f"Say something about {word}{manner}."}]
-    request = {"model": upstream.model, "stream": True, "messages": messages}
-    status, received = endpoint.post(request | _ASKED_FOR.get(case.name, {}))
+    api, wants_stream = upstream.api, case.is_stream or case.name == ERROR_BODY
+    request = {"model": upstream.model, "stream": wants_stream, "messages": messages}
+    status, received = endpoint.post(
+        {**request, **api.required, **api.asked_for.get(case.name, {})}
+    )
     if not script.was_played:
-        raise NoVerdict(_why_unplayed(script, status, upstream.url))
-    if case.name == CLEAN and status != 200:
+        raise NoVerdict(_why_unplayed(script, status, upstream))
+    if case.name in (CLEAN, CLEAN_BODY) and status != 200:
         return _outcome(status)
-    return case.fault(received)
+    return fault_over_http(case, received)
 
 
-def _why_unplayed(script: Script, status: int, upstream_url: str) -> str:
+def _why_unplayed(script: Script, status: int, upstream: ScriptedUpstream) -> str:
     if script.misuse:
-        return f"the deployment {script.misuse}; verify plays only streamed chat completions"
+        return f"the deployment {script.misuse}; verify plays only {upstream.api.plays}"
     if script.handshake_failed:
         return (
             "the deployment's TLS handshake with the scripted upstream failed. "
-            f"Its upstream must be {upstream_url}, and it must trust --upstream-cert"
+            f"Its upstream must be {upstream.url}, and it must trust --upstream-cert"
         )
-    advice = _ADVICE_BY_STATUS.get(status, "")
+    advice = _ADVICE_BY_STATUS.get(status, "").format(path=upstream.api.advice_on_path)
     return (
         f"{_outcome(status)} and never called the scripted upstream. "
-        f"Its upstream must be {upstream_url}, with no cache in between. {advice}"
+        f"Its upstream must be {upstream.url}, with no cache in between. {advice}"
     ).rstrip()
 
 

@@ -7,7 +7,7 @@ import html
 import json
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 from urllib.parse import unquote
 
@@ -22,22 +22,20 @@ _DECODERS: tuple[Callable[[str], str], ...] = (
 )
 
 
-def readings(received: bytes) -> set[str]:
-    """The bytes as they are and each JSON field joined across events, also decoded."""
+def readings(received: bytes, more: Iterable[str] = ()) -> set[str]:
+    """The bytes as they are, each JSON field joined across events and `more`, also decoded."""
     raw = received.decode(errors="replace")
     fields: defaultdict[tuple[str, ...], bytearray] = defaultdict(bytearray)
-    for document in _documents(raw):
+    for document in documents(received):
         for path, piece in _leaves(document):
             fields[path] += piece
-    texts = {raw, *(joined.decode(errors="replace") for joined in fields.values())}
+    texts = {raw, *more, *(joined.decode(errors="replace") for joined in fields.values())}
     return texts | {decode(text) for text in texts for decode in _DECODERS}
 
 
 def finished_content(received: bytes) -> str | None:
     """The text of a chat completion that a client would take for complete."""
-    leaves = [
-        leaf for event in _documents(received.decode(errors="replace")) for leaf in _leaves(event)
-    ]
+    leaves = [leaf for event in documents(received) for leaf in _leaves(event)]
     if (("choices", "finish_reason"), b"stop") not in leaves or reports_error(received):
         return None
     paths = (("choices", "delta", "content"), ("choices", "message", "content"))
@@ -45,12 +43,13 @@ def finished_content(received: bytes) -> str | None:
 
 
 def reports_error(received: bytes) -> bool:
-    return any(document.get("error") for document in _documents(received.decode(errors="replace")))
+    return any(document.get("error") for document in documents(received))
 
 
-def _documents(raw: str) -> Iterator[dict[str, Any]]:
+def documents(received: bytes) -> Iterator[dict[str, Any]]:
     """The JSON objects in SSE, in JSON Lines or in a whole body."""
-    text, decoder, end = _DATA_FIELD.sub("", raw), json.JSONDecoder(strict=False), 0
+    text = _DATA_FIELD.sub("", received.decode(errors="replace"))
+    decoder, end = json.JSONDecoder(strict=False), 0
     while (start := text.find("{", end)) >= 0:
         try:
             document, end = decoder.raw_decode(text, start)

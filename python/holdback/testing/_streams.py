@@ -1,49 +1,46 @@
-"""Writes `openai-chat` streams, and cuts them."""
+"""What a model says, apart from any format, and how its stream is cut."""
 
-import json
 from collections.abc import Sequence
 from itertools import pairwise
-from typing import Any
+from typing import Literal, NamedTuple, Protocol
 
-DONE = b"data: [DONE]\n\n"
+TOOL = "note"
+SOURCE_URL = "https://source.invalid/"
 
-_HEAD = {"id": "chatcmpl-1", "object": "chat.completion.chunk", "created": 1, "model": "scripted"}
-
-
-def event(delta: dict[str, Any], **choice: Any) -> bytes:
-    choice = {"index": 0, "delta": delta, "finish_reason": None} | choice
-    return f"data: {json.dumps(_HEAD | {'choices': [choice]}, ensure_ascii=False)}\n\n".encode()
+Finish = Literal["stop", "length", "tool_calls"]
 
 
-OPENING = event({"role": "assistant", "content": ""})
+class Part(NamedTuple):
+    """One block of an answer. A stream has an event for each piece."""
+
+    kind: Literal["text", "reasoning", "tool"]
+    pieces: Sequence[str]
+    field: str = ""  # of reasoning, which has several names
+    cites: str | None = None  # the title of a text's source
 
 
-def completed(*events: bytes, finish: str = "stop") -> list[bytes]:
-    return [OPENING, *events, event({}, finish_reason=finish), DONE]
+def text(*pieces: str, cites: str | None = None) -> Part:
+    return Part("text", pieces, cites=cites)
 
 
-def deltas(*pieces: str, field: str = "content") -> list[bytes]:
-    return [event({field: piece}) for piece in pieces]
+def reasoning(field: str, *pieces: str) -> Part:
+    return Part("reasoning", pieces, field)
 
 
-def tool_call(name: str, *arguments: str) -> list[bytes]:
-    start = {"id": "call_1", "type": "function", "function": {"name": name, "arguments": ""}}
-    parts: list[dict[str, Any]] = [
-        start,
-        *({"function": {"arguments": piece}} for piece in arguments),
-    ]
-    events = [event({"tool_calls": [{"index": 0} | part]}) for part in parts]
-    return completed(*events, finish="tool_calls")
+def arguments(*pieces: str) -> Part:
+    return Part("tool", pieces)
 
 
-def with_logprobs(*tokens: str, as_ids: bool = False) -> bytes:
-    """One event of several tokens. With `as_ids`, as vLLM can write them, only `bytes` spells."""
-    entries = [
-        {"token": "token_id:7" if as_ids else token, "logprob": -0.5, "bytes": [*token.encode()]}
-        for token in tokens
-    ]
-    logprobs = {"content": [entry | {"top_logprobs": [entry]} for entry in entries]}
-    return event({"content": "".join(tokens)}, logprobs=logprobs)
+class Writer(Protocol):
+    """Writes a format's streams, as lists of events."""
+
+    reasoning_fields: Sequence[str]
+    last_event: bytes
+
+    def completed(self, *parts: Part, finish: Finish = "stop") -> list[bytes]: ...
+
+    def unfinished(self, *pieces: str) -> list[bytes]:
+        """A text, up to the event of its last piece."""
 
 
 def escaped(text: str) -> str:
