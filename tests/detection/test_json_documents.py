@@ -183,3 +183,11 @@ def test_a_long_string_leaves_while_it_is_open(levels):
         sent += guard.push(text[end - 4 : end])
         assert end - len(sent.replace("[REDACTED:pii.email]", "jane@acme.io")) <= 32
     assert sent + guard.finish() == text.replace("jane@acme.io", "[REDACTED:pii.email]")
+
+
+def test_two_findings_that_share_an_escape_leave_the_punctuation_after_it():
+    patterns = {"digits": "[0-9]{3}", "end": '[a-z]"]'}
+    policy = Policy([Rule(id, pattern=it, action="redact") for id, it in patterns.items()])
+    text = '["\\u001b"]'
+    assert policy.redact(text) == '["[REDACTED:digits]"]'
+    assert streamed(policy, list(text)) == (policy.redact(text), True)

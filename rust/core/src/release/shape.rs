@@ -60,7 +60,10 @@ impl Shaper<'_> {
             let escape = |at: usize| self.structure.escapes(at..at).next().map(|(it, _)| it);
             let start = escape(range.start).map_or(range.start, |it| it.start).max(covered);
             let end = escape(range.end).map_or(range.end, |it| it.end).min(self.text.end());
-            if start < end {
+            // The one before may have taken, with an escape, all of this one but punctuation.
+            let is_spent = range.start < start
+                && self.structure.zones(start..end).all(|(_, it)| it.syntax == Syntax::Punctuation);
+            if start < end && !is_spent {
                 self.divide(start..end, &replacement, 0, &mut pieces);
                 covered = end;
             }
