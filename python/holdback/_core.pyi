@@ -32,6 +32,7 @@ __all__ = [
     "Vault",
     "WireGuard",
     "__version__",
+    "audit_line",
     "compose_spans",
     "fold",
     "outline",
@@ -83,6 +84,12 @@ def outline(
     """Whether a request is JSON, what its client expects, the JSON of its id, and its `model`.
 
     Raises `Withheld` for JSON that is too large, or that readers may differ on.
+    """
+
+def audit_line(line: str, /) -> tuple[Any, ...] | None:
+    """An audit record's kind, shadow and started_at, then the columns of the report's `Batch`.
+
+    None for any other line. Names are cut at 200 characters. Raises `UnicodeEncodeError`.
     """
 
 def compose_spans(

@@ -1,5 +1,6 @@
 """The summary against a naive one, which keeps every record."""
 
+import io
 import json
 import os
 import random
@@ -151,24 +152,21 @@ def test_up_to_the_limit_counts_are_exact():
 
 
 @pytest.mark.parametrize("seed", SEEDS)
-def test_a_known_layout_changes_no_verdict_on_a_damaged_line(seed):
+def test_a_damaged_line_is_skipped_or_read_as_json_reads_it(seed):
     rng = random.Random(seed)
     entries = [record(rng, recipient=rng.choice(["u1", "José"])) for _ in range(20)]
-    practised, verdicts = reading.Layouts(), Counter()
-    practised.row(line(entries[0]))
-
-    def verdict(read, text):
-        try:
-            [batch] = reading._drain({("answer", None): [*(row := read(text)), timedelta()]})
-        except reading.Unreadable as error:
-            return error.args[0]
-        return row[:3], batch._replace(channels=reading.parse_objects(batch.channels))
-
+    reader, read = reading.Reader(), 0
     for _ in range(1500):
         text = line(rng.choice(entries))
-        at = rng.randrange(len(text))
+        at = rng.randrange(len(text) - 3)
         text = text[:at] + rng.choice(["", *'"\\{}[],:0-.e \t\0é']) + text[at + rng.randrange(3) :]
-        expected = verdict(practised._parse, text)
-        assert verdict(practised.row, text) == expected, text
-        verdicts[expected if isinstance(expected, str) else "record"] += 1
-    assert len(verdicts) == 3
+        for batch in reader.batches(io.StringIO(text), "file"):
+            entry, read = json.loads(text, strict=False), read + 1
+            assert batch.times == [datetime.fromisoformat(entry["started_at"]).timestamp()]
+            assert (batch.ids, batch.reasons) == ([entry["attempt_id"]], [entry["reason"]])
+            assert batch.recipients == [entry.get("recipient")]
+            assert batch.first_texts == [pytest.approx(entry.get("first_release_seconds"))]
+            found = {rule: n for rule, n in (entry.get("findings") or {}).items() if n}
+            assert batch.findings == [found or None]
+    assert read > 300
+    assert (read + reader.skipped.total(), len(reader.skipped)) == (1500, 2)

@@ -9,8 +9,7 @@ from contextlib import contextmanager, suppress
 import click
 
 from .._report import page, tables, text
-from .._report.layouts import EVIDENCE
-from .._report.reading import Reader
+from .._report.reading import EVIDENCE, Reader
 from .._report.summary import Summary
 from ._common import InputError, reading, warn
 from ._replace import check_replaceable, replace

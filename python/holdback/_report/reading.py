@@ -3,25 +3,32 @@
 import json
 from collections import Counter, defaultdict
 from collections.abc import Iterator
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime
 from functools import partial
-from typing import IO, Any, NamedTuple
+from typing import IO, Any, NamedTuple, NoReturn
 
-from .layouts import BLANK, FIELDS, NOT_A_RECORD, Layouts, Unreadable
+from .._core import audit_line
 
 MAX_LINE_CHARS = 1_000_000
 TOO_LONG, NOT_UTF8 = f"longer than {MAX_LINE_CHARS:,} characters", "not UTF-8"
+NOT_JSON, NOT_A_RECORD, EVIDENCE = "torn or not JSON", "not an audit record", "evidence"
 _BATCH_CHARS = 4_000_000
+_TEXTS = {"text", "base64"}
 
 KINDS = ("answer", "check", "replay", "route", "other")
 _KINDS = {"text": "answer", "wire": "answer"} | {kind: kind for kind in KINDS[1:]}
 _EPOCH = datetime.fromtimestamp(0, UTC)
-_Pending = dict[tuple[str, str | None], list[Any]]
-"""By kind and mode, rows end to end, each followed by its time."""
+_LAST_SECOND = (datetime(9000, 1, 1, tzinfo=UTC) - _EPOCH).total_seconds()
+_PADDING = "\ufeff \t\r\n"  # files joined by `cat` keep their BOMs
+_Pending = dict[tuple[str, bool], tuple[list[float], list[tuple[Any, ...]]]]
+"""By kind and mode, the times and the rows."""
+
+Channels = tuple[tuple[str, str, int], ...]
+"""Each channel and rule, with its findings."""
 
 
 class Batch(NamedTuple):
-    """Records of one kind and mode. The lists follow the order of `FIELDS`."""
+    """Records of one kind and mode."""
 
     kind: str
     shadow: bool
@@ -30,7 +37,7 @@ class Batch(NamedTuple):
     reasons: list[str]
     first_texts: list[float | None]
     findings: list[dict[str, int] | None]
-    channels: list[str | None]  # for `parse_objects`, since few differ and some are not needed
+    channels: list[Channels]
     routes: list[str | None]
     models: list[str | None]
     recipients: list[str | None]
@@ -43,73 +50,61 @@ class Reader:
     def __init__(self) -> None:
         self.skipped: Counter[str] = Counter()
         self.first_skipped: dict[str, tuple[str, int]] = {}
-        self._layouts = Layouts()
 
     def batches(self, file: IO[str], name: str) -> Iterator[Batch]:
         """`file` is to be opened with `errors="surrogateescape"`."""
-        pending: _Pending = defaultdict(list)
-        size, parse_time = 0, datetime.fromisoformat
-        read_line, read_row = partial(file.readline, MAX_LINE_CHARS + 1), self._layouts.row
+        pending: _Pending = defaultdict(lambda: ([], []))
+        size, read_line = 0, partial(file.readline, MAX_LINE_CHARS + 1)
         for number, line in enumerate(iter(read_line, ""), 1):
-            try:
-                if (length := len(line)) > MAX_LINE_CHARS and line[-1] != "\n":
-                    while (rest := read_line()) and rest[-1] != "\n":
-                        pass
-                    raise Unreadable(TOO_LONG)
-                if not line.isascii():
-                    line.encode()  # fails on the surrogates that stand for bad bytes
-                row = read_row(line)
-                since_epoch = parse_time(row[2]) - _EPOCH
-            except Unreadable as error:
-                self._skip(error.args[0], name, number)
-            except UnicodeEncodeError:
-                self._skip(NOT_UTF8, name, number)
-            except (ValueError, TypeError):  # no such day, or no time zone
-                self._skip(NOT_A_RECORD, name, number)
-            else:
-                values = pending[_KINDS.get(row[0], "other"), row[1]]
-                values += row
-                values.append(since_epoch)
-                if (size := size + length) >= _BATCH_CHARS:
-                    yield from _drain(pending)
-                    size = 0
+            if len(line) > MAX_LINE_CHARS and line[-1] != "\n":
+                while (rest := read_line()) and rest[-1] != "\n":
+                    pass
+                self._skip(TOO_LONG, name, number)
+            elif (line := line.lstrip(_PADDING)) and (cause := _add(line, pending)):
+                self._skip(cause, name, number)
+            elif (size := size + len(line)) >= _BATCH_CHARS:
+                yield from _drain(pending)
+                size = 0
         yield from _drain(pending)
 
     def _skip(self, cause: str, name: str, number: int) -> None:
-        if cause != BLANK:
-            self.skipped[cause] += 1
-            self.first_skipped.setdefault(cause, (name, number))
+        self.skipped[cause] += 1
+        self.first_skipped.setdefault(cause, (name, number))
+
+
+def _add(line: str, pending: _Pending) -> str | None:
+    """Returns the cause if the line is no record."""
+    try:
+        if (row := audit_line(line)) is None:
+            return _why_no_record(line)
+        time = (datetime.fromisoformat(row[2]) - _EPOCH).total_seconds()
+    except UnicodeEncodeError:  # at the surrogates that stand for bad bytes
+        return NOT_UTF8
+    except (ValueError, TypeError):  # no such day, or no time zone
+        return NOT_A_RECORD
+    if not 0 <= time < _LAST_SECOND:
+        return NOT_A_RECORD
+    times, rows = pending[_KINDS.get(row[0], "other"), row[1]]
+    times.append(time)
+    rows.append(row)
+    return None
+
+
+def _why_no_record(line: str) -> str:
+    try:
+        value = json.loads(line, parse_constant=_refuse)
+    except (ValueError, RecursionError):
+        return NOT_UTF8 if '\0"\0' in line else NOT_JSON  # a quote in UTF-16
+    is_evidence = isinstance(value, dict) and "attempt_id" in value and value.keys() & _TEXTS
+    return EVIDENCE if is_evidence else NOT_A_RECORD
+
+
+def _refuse(constant: str) -> NoReturn:
+    raise ValueError(constant)
 
 
 def _drain(pending: _Pending) -> Iterator[Batch]:
-    width = len(FIELDS) + 1
     while pending:
-        (kind, shadow), values = pending.popitem()
-        columns = (values[column::width] for column in range(3, width))
-        ids, reasons, seconds, findings, channels, *names, times = columns
-        yield Batch(
-            kind,
-            bool(shadow),
-            list(map(timedelta.total_seconds, times)),
-            _strings(ids),
-            _strings(reasons),
-            [text and float(text) for text in seconds],
-            parse_objects(findings),
-            channels,
-            *map(_strings, names),
-        )
-
-
-def parse_objects(texts: list[Any]) -> list[Any]:
-    return _parsed(texts, "{", "}")
-
-
-def _strings(texts: list[Any]) -> list[Any]:
-    return _parsed(texts, '"', '"') if "\\" in "".join(filter(None, texts)) else texts
-
-
-def _parsed(texts: list[Any], opening: str, closing: str) -> list[Any]:
-    """In one call of the parser. None stays None."""
-    joined = f"{closing},{opening}".join(filter(None, texts))
-    values = iter(json.loads(f"[{opening}{joined}{closing}]", strict=False))
-    return [text and next(values) for text in texts]
+        (kind, shadow), (times, rows) = pending.popitem()
+        columns: list[Any] = list(map(list, zip(*rows, strict=True)))
+        yield Batch(kind, shadow, times, *columns[3:])

@@ -11,7 +11,7 @@ from typing import Any
 
 from .busiest import Busiest
 from .periods import Periods
-from .reading import KINDS, Batch, parse_objects
+from .reading import KINDS, Batch, Channels
 
 RELEASED = "released"
 PERCENTILES = {"median": 50, "p90": 90, "p99": 99}
@@ -82,7 +82,7 @@ class Rules(Busiest):
             for rule in self.figures.keys() - self.counts.keys():
                 del self.figures[rule]
         kept, all_figures, totals = self.counts, self.figures, self.by_period
-        places: list[str] = []
+        places: list[Channels] = []
         rows = zip(batch.findings, batch.channels, batch.ids, periods, batch.reasons, strict=True)
         for findings, channels, attempt, period, reason in compress(rows, batch.findings):
             is_kept = False
@@ -101,14 +101,13 @@ class Rules(Busiest):
             del figures.ids[:-SAMPLE_IDS]
         self._take_channels(Counter(places))
 
-    def _take_channels(self, texts: Counter[str]) -> None:
-        for channels, times in zip(parse_objects(list(texts)), texts.values(), strict=True):
-            for channel, counts in channels.items():
-                for rule, number in counts.items():
-                    if rule in self.counts:
-                        by_channel = self.figures[rule].by_channel
-                        if channel in by_channel or len(by_channel) < _MAX_CHANNELS:
-                            by_channel[channel] += number * times
+    def _take_channels(self, places: Counter[Channels]) -> None:
+        for channels, times in places.items():
+            for channel, rule, number in channels:
+                if rule in self.counts:
+                    by_channel = self.figures[rule].by_channel
+                    if channel in by_channel or len(by_channel) < _MAX_CHANNELS:
+                        by_channel[channel] += number * times
 
 
 class Durations:

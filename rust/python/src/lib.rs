@@ -3,6 +3,7 @@
 #![deny(unsafe_code)]
 #![warn(clippy::undocumented_unsafe_blocks)]
 
+mod audit_line;
 mod awaitables;
 mod budget;
 mod convert;
@@ -33,6 +34,7 @@ mod _core {
 
     #[pymodule_export]
     use crate::{
+        audit_line::audit_line,
         awaitables::{Drive, Eager, Relay, ShortCut},
         budget::{Account, Budget},
         guards::{TextGuard, WireGuard},
