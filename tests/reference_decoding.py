@@ -105,7 +105,7 @@ def hex_run(match):
 def base64_run(match):
     run, wanted = match[1], -len(match[1]) % 4
     if wanted < 3:
-        data = base64.urlsafe_b64decode(run + "=" * wanted)
+        data = base64.b64decode(run.replace("-", "+").replace("_", "/") + "=" * wanted)
         return as_text(data, min(len(match[0]), len(run) + wanted))
 
 

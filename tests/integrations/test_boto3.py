@@ -161,7 +161,6 @@ def test_an_api_key_and_the_clients_certificates_serve(gate, monkeypatch, tmp_pa
     authority.issue_cert("127.0.0.1").private_key_and_cert_chain_pem.write_to_path(tmp_path / "pem")
     play(upstream, "converse", *DELTAS)
     with serving(upstream, lifespan="off", ssl_certfile=tmp_path / "pem") as url:
-        url = url.replace("http", "https")
         with pytest.raises(exceptions.SSLError):
             call(guard(new_client(url, tries=1), gate), "converse")
         monkeypatch.setenv("AWS_CA_BUNDLE", str(tmp_path / "ca.pem"))

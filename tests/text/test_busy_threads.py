@@ -9,6 +9,7 @@ import string
 import threading
 import time
 from contextlib import contextmanager
+from unittest import mock
 
 import pytest
 from holdback import Policy, Rule, TextGuard, _core
@@ -73,7 +74,9 @@ def while_the_prefilter_is_built():
         pytest.skip("this processor has no prefilter")
     rng = random.Random(0)
     terms = ["".join(rng.choices(string.ascii_lowercase, k=12)) for _ in range(100_000)]
-    policy = Policy([CASE, Rule("names", terms=terms)])
+    # Only packs leave their prefilter to the first text, and theirs is built too quickly to catch.
+    with mock.patch.object(_core.CompiledPolicy, "prepare"):
+        policy = Policy([CASE, Rule("names", terms=terms)])
     return policy, early_in_scans(policy, " " * 10_000, threads=1)
 
 

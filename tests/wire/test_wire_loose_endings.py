@@ -150,7 +150,7 @@ def test_geminis_stop_after_a_round_of_code_ends_only_the_round(unit):
 
 @pytest.mark.parametrize(
     ("number", "reason"),
-    enumerate(["incomplete", "released", "truncated", "refused", "refused", "upstream_error"]),
+    [*enumerate(["incomplete", "released", "truncated", "refused", "refused", "upstream_error"])],
 )
 def test_geminis_finish_reasons_as_integers(number, reason):
     output, own = run(REDACT, "gemini", sse(gemini_chunk({"text": "CASE-1"}, finishReason=number)))
