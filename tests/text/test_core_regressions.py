@@ -99,3 +99,9 @@ def test_a_hex_run_is_decoded_beside_the_characters_of_base64(frame):
     rule = Rule("word", pattern="nightjar", action="redact", replacement="#")
     guard = TextGuard(Policy([rule], decode=["hex", "base64"]))
     assert guard.push(frame.format(b"nightjar".hex())) + guard.finish() == frame.format("#")
+
+
+@pytest.mark.parametrize("spaces_too", [r"[\S ]", r"(?:[ c]|\S)", r"[ \t\S]"])
+def test_a_class_of_all_but_some_white_space_keeps_the_space_that_it_names(spaces_too):
+    policy = Policy([Rule("r", pattern=f"key: (?P<value>{spaces_too}+)", action="redact")])
+    assert policy.redact("key: two words\xa0more\nrest") == "key: [REDACTED:r]\nrest"

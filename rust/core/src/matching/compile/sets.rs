@@ -59,6 +59,8 @@ fn folded(class: &ClassUnicode) -> ClassUnicode {
     }
     let wide = || named.iter().filter(|range| !range.end().is_ascii());
     let is_property = wide().count() > FEW_RANGES;
+    // Only `\s` brings Ogham's space. `[\S ]` leaves a no-break space out, and not the plain one.
+    let has_all_spaces = fold::contains(&named, '\u{1680}');
     let position = |c: u32| FOLDS.partition_point(|(original, _)| u32::from(*original) < c);
     let plain_forms = class_of(
         (wide().map(|range| {
@@ -67,7 +69,8 @@ fn folded(class: &ClassUnicode) -> ClassUnicode {
         .filter(|(range, folds)| 2 * folds.len() > range.len())
         .flat_map(|(_, folds)| folds)
         .filter_map(|(_, plain)| plain.parse::<char>().ok())
-        .filter(|plain| !is_property || !plain.is_ascii()),
+        .filter(|plain| !is_property || !plain.is_ascii())
+        .filter(|plain| !has_all_spaces || *plain != ' '),
     );
     named.union(&plain_forms);
     if is_negated(class) {
