@@ -30,6 +30,7 @@ SPELLINGS = [
 @pytest.fixture(autouse=True)
 def _small_batches(monkeypatch):
     monkeypatch.setattr(reading, "_BATCH_CHARS", 100_000)
+    monkeypatch.setattr(reading, "_BLOCK_CHARS", 30_000)
 
 
 def naive_sections(lines):

@@ -3,8 +3,10 @@
 import json
 from collections import Counter, defaultdict
 from collections.abc import Iterator
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from functools import partial
+from itertools import repeat
+from operator import sub
 from typing import IO, Any, NamedTuple, NoReturn
 
 from .._core import audit_line
@@ -12,7 +14,8 @@ from .._core import audit_line
 MAX_LINE_CHARS = 1_000_000
 TOO_LONG, NOT_UTF8 = f"longer than {MAX_LINE_CHARS:,} characters", "not UTF-8"
 NOT_JSON, NOT_A_RECORD, EVIDENCE = "torn or not JSON", "not an audit record", "evidence"
-_BATCH_CHARS = 4_000_000
+# A block is parsed while it is in the processor's cache. Counting is quicker on more at once.
+_BLOCK_CHARS, _BATCH_CHARS = 500_000, 6_000_000
 _TEXTS = {"text", "base64"}
 
 KINDS = ("answer", "check", "replay", "route", "other")
@@ -20,8 +23,6 @@ _KINDS = {"text": "answer", "wire": "answer"} | {kind: kind for kind in KINDS[1:
 _EPOCH = datetime.fromtimestamp(0, UTC)
 _LAST_SECOND = (datetime(9000, 1, 1, tzinfo=UTC) - _EPOCH).total_seconds()
 _PADDING = "\ufeff \t\r\n"  # files joined by `cat` keep their BOMs
-_Pending = dict[tuple[str, bool], tuple[list[float], list[tuple[Any, ...]]]]
-"""By kind and mode, the times and the rows."""
 
 Channels = tuple[tuple[str, str, int], ...]
 """Each channel and rule, with its findings."""
@@ -53,41 +54,73 @@ class Reader:
 
     def batches(self, file: IO[str], name: str) -> Iterator[Batch]:
         """`file` is to be opened with `errors="surrogateescape"`."""
-        pending: _Pending = defaultdict(lambda: ([], []))
-        size, read_line = 0, partial(file.readline, MAX_LINE_CHARS + 1)
-        for number, line in enumerate(iter(read_line, ""), 1):
-            if len(line) > MAX_LINE_CHARS and line[-1] != "\n":
-                while (rest := read_line()) and rest[-1] != "\n":
-                    pass
-                self._skip(TOO_LONG, name, number)
-            elif (line := line.lstrip(_PADDING)) and (cause := _add(line, pending)):
-                self._skip(cause, name, number)
-            elif (size := size + len(line)) >= _BATCH_CHARS:
-                yield from _drain(pending)
-                size = 0
-        yield from _drain(pending)
+        first, size = 1, 0
+        pending: dict[tuple[str, bool], Batch] = {}
+        for lines in _blocks(file):
+            try:
+                batches = _batches(lines)
+            except _Skipped:
+                numbered = enumerate(lines, first)
+                batches = _batches([line for n, line in numbered if self._takes(line, name, n)])
+            for batch in batches:
+                if (joined := pending.setdefault(batch[:2], batch)) is not batch:
+                    for column, more in zip(joined[2:], batch[2:], strict=True):
+                        column.extend(more)  # type: ignore[attr-defined]
+            first, size = first + len(lines), size + _BLOCK_CHARS
+            if size >= _BATCH_CHARS:
+                yield from pending.values()
+                pending, size = {}, 0
+        yield from pending.values()
 
-    def _skip(self, cause: str, name: str, number: int) -> None:
-        self.skipped[cause] += 1
-        self.first_skipped.setdefault(cause, (name, number))
+    def _takes(self, line: str, name: str, number: int) -> bool:
+        try:
+            _batches([line])
+        except _Skipped as skipped:
+            cause = skipped.args[0] or _why_no_record(line.lstrip(_PADDING))
+            self.skipped[cause] += 1
+            self.first_skipped.setdefault(cause, (name, number))
+            return False
+        return True
 
 
-def _add(line: str, pending: _Pending) -> str | None:
-    """Returns the cause if the line is no record."""
+class _Skipped(Exception):
+    """Some line is no record. The argument is the cause, if that is known."""
+
+
+def _blocks(file: IO[str]) -> Iterator[list[str]]:
+    """Whole lines. One that is too long is cut, somewhere past the limit."""
+    read_line = partial(file.readline, MAX_LINE_CHARS + 1)
+    while text := file.read(_BLOCK_CHARS):
+        text += (rest := read_line())
+        while rest and rest[-1] != "\n":
+            rest = read_line()
+        yield text.removesuffix("\n").split("\n")
+
+
+def _batches(lines: list[str]) -> list[Batch]:
+    """Raises `_Skipped`. Each step takes all lines at once, which keeps Python's share small."""
+    if max(map(len, lines), default=0) > MAX_LINE_CHARS:
+        raise _Skipped(TOO_LONG)
+    groups: defaultdict[tuple[str, bool], list[tuple[Any, ...]]] = defaultdict(list)
     try:
-        if (row := audit_line(line)) is None:
-            return _why_no_record(line)
-        time = (datetime.fromisoformat(row[2]) - _EPOCH).total_seconds()
+        for row in map(audit_line, filter(None, map(str.lstrip, lines, repeat(_PADDING)))):
+            if row is None:
+                raise _Skipped(None)
+            groups[_KINDS.get(row[0], "other"), row[1]].append(row)
+        return [_batch(*key, rows) for key, rows in groups.items()]
     except UnicodeEncodeError:  # at the surrogates that stand for bad bytes
-        return NOT_UTF8
+        raise _Skipped(NOT_UTF8) from None
     except (ValueError, TypeError):  # no such day, or no time zone
-        return NOT_A_RECORD
-    if not 0 <= time < _LAST_SECOND:
-        return NOT_A_RECORD
-    times, rows = pending[_KINDS.get(row[0], "other"), row[1]]
-    times.append(time)
-    rows.append(row)
-    return None
+        raise _Skipped(NOT_A_RECORD) from None
+
+
+def _batch(kind: str, shadow: bool, rows: list[tuple[Any, ...]]) -> Batch:
+    columns: list[Any] = list(map(list, zip(*rows, strict=True)))
+    since_epoch = map(sub, map(datetime.fromisoformat, columns[2]), repeat(_EPOCH))
+    times = list(map(timedelta.total_seconds, since_epoch))
+    if min(times) < 0 or max(times) >= _LAST_SECOND:
+        raise _Skipped(NOT_A_RECORD)
+    return Batch(kind, shadow, times, *columns[3:])
 
 
 def _why_no_record(line: str) -> str:
@@ -101,10 +134,3 @@ def _why_no_record(line: str) -> str:
 
 def _refuse(constant: str) -> NoReturn:
     raise ValueError(constant)
-
-
-def _drain(pending: _Pending) -> Iterator[Batch]:
-    while pending:
-        (kind, shadow), (times, rows) = pending.popitem()
-        columns: list[Any] = list(map(list, zip(*rows, strict=True)))
-        yield Batch(kind, shadow, times, *columns[3:])
