@@ -15,7 +15,7 @@ MAX_LINE_CHARS = 1_000_000
 TOO_LONG, NOT_UTF8 = f"longer than {MAX_LINE_CHARS:,} characters", "not UTF-8"
 NOT_JSON, NOT_A_RECORD, EVIDENCE = "torn or not JSON", "not an audit record", "evidence"
 # A block is parsed while it is in the processor's cache. Counting is quicker on more at once.
-_BLOCK_CHARS, _BATCH_CHARS = 500_000, 6_000_000
+_BLOCK_CHARS, _BATCH_CHARS = 250_000, 2_000_000
 _TEXTS = {"text", "base64"}
 
 KINDS = ("answer", "check", "replay", "route", "other")
