@@ -109,7 +109,8 @@ class Settings:
         """Cheap enough for every request: nothing else is checked or compiled again."""
         _check_policy(policy)
         options = self.options.with_policy(policy._compiled)
-        policy._compiled.prepare()
+        if policy._recipe is not self.policy._recipe:  # an extension has this one's tables
+            policy._compiled.prepare()
         new = object.__new__(Settings)
         vars(new).update(vars(self), policy=policy, options=options, _origin=self._origin or self)
         for cached in ("for_whole_text", "for_prompts"):
