@@ -126,10 +126,14 @@ def new_id() -> str:
 
 
 def identify(
-    recipient: str | None, destination: str | None, context: Any, request_id: str | None = None
+    recipient: str | None,
+    destination: str | None,
+    context: Any,
+    request_id: str | None = None,
+    attempt_id: str | None = None,
 ) -> Identity:
     check_request_id(request_id)
-    own = new_id()
+    own = attempt_id or new_id()
     scope = Scope(attempt_id=own, recipient=recipient, destination=destination, context=context)
     return own, scope, Labels(request_id=request_id)
 

@@ -8,7 +8,7 @@ from typing import Any, Self, TypeAlias, TypedDict
 from .._errors import Withheld
 from .._gate import Attempt, Gate
 from .._gate.calls import log
-from .._gate.values import Identity, Labels, Scope, Source, check_keep_alive, new_id
+from .._gate.values import Identity, Labels, Source, check_keep_alive, identify, new_id
 from .._vault import Vault, checked_key
 from ..routing import Choice, Request
 from .blocking import Strand
@@ -95,12 +95,9 @@ class Gates:
         return replace(self, labels=labels._replace(request_id=chosen_id or labels.request_id))
 
     def _identify(self, attempt_id: str | None = None) -> Identity:
-        choice, own_id = self.choice, attempt_id or new_id()
-        scope = Scope(
-            attempt_id=own_id,
-            recipient=choice.recipient,
-            destination=choice.destination,
-            context=choice.context,
+        choice = self.choice
+        own_id, scope, _ = identify(
+            choice.recipient, choice.destination, choice.context, attempt_id=attempt_id
         )
         return own_id, scope, self.labels
 
