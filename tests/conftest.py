@@ -1,4 +1,5 @@
 import os
+import shutil
 
 import pytest
 from holdback import _core
@@ -41,6 +42,15 @@ def _failed_if_unexpected(report, config):
         if not any(expected in reason for expected in EXPECTED_SKIPS):
             report.outcome, report.longrepr = "failed", f"Not expected with --complete. {reason}"
     return report
+
+
+@pytest.fixture(scope="module")
+def browser():
+    playwright = pytest.importorskip("playwright.sync_api")
+    if not (path := shutil.which("chromium")):
+        pytest.skip("chromium is not installed")
+    with playwright.sync_playwright() as driver:
+        yield driver.chromium.launch(executable_path=path, args=["--no-proxy-server"])
 
 
 @pytest.fixture(autouse=True)

@@ -1,15 +1,12 @@
 """The example page and the JavaScript client, in a real browser."""
 
 import json
-import shutil
 from types import SimpleNamespace
 
 import pytest
 from holdback import Done, SSEDecoder
 from http_kit import example_page, serving
 from manual_pages import run_python, samples
-
-playwright = pytest.importorskip("playwright.sync_api")
 
 # Every state of the answer's element, and the bytes of every response as the page received them.
 RECORDER = """
@@ -25,14 +22,6 @@ window.fetch = async (...request) => {
   return response;
 };
 """
-
-
-@pytest.fixture(scope="module")
-def browser():
-    if not (path := shutil.which("chromium")):
-        pytest.skip("chromium is not installed")
-    with playwright.sync_playwright() as driver:
-        yield driver.chromium.launch(executable_path=path, args=["--no-proxy-server"])
 
 
 @pytest.fixture(scope="module")

@@ -1,24 +1,13 @@
 import random
-import shutil
 from itertools import combinations
 
 import pytest
 from audit_records import line, record, traffic
 from report_kit import report
 
-playwright = pytest.importorskip("playwright.sync_api")
-
 NAMES = ["<script>", '"><img src=x>', "</title></svg><b id=x>&amp;", "<!--", "W" * 200]
 BOXES = """svg => [...svg.querySelectorAll("text")].map(it => it.getBoundingClientRect().toJSON())
     .filter(box => box.width)"""
-
-
-@pytest.fixture(scope="module")
-def browser():
-    if not (path := shutil.which("chromium")):
-        pytest.skip("chromium is not installed")
-    with playwright.sync_playwright() as driver:
-        yield driver.chromium.launch(executable_path=path, args=["--no-proxy-server"])
 
 
 @pytest.fixture
